@@ -1,0 +1,3 @@
+from tradebrief.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Sections, budgets and the fitter. Nothing here knows about trading."""

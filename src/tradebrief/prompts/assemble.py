@@ -1,0 +1,89 @@
+"""Joining fitted drafts into messages, and counting the finished text for the ledger."""
+
+from collections.abc import Sequence
+from itertools import accumulate, islice, pairwise, takewhile
+from typing import Literal
+
+from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
+from tradebrief.prompts.counting import Counter
+from tradebrief.prompts.draft import Draft, count_message
+from tradebrief.prompts.markers import MARKER
+from tradebrief.prompts.prompt import Entry, Prompt, Tokens
+from tradebrief.prompts.section import Message
+
+_MOST_DROPPED_IDS = 100
+
+
+def assemble(drafts: Sequence[Draft], budget: Budget) -> Prompt:
+    """The prompt that the drafts give, whether or not it is within the budget."""
+    runs: list[list[Draft]] = []
+    for draft in drafts:
+        if draft.opens_message:
+            runs.append([])
+        runs[-1].append(draft)
+
+    messages: list[Message] = []
+    entries: list[Entry] = []
+    spent = {"system": 0, "user": 0, "history": 0}
+    for run in runs:
+        rendered = [draft.render() for draft in run]
+        texts = [text for text, _ in rendered]
+        shares = _shares(run, texts, budget.counter)
+        if content := "".join(texts):
+            messages.append({"role": run[0].section.role, "content": content})
+            spent[run[0].section.role] += sum(shares)
+        for draft, (text, turns), tokens in zip(run, rendered, shares, strict=True):
+            for turn in turns:
+                cost = count_message(turn, budget.counter)
+                spent[turn["role"] if turn["role"] in spent else "history"] += cost
+                tokens += cost
+            messages += turns
+            said = "".join(f"{turn['role']}: {turn.get('content') or ''}\n" for turn in turns)
+            entries.append(_entry(draft, text + said, tokens))
+
+    framing = MESSAGE_FRAMING * len(messages) + REPLY_FRAMING
+    totals = Tokens(**spent, framing=framing, total=sum(spent.values()) + framing)
+    fixed = takewhile(lambda d: d.section.fixed and not d.is_conversation, runs[0] if runs else ())
+    prefix = "".join([entries[place].text for place, _ in enumerate(fixed)])
+    return Prompt(messages, totals, tuple(entries), budget, prefix=prefix)
+
+
+def _shares(run: Sequence[Draft], texts: Sequence[str], counter: Counter) -> list[int]:
+    """Split the count of a finished message between its sections, to the last token."""
+    content = "".join(texts)
+    whole = counter(content) if content else 0
+    shares = [d.tokens - d.body if d.is_conversation else d.tokens for d in run]
+    if sum(shares) == whole:
+        return shares
+    # Tokens merge across the joins, so charge each section what it adds to the text before it.
+    running = [counter(text) if text else 0 for text in accumulate(texts)]
+    return [after - before for before, after in pairwise([0, *running])]
+
+
+def _entry(draft: Draft, text: str, tokens: int) -> Entry:
+    section, items, chosen = draft.section, draft.items, draft.chosen
+    omitted = draft.size - draft.shown + draft.withheld
+    markers = tuple([found[0] for found in MARKER.finditer(text)])
+    shortened = sum(
+        [items[r].count for r, rung in chosen.items() if rung.depth or "[omitted " in rung.text]
+    )
+    form: Literal["full", "compact", "partial", "omitted"] = "compact" if shortened else "full"
+    if omitted:
+        form = "partial" if draft.shown else "omitted"
+    dropped = (item.id for rank, item in enumerate(items) if item.id and rank not in chosen)
+    return Entry(
+        name=section.name,
+        role=section.role,
+        tokens=tokens,
+        cap=section.cap,
+        form=form,
+        shown=draft.shown,
+        omitted=omitted,
+        total=draft.shown + omitted,
+        shortened=shortened,
+        deduplicated=draft.repeats,
+        markers=markers,
+        kept=tuple([items[rank].id for rank in sorted(chosen) if items[rank].id]),
+        dropped=tuple(islice(dropped, _MOST_DROPPED_IDS)) if omitted else (),
+        text=text,
+    )

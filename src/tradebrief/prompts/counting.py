@@ -1,0 +1,94 @@
+"""Token counts under `o200k_base`, from the vocabulary that ships in the package."""
+
+import gzip
+import hashlib
+import re
+import threading
+import zlib
+from binascii import a2b_base64
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from tradebrief.prompts.errors import TradebriefError
+
+Counter = Callable[[str], int]
+
+VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
+
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CLITIC = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_SPLIT_PATTERN = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CLITIC}|{_LEAD}{_UPPER}+{_LOWER}*{_CLITIC}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
+# No token spans a line break that is followed by anything but white space or a slash, so a text
+# counts exactly as the sum of these pieces, and each piece can be cached.
+_PIECE = re.compile(r"[^\n]*+(?:\n(?=[\s/])[^\n]*+)*+\n|.+", re.DOTALL)
+
+# tiktoken overflows its stack on a megabyte of spaces and crawls through long unbroken runs.
+_LONGEST_RUN = 10_000
+_RUN = re.compile(rf"\s{{1,{_LONGEST_RUN}}}|[^\s\d]{{1,{_LONGEST_RUN}}}")
+_LONGEST_CACHED = 2_000
+
+_loading = threading.Lock()
+
+
+def count_tokens(text: str) -> int:
+    """Count `text` under `o200k_base`. Special tokens such as `<|endoftext|>` are plain text.
+
+    Exact, except that an unbroken run of over 10,000 characters is counted in parts.
+    """
+    if len(text) <= _LONGEST_CACHED:
+        return _count_short(text)
+    return sum(
+        _count_short(piece) if len(piece) <= _LONGEST_CACHED else _count_long(piece)
+        for piece in _PIECE.findall(text)
+    )
+
+
+@lru_cache(maxsize=8192)
+def _count_short(text: str) -> int:
+    if text.find("\n", 0, -1) >= 0 and len(pieces := _PIECE.findall(text)) > 1:
+        return sum(map(_count_short, pieces))
+    return len(encoder()(text))
+
+
+def _count_long(text: str) -> int:
+    cuts = [run.end() for run in _RUN.finditer(text) if run.end() - run.start() == _LONGEST_RUN]
+    spans = zip([0, *cuts], [*cuts, len(text)], strict=True)
+    return sum(len(encoder()(text[start:end])) for start, end in spans)
+
+
+@cache
+def encoder() -> Callable[[str], list[int]]:
+    """tiktoken's own encoder, with none of our caching."""
+    with _loading:  # Threads that start together would each spend the time and memory.
+        return _load()
+
+
+@cache
+def _load() -> Callable[[str], list[int]]:
+    import tiktoken
+
+    packed = files("tradebrief.prompts").joinpath("vocab/o200k_base.tiktoken.gz").read_bytes()
+    encoding = tiktoken.Encoding(
+        "o200k_base", pat_str=_SPLIT_PATTERN, mergeable_ranks=read_ranks(packed), special_tokens={}
+    )
+    return encoding.encode_ordinary
+
+
+def read_ranks(packed: bytes) -> dict[bytes, int]:
+    """Unpack the vocabulary, refusing any but the one that OpenAI published."""
+    try:
+        vocabulary = gzip.decompress(packed)
+    except (OSError, EOFError, zlib.error):
+        vocabulary = b""
+    if hashlib.sha256(vocabulary).hexdigest() != VOCABULARY_SHA256:
+        raise TradebriefError("the bundled o200k_base vocabulary is damaged: reinstall tradebrief")
+    # The hash vouches for the layout: a token and its rank on each line, in rank order.
+    tokens = vocabulary.split()[::2]
+    return dict(zip(map(a2b_base64, tokens), range(len(tokens)), strict=True))

@@ -1,0 +1,121 @@
+"""Finding guidance that a prompt would hold twice."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from tradebrief.prompts.section import Form, Item, Section
+
+_QUOTE = re.compile(r"^[>\s]+")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,2}[.)])\s+")
+_HEADING = re.compile(
+    r"#{1,6}\s.*|\*\*[^*]+\*\*:?|[A-Z][\w /&-]{0,60}:|[A-Z][A-Z _/&-]{3,60}|[=-]{3,}"
+)
+# A shorter passage, such as a closing brace or "Yes.", may repeat inside a larger item.
+_SHORTEST_REPEAT = 16
+_LONGEST_CACHED = 8_000
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A paragraph, list entry or code block, and the words by which it is compared."""
+
+    text: str
+    words: str
+    """Without spacing, bullets and quote marks. Empty for a heading or a blank line."""
+
+
+def passages(text: str) -> tuple[Passage, ...]:
+    """Split `text` into passages whose texts join back into it."""
+    return _cached_passages(text) if len(text) <= _LONGEST_CACHED else tuple(_split(text))
+
+
+@lru_cache(maxsize=1024)
+def _cached_passages(text: str) -> tuple[Passage, ...]:
+    return tuple(_split(text))
+
+
+def _split(text: str) -> Iterator[Passage]:
+    lines: list[str] = []
+    words: list[str] = []
+    in_code = False
+    for line in text.splitlines(keepends=True):
+        bare = _QUOTE.sub("", line).rstrip()
+        apart = not in_code and (not bare or _HEADING.fullmatch(bare))
+        bullet = None if in_code else _BULLET.match(bare)
+        if lines and (apart or bullet):
+            yield Passage("".join(lines), " ".join(words))
+            lines, words = [], []
+        if apart:
+            yield Passage(line, "")
+            continue
+        in_code ^= bare.startswith("```")
+        lines.append(line)
+        words += bare[bullet.end() if bullet else 0 :].split()
+    if lines:
+        yield Passage("".join(lines), " ".join(words))
+
+
+def deduplicate(sections: Sequence[Section]) -> list[tuple[list[Item], int]]:
+    """Each section's items without repeated guidance, and how many repeats it lost.
+
+    The copy that stays is the one least likely to be cut: fixed, then required, then by priority.
+    """
+    items = [[Item(i) if isinstance(i, str) else i for i in s.items] for s in sections]
+    repeats = [0] * len(sections)
+    queue = sorted(
+        (not s.fixed, not (s.required or i.required), -priority_of(i, s), place, rank)
+        for place, s in enumerate(sections)
+        if s.dedupe
+        for rank, i in enumerate(items[place])
+    )
+    seen: set[str] = set()
+    gone: set[tuple[int, int]] = set()
+    for *_, place, rank in queue:
+        item = items[place][rank]
+        fresh = _without_seen(item, seen)
+        repeats[place] += fresh is not item
+        if fresh is None:
+            gone.add((place, rank))
+        else:
+            items[place][rank] = fresh
+    for place, rank in sorted(gone, reverse=True):
+        del items[place][rank]
+    return list(zip(items, repeats, strict=True))
+
+
+def priority_of(item: Item, section: Section) -> int:
+    return section.priority if item.priority is None else item.priority
+
+
+def _without_seen(item: Item, seen: set[str]) -> Item | None:
+    """`item` itself if it is new, a copy without its repeated passages, or None if all repeat."""
+    source = item.forms[0] if item.key is None else item.key
+    if isinstance(source, tuple):
+        return item
+    text = source if isinstance(source, str) else source()
+    parts = [part.words for part in passages(text) if part.words] or [" ".join(text.split())]
+    whole = " ".join(parts)
+    if whole in seen or seen.issuperset(parts):
+        return None
+    known = frozenset(seen.intersection(parts))
+    repeats = known or len(set(parts)) < len(parts)
+    seen.update(parts, (whole,))
+    if not repeats or item.key is not None or _strip(text, known) == text:
+        return item
+    forms: list[Form] = [
+        f if isinstance(f, tuple) else partial(_strip, f, known) for f in item.forms
+    ]
+    return Item(*forms, **{name: v for name, v in vars(item).items() if name != "forms"})
+
+
+def _strip(form: Form, known: frozenset[str]) -> str:
+    assert not isinstance(form, tuple)
+    seen = set(known)
+    kept = []
+    for part in passages(form if isinstance(form, str) else form()):
+        if len(part.words) < _SHORTEST_REPEAT or part.words not in seen:
+            kept.append(part.text)
+        seen.add(part.words)
+    return "".join(kept)

@@ -1,0 +1,127 @@
+"""Reading text and JSON as people really save them, within stated limits."""
+
+import codecs
+import gzip
+import io
+import json
+import os
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from tradebrief.prompts.errors import InputError
+
+MAX_BYTES = 256 * 1024 * 1024
+MAX_NESTING = 100
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it starts with.
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
+
+
+def read_text(path: str | os.PathLike[str], *, limit: int = MAX_BYTES) -> str:
+    """A file's text with `\\n` line ends. `-` is standard input; gzip is unpacked."""
+    name = place_of(path)
+    try:
+        data = _read_bytes(path, limit)
+        if data is not None and data[:2] == b"\x1f\x8b" and len(data) <= limit:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(name, f"cannot be read: {reason}") from None
+    if data is None or len(data) > limit:
+        raise InputError(name, f"larger than the limit of {limit / 2**20:g} MB; split or trim it")
+    return decode(data, name)
+
+
+def place_of(path: str | os.PathLike[str]) -> str:
+    """How an error names a file."""
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def _read_bytes(path: str | os.PathLike[str], limit: int) -> bytes | None:
+    if path == "-":
+        return sys.stdin.buffer.read(limit + 1)
+    with Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        # A pipe or a device reports no size, so the read is bounded too.
+        return None if size > limit else file.read(size + 1 if size else limit + 1)
+
+
+def sniff_encoding(start: bytes) -> str:
+    """The encoding of a text that starts with these bytes."""
+    for mark, encoding in _BOMS:
+        if start.startswith(mark):
+            return encoding
+    if len(start) > 1 and (start[0] == 0) != (start[1] == 0):
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def decode(data: bytes, place: str) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32. A legacy code page would be a guess, so it is refused."""
+    encoding = sniff_encoding(data[:4])
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        name = encoding.removesuffix("-sig").upper()
+        raise InputError(place, f"line {line} is not valid {name}; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    """The one JSON value in a file. `NaN` and `Infinity` are accepted."""
+    return parse_json(read_text(path), place_of(path))
+
+
+def parse_json(text: str, place: str) -> Any:
+    """Parse JSON, refusing deep nesting and a key given twice with different values."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            times = Counter(key for key, _ in pairs)
+            for key, value in pairs:
+                if times[key] > 1 and repr(value) != repr(record[key]):
+                    raise InputError(place, f"the key {key[:80]!r} has two values; keep one")
+        return record
+
+    if not text or text.isspace():
+        raise InputError(place, "is empty; expected JSON")
+    try:
+        value = json.loads(text, object_pairs_hook=without_repeats, strict=False)
+    except RecursionError:
+        raise InputError(place, _TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        hint = "; give one JSON value, not JSON Lines" if error.msg == "Extra data" else ""
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InputError(place, f"not valid JSON at {where}: {error.msg}{hint}") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(place, "holds a number with thousands of digits; shorten it") from None
+    check_nesting(value, place)
+    return value
+
+
+def check_nesting(value: object, place: str) -> None:
+    """Refuse a value nested past the limit, which a value that holds itself always is."""
+    level: Collection[Any] = [value] if isinstance(value, Mapping | list | tuple) else []
+    for _ in range(MAX_NESTING):
+        level = {
+            id(child): child
+            for parent in level
+            for child in (parent if isinstance(parent, list | tuple) else parent.values())
+            if isinstance(child, (dict, list, tuple))
+        }.values()
+        if not level:
+            return
+    raise InputError(place, _TOO_DEEP)

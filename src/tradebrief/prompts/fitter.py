@@ -1,0 +1,79 @@
+"""The one fitter. It is pure: no clock, I/O, environment or telemetry."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from tradebrief.prompts.assemble import assemble
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.dedupe import deduplicate
+from tradebrief.prompts.draft import Draft
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.search import Search, cap_name, limits_of
+from tradebrief.prompts.section import Section
+
+
+def fit(sections: Iterable[Section | None], budget: Budget | int) -> Prompt:
+    """Fit `sections` into `budget`, which as a number is total input tokens.
+
+    Repeated guidance is dropped, required items are reserved, the cheapest form of the rest is
+    admitted by priority, and what is left buys fuller forms. Whatever is omitted leaves a marker.
+    Raises `BudgetError` when the required items and the markers do not fit.
+    """
+    if not isinstance(budget, Budget):
+        budget = Budget(budget)
+    present = [section for section in sections if section is not None]
+    drafts = _drafts(present, budget)
+    limits = limits_of(drafts, budget)
+    held_back: Counter[str] = Counter()
+    while True:
+        Search(drafts, limits, held_back).run()
+        prompt = assemble(drafts, budget)
+        # The search adds up pieces; only the count of the finished text can approve it.
+        used = _usage(prompt)
+        excess = {name: used[name] - n for name, n in limits.items() if used[name] > n}
+        if not excess:
+            return replace(prompt, warnings=tuple(_warnings(present, prompt, used)))
+        held_back.update(excess)
+
+
+def _drafts(sections: Sequence[Section], budget: Budget) -> list[Draft]:
+    names = [section.name for section in sections]
+    if len(set(names)) < len(names):
+        twice = next(name for name, times in Counter(names).items() if times > 1)
+        raise InputError(f"section {twice!r}", "the name is used twice; give each its own")
+    drafts = [
+        Draft(section, items, repeats, budget.counter)
+        for section, (items, repeats) in zip(sections, deduplicate(sections), strict=True)
+        if section.items or any(omission.count for omission in section.withheld)
+    ]
+    # A section that deduplication emptied prints nothing, and must not part two messages.
+    printed = [draft for draft in drafts if draft.items or draft.withheld]
+    for draft in drafts[1:]:
+        draft.opens_message = bool(printed) and draft is printed[0]
+    for before, draft in pairwise(printed):
+        draft.opens_message = before.is_conversation or before.section.role != draft.section.role
+    return drafts
+
+
+def _usage(prompt: Prompt) -> dict[str, int]:
+    tokens = prompt.tokens
+    used = {"system": tokens.system, "user": tokens.user + tokens.history, "total": tokens.total}
+    return used | {cap_name(entry.name): entry.tokens for entry in prompt.sections}
+
+
+def _warnings(sections: Sequence[Section], prompt: Prompt, used: dict[str, int]) -> Iterator[str]:
+    budget = prompt.budget
+    for section in sections:
+        yield from section.warnings
+    for name, limit in budget.limits.items():
+        if used[name] > budget.warn_at * limit:
+            yield f"{name} tokens are at {used[name] / limit:.0%} of their limit of {limit}"
+    for entry in prompt.sections:
+        if budget.warn_section is not None and entry.tokens > budget.warn_section:
+            yield (
+                f"section {entry.name!r} takes {entry.tokens} tokens, "
+                f"over the threshold of {budget.warn_section}"
+            )

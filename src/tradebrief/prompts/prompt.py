@@ -1,0 +1,81 @@
+"""A finished prompt: its messages, and the ledger of where the tokens went."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.section import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """Input tokens by message role. `history` is assistant and tool messages."""
+
+    system: int
+    user: int
+    history: int
+    framing: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """The ledger's line for one section."""
+
+    name: str
+    role: str
+    tokens: int
+    cap: int | None
+    form: Literal["full", "compact", "partial", "omitted"]
+    """`compact`: every item is there but some are shortened. `partial`: some are omitted."""
+    shown: int
+    omitted: int
+    total: int
+    """Always `shown + omitted`."""
+    shortened: int
+    """Items shown in less than their fullest form, or with text cut."""
+    deduplicated: int
+    """Items dropped or trimmed because the prompt already holds their text."""
+    markers: tuple[str, ...]
+    """Every omission marker in the section's text."""
+    kept: tuple[str, ...]
+    """Ids of the items shown, for items that have one."""
+    dropped: tuple[str, ...]
+    """Ids of the first 100 items omitted."""
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Messages for a chat API, within their budget, with an exact account of their tokens."""
+
+    messages: list[Message] = field(repr=False)
+    tokens: Tokens
+    sections: tuple[Entry, ...] = field(repr=False)
+    """The ledger. Its tokens add up to `tokens.total` less `tokens.framing`."""
+    budget: Budget
+    warnings: tuple[str, ...] = ()
+    prefix: str = field(default="", repr=False)
+    """The fixed text that opens the first message; a provider can cache it."""
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    """JSON-ready facts from the role that built it, such as `role`, `symbol` and `mode`."""
+
+    def section(self, name: str) -> Entry | None:
+        """The ledger's entry for a section, if the prompt has it."""
+        return next((entry for entry in self.sections if entry.name == name), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `tradebrief build --json` prints."""
+        sections = [
+            {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(e).items() if k != "text"}
+            for e in self.sections
+        ]
+        return {
+            **self.meta,
+            "messages": [dict(message) for message in self.messages],
+            "tokens": asdict(self.tokens),
+            "budget": {**self.budget.limits, "estimated": self.budget.estimated},
+            "sections": sections,
+            "warnings": list(self.warnings),
+        }

@@ -1,0 +1,67 @@
+"""A role: named providers that turn one typed input into sections."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Generic, Self, TypeVar
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.section import Section
+
+Input = TypeVar("Input")
+Provider = Callable[[Input], Section | None]
+
+
+@dataclass(frozen=True)
+class Role(Generic[Input]):
+    """Providers by name, in print order. Every change returns a new role."""
+
+    name: str
+    providers: Mapping[str, Provider[Input]]
+    flags: Mapping[str, bool] = field(default_factory=dict)
+    """Providers switched on or off by name. One that is not named is on."""
+
+    def sections(self, given: Input, flags: Mapping[str, bool] | None = None) -> list[Section]:
+        """Run the providers that are on. `flags` overrides the role's own for this one task."""
+        self._require(*(flags or ()))
+        on = {**self.flags, **(flags or {})}
+        made = (provide(given) for name, provide in self.providers.items() if on.get(name, True))
+        return [section for section in made if section is not None]
+
+    def add(
+        self, name: str, provider: Provider[Input] | Section, *, after: str | None = None
+    ) -> Self:
+        """Add a provider, or a ready section, at the end or after the named one."""
+        if name in self.providers:
+            raise InputError("provider", f"{name!r} exists already; use replace() to change it")
+        pairs = list(self.providers.items())
+        if after is not None:
+            self._require(after)
+        place = len(pairs) if after is None else list(self.providers).index(after) + 1
+        pairs.insert(place, (name, _as_provider(provider)))
+        return replace(self, providers=dict(pairs))
+
+    def replace(self, name: str, provider: Provider[Input] | Section | str) -> Self:
+        """Swap a provider in place. Plain text becomes fixed, required system text."""
+        self._require(name)
+        if isinstance(provider, str):
+            provider = Section(name, [provider], role="system", required=True, fixed=True)
+        return replace(self, providers={**self.providers, name: _as_provider(provider)})
+
+    def remove(self, *names: str) -> Self:
+        self._require(*names)
+        return replace(self, providers={n: p for n, p in self.providers.items() if n not in names})
+
+    def switch(self, **flags: bool) -> Self:
+        """Turn providers on or off for every task that does not override them."""
+        self._require(*flags)
+        return replace(self, flags={**self.flags, **flags})
+
+    def _require(self, *names: str) -> None:
+        for name in names:
+            if name not in self.providers:
+                known = ", ".join(self.providers)
+                raise InputError("provider", f"the {self.name} has no {name!r}; it has {known}")
+
+
+def _as_provider(provider: Provider[Input] | Section) -> Provider[Input]:
+    return (lambda _: provider) if isinstance(provider, Section) else provider

@@ -1,0 +1,105 @@
+"""What a prompt is made of: sections of ranked, whole items."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import Omission
+
+Message = dict[str, Any]
+"""A chat message: `role` and `content`, and for tool use `tool_calls` or `tool_call_id`."""
+
+Form = str | Callable[[], str] | tuple[Message, ...]
+"""One way to show an item: text, a function that renders text on demand, or whole messages."""
+
+
+@dataclass(frozen=True, init=False)
+class Item:
+    """One thing that is shown whole in one of its forms, or else counted in a marker.
+
+    Give the forms fullest first. A shorter form should say what it leaves out. Forms are printed
+    as they are, so pass outside text through `clip`, `cell` or `fence`.
+    """
+
+    forms: tuple[Form, ...]
+    priority: int | None
+    """Overrides the section's priority."""
+    required: bool
+    count: int
+    """How many things the item stands for in markers and the ledger."""
+    id: str
+    """Names the item in the ledger's `kept` and `dropped`."""
+    key: str | None
+    """The text by which duplicates are found, where that is not the fullest form."""
+    order: int
+    """Items print in this order, and in rank order where it ties."""
+
+    def __init__(
+        self,
+        *forms: Form,
+        priority: int | None = None,
+        required: bool = False,
+        count: int = 1,
+        id: str = "",
+        key: str | None = None,
+        order: int = 0,
+    ) -> None:
+        if not forms or count < 1:
+            raise InputError("item", "give at least one form and a count of 1 or more")
+        # One update is three times faster than a frozen dataclass's own initializer.
+        self.__dict__.update(
+            forms=forms, priority=priority, required=required, count=count, id=id, key=key,
+            order=order,
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Section:
+    """A named part of a prompt. Sections print in the order given, whatever their priority."""
+
+    name: str
+    items: Sequence[Item | str]
+    """Most important first. A string is an item with one form."""
+    _: KW_ONLY
+    role: Literal["system", "user"] = "user"
+    priority: int = 0
+    """Higher priorities are the last to go."""
+    required: bool = False
+    """Every item appears in some form, or fitting raises `BudgetError`."""
+    title: str = ""
+    """Printed as a Markdown heading when any item is shown."""
+    header: str = ""
+    """Printed under the title when any item is shown, such as a table's column names."""
+    counted: bool = False
+    """Put the row count in the title: `(7)`, or `(5 of 7)`."""
+    kind: str = "items"
+    """The plural noun in the marker."""
+    pointer: str = ""
+    """Where the input holds the items, as a JSON Pointer for the marker."""
+    cap: int | None = None
+    """The most tokens for the section."""
+    item_cap: int | None = None
+    """The most tokens for one item; larger forms are passed over."""
+    max_items: int | None = None
+    contiguous: bool = False
+    """Stop at the first item that does not fit, where a gap would mislead."""
+    tail: Callable[[int], str] | None = None
+    """For a contiguous section: from how many items are shown, a line that totals the rest."""
+    withheld: Sequence[Omission] = ()
+    """What the provider left out whatever the budget, such as data from the future."""
+    dedupe: bool = True
+    """Drop text that the prompt already holds. Turn it off for rows, which may truly repeat."""
+    fixed: bool = False
+    """The same bytes in every prompt: leading fixed sections form the cacheable prefix."""
+    warnings: Sequence[str] = ()
+    """Copied to the prompt's warnings."""
+
+    def __post_init__(self) -> None:
+        place = f"section {self.name!r}"
+        if self.role not in ("system", "user"):
+            raise InputError(place, f"the role must be 'system' or 'user', not {self.role!r}")
+        if self.tail and not self.contiguous:
+            raise InputError(place, "a tail needs contiguous=True")
+        items = (self.items,) if isinstance(self.items, str | Item) else tuple(self.items)
+        object.__setattr__(self, "items", items)

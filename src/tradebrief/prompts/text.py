@@ -1,0 +1,66 @@
+"""Making outside text safe to print: data stays data, and long text is cut and marked."""
+
+import re
+
+from tradebrief.prompts.markers import Omission
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_FORGED_MARKER = re.compile(r"\[(?=\s*omitted)", re.IGNORECASE)
+_LONG_GAP = re.compile(r"\s{32,}")
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[\u3002\uff01\uff1f\n]")
+_NEEDS_QUOTES = re.compile(r'[,"|]|^[\s#>\[/`]')
+
+
+def valid_utf8(text: str) -> str:
+    """Replace lone surrogates, which no encoder accepts."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def escape(text: str) -> str:
+    """`text` on one line, unable to start a heading or a row or to pass for a marker."""
+    if not text.isprintable():
+        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], valid_utf8(text))
+    return _FORGED_MARKER.sub("(", text) if "[" in text else text
+
+
+def cut(text: str, limit: int) -> tuple[str, int]:
+    """The start of `text` within `limit` UTF-8 bytes, and how many characters are left over.
+
+    The cut falls after a sentence where one ends in the second half, or else after a word. Bytes
+    track tokens across scripts better than characters do.
+    """
+    if len(text) > 32:
+        text = _LONG_GAP.sub(" ", text)
+    head = text[:limit]
+    if not head.isascii():
+        head = valid_utf8(head).encode()[:limit].decode(errors="ignore")
+    if len(head) == len(text):
+        return head, 0
+    ends = [found.end() for found in _SENTENCE_END.finditer(head, len(head) // 2)]
+    end = ends[-1] if ends else head.rfind(" ", len(head) // 2)
+    head = (head[:end] if end > 0 else head).rstrip()
+    return head, len(text) - len(head)
+
+
+def clip(text: str, limit: int = 400, pointer: str = "") -> str:
+    """`text` escaped, and cut with a marker if it is over `limit` bytes."""
+    head, rest = cut(text, limit)
+    return f"{escape(head)} {Omission(rest, 'characters', pointer)}" if rest else escape(head)
+
+
+def cell(text: str, limit: int = 100, pointer: str = "") -> str:
+    """`text` as one CSV cell or one name, quoted if it holds a delimiter."""
+    if len(text) <= 32 and text.isidentifier():
+        return text
+    text = clip(text, limit, pointer)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def fence(text: str, limit: int = 2_000, pointer: str = "") -> str:
+    """Outside prose as a quotation. Every line starts with `>`, so nothing in it can close it."""
+    head, rest = cut(text.strip(), limit)
+    lines = [f"> {escape(line)}".rstrip() for line in head.expandtabs(4).splitlines()]
+    if rest:
+        lines.append(str(Omission(rest, "characters", pointer)))
+    return "\n".join(lines)

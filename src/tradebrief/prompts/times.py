@@ -1,0 +1,76 @@
+"""Reading and showing times. Everything is UTC; nothing here reads the clock."""
+
+import numbers
+import re
+from datetime import UTC, date, datetime, timedelta
+
+from tradebrief.prompts.errors import InputError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
+_EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")
+_ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
+
+
+def read_time(value: object, place: str = "time") -> datetime:
+    """A time in UTC, from a datetime, a date, year-first text or an epoch number.
+
+    A time with no zone is UTC. An epoch number is in seconds, or in milliseconds, microseconds or
+    nanoseconds where its size says so (from 1e11, 1e14 and 1e17).
+    """
+    try:
+        moment = _read(value)
+        if moment is not None and moment == moment:  # pandas' NaT is a datetime unequal to itself.
+            return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(
+        place, f"{str(value)[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
+    )
+
+
+def _read(value: object) -> datetime | None:
+    if isinstance(value, str):
+        return _from_text(value.strip())
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC)
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return _from_epoch(float(value))
+    return None
+
+
+def _from_text(text: str) -> datetime:
+    if _EPOCH_TEXT.fullmatch(text):
+        return _from_epoch(float(text))
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        text = _YEAR_FIRST.sub(lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text.upper())
+        return datetime.fromisoformat(_ZONE_NAME.sub("", text))
+
+
+def _from_epoch(number: float) -> datetime:
+    for _ in range(3):
+        if abs(number) >= 1e11:
+            number /= 1000
+    return _EPOCH + timedelta(seconds=number)
+
+
+def format_time(moment: datetime) -> str:
+    """ISO 8601 in UTC, without seconds when they are zero."""
+    precision = "seconds" if moment.second else "minutes"
+    return moment.astimezone(UTC).isoformat(timespec=precision)[:-6] + "Z"
+
+
+def format_age(age: timedelta) -> str:
+    """A span in its two largest units, such as `2d3h` or `45m`."""
+    minutes, seconds = divmod(int(abs(age.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d{hours}h" if hours else f"{days}d"
+    if hours:
+        return f"{hours}h{minutes}m" if minutes else f"{hours}h"
+    return f"{minutes}m" if minutes or not seconds else f"{seconds}s"
