@@ -1,0 +1,35 @@
+"""What a model call used, and how its reply turned out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["valid", "invalid", "unparsable", "refused", "cut_off", "error"]
+"""`invalid` parsed but failed a check. `error` is a call that gave no reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens as the provider reported them, in one convention for every provider."""
+
+    input_tokens: int = 0
+    """All input, what was read from or written to the cache included."""
+    output_tokens: int = 0
+    """All output, reasoning included."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How the final reply to a prompt turned out."""
+
+    status: Status
+    template: str | None = None
+    """The template that the reply chose."""
+    rejected_triggers: int = 0
+    repairs: int = 0
+    """Repair rounds that it took."""

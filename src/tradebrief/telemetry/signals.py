@@ -1,0 +1,202 @@
+"""The names and values of every span and metric. Loaded only when a provider is listening."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry.metrics import Histogram, MeterProvider, NoOpMeterProvider
+from opentelemetry.trace import NoOpTracerProvider, Span, SpanKind, StatusCode, TracerProvider
+
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.text import valid_utf8
+
+if TYPE_CHECKING:
+    from tradebrief.telemetry.spans import ModelCall
+
+MOST_LABELS = 100
+"""Distinct values of one metric attribute. Later ones are reported as `other`."""
+
+_TOKENS = (25, 50, 100, 200, 400, 600, 800, 1_000, 1_500, 2_000, 2_500, 3_000, 3_500, 4_000,
+           5_000, 6_000, 8_000, 12_000, 16_000, 32_000, 64_000, 128_000)  # fmt: skip
+_SHARES = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)
+_BUILD_SECONDS = (0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
+_CALL_SECONDS = tuple(0.01 * 2**power for power in range(14))
+
+_USAGE = {
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+}
+_META = ("mode", "symbol", "decision_time", "template_id")
+_LEDGER = ("name", "role", "tokens", "form", "shown", "omitted", "shortened", "deduplicated")
+_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+class Signals:
+    """A tracer and the instruments of one pair of providers."""
+
+    def __init__(self, tracers: TracerProvider | None, meters: MeterProvider | None) -> None:
+        self._tracer = (tracers or NoOpTracerProvider()).get_tracer("tradebrief")
+        self._seen: dict[str, set[str]] = {}
+        meter = (meters or NoOpMeterProvider()).get_meter("tradebrief")
+
+        def histogram(name: str, unit: str, edges: tuple[float, ...], about: str) -> Histogram:
+            return meter.create_histogram(
+                name, unit, about, explicit_bucket_boundaries_advisory=edges
+            )
+
+        self._prompt_tokens = histogram(
+            "tradebrief.prompt.tokens", "{token}", _TOKENS, "Input tokens of a prompt."
+        )
+        self._section_tokens = histogram(
+            "tradebrief.section.tokens", "{token}", _TOKENS, "Tokens of one section."
+        )
+        self._budget_use = histogram(
+            "tradebrief.budget.use", "{share}", _SHARES, "The share of a limit that a prompt used."
+        )
+        self._build_time = histogram(
+            "tradebrief.build.duration", "s", _BUILD_SECONDS, "Time to build a prompt."
+        )
+        self._call_tokens = histogram(
+            "gen_ai.client.token.usage", "{token}", _TOKENS, "Tokens that the provider reported."
+        )
+        self._call_time = histogram(
+            "gen_ai.client.operation.duration", "s", _CALL_SECONDS, "Time of a model request."
+        )
+        self._omitted = meter.create_counter(
+            "tradebrief.section.omitted", "{item}", "Items left out of a section."
+        )
+        self._replies = meter.create_counter("tradebrief.replies", "{reply}", "Replies by outcome.")
+
+    def observe(self, role: str, build: Callable[[], Prompt]) -> Prompt:
+        labels = {"tradebrief.role": role}
+        with self._span(f"prompt {role}", labels | {"gen_ai.prompt.name": role}) as span:
+            with self._timed(self._build_time, labels):
+                prompt = build()
+            self._measure(prompt, labels)
+            if span.is_recording():
+                self._describe(prompt, span)
+        return prompt
+
+    def retrieval(self, source: str, top_k: int | None) -> AbstractContextManager[Span]:
+        attributes = {
+            "gen_ai.operation.name": "retrieval",
+            "gen_ai.data_source.id": source,
+            "gen_ai.retrieval.top_k": top_k,
+        }
+        return self._span(f"retrieval {source}", attributes)
+
+    @contextmanager
+    def chat(
+        self, provider: str, model: str, role: str, call: "ModelCall"
+    ) -> Iterator["ModelCall"]:
+        labels = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": provider,
+            "gen_ai.request.model": model,
+            "tradebrief.role": role,
+        }
+        with self._span(f"chat {model}", labels, SpanKind.CLIENT) as span:
+            try:
+                with self._timed(self._call_time, labels):
+                    yield call
+            except Exception:
+                call.outcome = call.outcome or "error"
+                raise
+            finally:
+                self._replied(call, span, labels)
+
+    def _measure(self, prompt: Prompt, labels: dict[str, str]) -> None:
+        labels = self._bounded(labels)
+        self._prompt_tokens.record(prompt.tokens.total, labels)
+        for name, limit in prompt.budget.limits.items():
+            used = getattr(prompt.tokens, name) + (prompt.tokens.history if name == "user" else 0)
+            self._budget_use.record(used / max(limit, 1), labels | {"tradebrief.limit": name})
+        for entry in prompt.sections:
+            section = labels | self._bounded({"tradebrief.section": entry.name})
+            self._section_tokens.record(entry.tokens, section)
+            self._omitted.add(entry.omitted, section)
+
+    def _describe(self, prompt: Prompt, span: Span) -> None:
+        facts = {
+            **{name: prompt.meta.get(name) for name in _META},
+            **{f"tokens.{name}": n for name, n in asdict(prompt.tokens).items()},
+            **{f"budget.{name}": n for name, n in prompt.budget.limits.items()},
+            "tokens.estimated": prompt.budget.estimated,
+            "omitted": sum(entry.omitted for entry in prompt.sections),
+            "warnings": len(prompt.warnings),
+        }
+        span.set_attributes(_known(facts, "tradebrief."))
+        capture = os.environ.get(_CAPTURE, "").upper() in ("SPAN_ONLY", "SPAN_AND_EVENT", "TRUE")
+        for entry in prompt.sections:
+            facts = {name: getattr(entry, name) for name in _LEDGER}
+            facts |= {"limit": entry.cap, "text": entry.text if capture else None}
+            attributes = _known(facts, "tradebrief.section.")
+            # Sections are fitted together, so a section's span holds its ledger and no duration.
+            self._tracer.start_span(
+                valid_utf8(f"section {entry.name}"), attributes=attributes
+            ).end()
+
+    def _replied(self, call: "ModelCall", span: Span, labels: dict[str, str]) -> None:
+        facts = {"gen_ai.response.model": call.response_model, "tradebrief.outcome": call.outcome}
+        span.set_attributes(_known(facts))
+        if call.outcome is not None:
+            self._replies.add(1, self._bounded(labels | {"tradebrief.outcome": call.outcome}))
+        if call.usage is not None:
+            span.set_attributes({key: getattr(call.usage, name) for name, key in _USAGE.items()})
+            for kind in ("input", "output"):
+                typed = self._bounded(labels | {"gen_ai.token.type": kind})
+                self._call_tokens.record(getattr(call.usage, f"{kind}_tokens"), typed)
+
+    @contextmanager
+    def _span(
+        self, name: str, attributes: Mapping[str, Any], kind: SpanKind = SpanKind.INTERNAL
+    ) -> Iterator[Span]:
+        # An error's message can quote the state or the reply, so only its type is exported.
+        with self._tracer.start_as_current_span(
+            valid_utf8(name),
+            kind=kind,
+            attributes=_known(attributes),
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                yield span
+            except Exception as error:
+                span.set_attribute("error.type", type(error).__name__)
+                span.set_status(StatusCode.ERROR)
+                raise
+
+    @contextmanager
+    def _timed(self, histogram: Histogram, labels: dict[str, str]) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        except Exception as error:
+            labels = labels | {"error.type": type(error).__name__}
+            raise
+        finally:
+            histogram.record(time.perf_counter() - started, self._bounded(labels))
+
+    def _bounded(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """Users name sections, roles and models, and may make a new name for every prompt."""
+        bounded = {}
+        for key, value in labels.items():
+            seen = self._seen.setdefault(key, set())
+            if len(seen) < MOST_LABELS:
+                seen.add(value)
+            bounded[key] = valid_utf8(value) if value in seen else "other"
+        return bounded
+
+
+def _known(facts: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    return {
+        prefix + name: valid_utf8(value) if isinstance(value, str) else value
+        for name, value in facts.items()
+        if value is not None
+    }

@@ -1,0 +1,97 @@
+"""Spans and metrics around builds, retrieval and model calls, on the host's providers."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.telemetry.replies import Status, Usage
+
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+
+    from tradebrief.telemetry.signals import Signals
+
+_log = logging.getLogger("tradebrief")
+# With no handler at all, logging would print our warnings on the application's standard error.
+_log.addHandler(logging.NullHandler())
+
+_chosen: "Signals | None" = None
+# OpenTelemetry loads a provider that these name when it is first asked for one.
+_NAMED = not os.environ.keys().isdisjoint(
+    ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
+)
+
+
+@dataclass(slots=True)
+class ModelCall:
+    """What the body of `model_span` learns. Set what you know before the block ends."""
+
+    response_model: str | None = None
+    usage: Usage | None = None
+    outcome: Status | None = None
+    """Counted in the reply metric. Left unset, it is `error` if the block raises."""
+
+
+def observe(role: str, build: Callable[[], Prompt]) -> Prompt:
+    """Run `build` in a span with a child per section, record its metrics and log its warnings."""
+    signals = _signals()
+    prompt = build() if signals is None else signals.observe(role, build)
+    for warning in prompt.warnings:
+        _log.warning("%s prompt: %s", role, warning)
+    return prompt
+
+
+def retrieval_span(source: str, *, top_k: int | None = None) -> AbstractContextManager[object]:
+    """A span around a search of `source`, such as `store` or `files`."""
+    signals = _signals()
+    return nullcontext() if signals is None else signals.retrieval(source, top_k)
+
+
+def model_span(provider: str, model: str, *, role: str = "") -> AbstractContextManager[ModelCall]:
+    """A span around one request to a model. It yields a `ModelCall` to fill in."""
+    signals, call = _signals(), ModelCall()
+    return nullcontext(call) if signals is None else signals.chat(provider, model, role, call)
+
+
+@contextmanager
+def use_providers(
+    tracer_provider: "TracerProvider | None" = None, meter_provider: "MeterProvider | None" = None
+) -> Iterator[None]:
+    """Within the block, on every thread, report to these providers and not to the global ones."""
+    global _chosen
+    before, _chosen = _chosen, _signals_on(tracer_provider, meter_provider)
+    try:
+        yield
+    finally:
+        _chosen = before
+
+
+def _signals() -> "Signals | None":
+    if _chosen is not None:
+        return _chosen
+    # A host that has not imported OpenTelemetry has set no provider, so we need not import it.
+    if not (_NAMED or "opentelemetry" in sys.modules):
+        return None
+    from opentelemetry import metrics, trace
+
+    return _signals_on(trace.get_tracer_provider(), metrics.get_meter_provider())
+
+
+@lru_cache(maxsize=1)
+def _signals_on(
+    tracers: "TracerProvider | None", meters: "MeterProvider | None"
+) -> "Signals | None":
+    # Until the host sets a provider, the API hands out stand-ins from its own modules.
+    stand_ins = ("builtins", "opentelemetry.trace", "opentelemetry.metrics._internal")
+    if type(tracers).__module__ in stand_ins and type(meters).__module__ in stand_ins:
+        return None
+    from tradebrief.telemetry.signals import Signals
+
+    return Signals(tracers, meters)
