@@ -1,0 +1,72 @@
+"""A parsed rule."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
+
+from tradebrief.rules.evaluate import Getter, getter
+from tradebrief.rules.syntax import RuleError, read
+from tradebrief.rules.tree import Node
+
+
+class Rule:
+    """A rule's tree and the names that it reads. Get one from `parse`.
+
+    Shorthands are already undone, so `position == 'flat'` reads the name `is_flat`.
+    """
+
+    def __init__(self, tree: Node, names: frozenset[str]) -> None:
+        self.tree = tree
+        self.names = names
+
+    def evaluate(self, values: Mapping[str, object]) -> bool:
+        """Whether the rule holds. A missing name or NaN is null, and no comparison with it does."""
+        return bool(self._get(values))
+
+    @cached_property
+    def tests(self) -> tuple["Rule", ...]:
+        """Its single comparisons and bare truth tests, without `and`, `or` and `not`."""
+        return tuple(
+            Rule(test, frozenset(node.value for node in test.walk() if node.kind == "name"))
+            for test in _tests(self.tree)
+        )
+
+    @cached_property
+    def _get(self) -> Getter:
+        return getter(self.tree)
+
+    def __reduce__(self) -> tuple[Callable[..., "Rule"], tuple[object, ...]]:
+        return Rule, (self.tree, self.names)  # The cached functions cannot be pickled.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and self.tree == other.tree
+
+    def __hash__(self) -> int:
+        return hash(self.tree)
+
+    def __str__(self) -> str:
+        return str(self.tree)
+
+    def __repr__(self) -> str:
+        return f"parse({str(self)!r})"
+
+
+def _tests(node: Node) -> Iterator[Node]:
+    if node.kind in ("and", "or", "not"):
+        for part in node.parts:
+            yield from _tests(part)
+    elif node.kind == "compare":
+        yield from node.pairs()
+    elif node.kind != "value":
+        yield node
+
+
+def parse(text: str) -> Rule:
+    """Parse a rule, or raise `RuleError`. A blank rule never holds."""
+    if not isinstance(text, str):
+        raise RuleError(f"the rule is a {type(text).__name__}, not text", "write it as a string")
+    return _parse(text)
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> Rule:
+    return Rule(*read(text))
