@@ -1,0 +1,1 @@
+"""Reference text that stays out of a prompt until it is needed."""
