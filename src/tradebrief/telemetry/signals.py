@@ -134,9 +134,9 @@ class Signals:
         span.set_attributes(_known(facts, "tradebrief."))
         capture = os.environ.get(_CAPTURE, "").upper() in ("SPAN_ONLY", "SPAN_AND_EVENT", "TRUE")
         for entry in prompt.sections:
-            facts = {name: getattr(entry, name) for name in _LEDGER}
-            facts |= {"limit": entry.cap, "text": entry.text if capture else None}
-            attributes = _known(facts, "tradebrief.section.")
+            line = {name: getattr(entry, name) for name in _LEDGER}
+            line |= {"limit": entry.cap, "text": entry.text if capture else None}
+            attributes = _known(line, "tradebrief.section.")
             # Sections are fitted together, so a section's span holds its ledger and no duration.
             self._tracer.start_span(
                 valid_utf8(f"section {entry.name}"), attributes=attributes

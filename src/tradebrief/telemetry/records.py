@@ -1,0 +1,182 @@
+"""The run record: what is kept about one prompt, or about one failure to build it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field
+
+from tradebrief.prompts.counting import Counter, count_tokens
+from tradebrief.prompts.prompt import Entry, Prompt, Tokens
+from tradebrief.prompts.text import clip, valid_utf8
+from tradebrief.telemetry.replies import Outcome, Usage
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+_LONGEST_ERROR = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class SectionRecord:
+    """One line of the ledger, as in `Entry`. Ids and text are kept only on request."""
+
+    name: str
+    role: str
+    tokens: Count
+    form: str = "full"
+    cap: Count | None = None
+    shown: Count = 0
+    omitted: Count = 0
+    shortened: Count = 0
+    deduplicated: Count = 0
+    markers: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    text: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """Plain, picklable data about one prompt. Make it with `Record.of` or `Record.failure`."""
+
+    role: str
+    source: str | None = None
+    """Names the input or the job that made the record."""
+    line: Count | None = None
+    """The state's line in that input. With `role` and `symbol` it identifies the prompt."""
+    symbol: str | None = None
+    mode: str | None = None
+    decision_time: str | None = None
+    template_id: str | None = None
+    digest: str | None = None
+    """A hash of the messages: equal digests are equal prompts."""
+    tokens: Tokens | None = None
+    """None when there is no prompt; `error` then says why."""
+    limits: Mapping[str, Count] = field(default_factory=dict)
+    ceiling: Count | None = None
+    """The most tokens in all that the limits allow."""
+    estimated: bool = False
+    prefix_tokens: Count = 0
+    """Tokens of the fixed opening text, which a provider can cache."""
+    raw_tokens: Count | None = None
+    build_seconds: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    outcome: Outcome | None = None
+    error_type: str | None = None
+    error: str | None = None
+    warnings: tuple[str, ...] = ()
+    sections: tuple[SectionRecord, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        prompt: Prompt,
+        *,
+        text: bool = False,
+        raw_tokens: int | None = None,
+        build_seconds: float | None = None,
+        model: str | None = None,
+        usage: Usage | None = None,
+        outcome: Outcome | None = None,
+        source: str | None = None,
+        line: int | None = None,
+    ) -> Self:
+        """The record of `prompt`. `text=True` keeps its text and item ids, for the inspector."""
+        meta, budget = prompt.meta, prompt.budget
+        messages = json.dumps(prompt.messages, sort_keys=True, default=str)
+        return cls(
+            role=meta.get("role") or "custom",
+            source=source,
+            line=line,
+            symbol=meta.get("symbol"),
+            mode=meta.get("mode"),
+            decision_time=meta.get("decision_time"),
+            template_id=meta.get("template_id"),
+            digest=hashlib.sha256(messages.encode()).hexdigest()[:32],
+            tokens=prompt.tokens,
+            limits=budget.limits,
+            ceiling=budget.ceiling,
+            estimated=budget.estimated,
+            prefix_tokens=_prefix_tokens(prompt),
+            raw_tokens=raw_tokens,
+            build_seconds=None if build_seconds is None else round(build_seconds, 6),
+            model=model,
+            usage=usage,
+            outcome=outcome,
+            warnings=prompt.warnings,
+            sections=tuple([_section(entry, text) for entry in prompt.sections]),
+        )
+
+    @classmethod
+    def failure(
+        cls,
+        role: str,
+        error: Exception,
+        *,
+        symbol: str | None = None,
+        source: str | None = None,
+        line: int | None = None,
+    ) -> Self:
+        """The record of an input that gave no prompt, such as a bad line or too small a budget."""
+        kind, message = type(error).__name__, clip(str(error), _LONGEST_ERROR)
+        return cls(
+            role=role, source=source, line=line, symbol=symbol, error_type=kind, error=message
+        )
+
+    @property
+    def used(self) -> dict[str, int]:
+        """The tokens that count against each limit that is set."""
+        if (tokens := self.tokens) is None:
+            return {}
+        spent = {"system": tokens.system, "user": tokens.user + tokens.history}
+        return {name: spent.get(name, tokens.total) for name in self.limits}
+
+    @property
+    def over_budget(self) -> bool:
+        """Whether a limit or a section's cap is exceeded, judged from the recorded counts."""
+        return any(used > self.limits[name] for name, used in self.used.items()) or any(
+            section.cap is not None and section.tokens > section.cap for section in self.sections
+        )
+
+
+def count_raw(state: object, counter: Counter = count_tokens) -> int:
+    """The tokens of `state` as compact JSON. This takes far longer than building its prompt."""
+    text = json.dumps(state, separators=(",", ":"), ensure_ascii=False, default=_plain)
+    return counter(valid_utf8(text))
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _prefix_tokens(prompt: Prompt) -> int:
+    tokens, left = 0, len(prompt.prefix)
+    for entry in prompt.sections:
+        if left > 0:
+            tokens, left = tokens + entry.tokens, left - len(entry.text)
+    return tokens
+
+
+def _section(entry: Entry, text: bool) -> SectionRecord:
+    return SectionRecord(
+        name=entry.name,
+        role=entry.role,
+        tokens=entry.tokens,
+        form=entry.form,
+        cap=entry.cap,
+        shown=entry.shown,
+        omitted=entry.omitted,
+        shortened=entry.shortened,
+        deduplicated=entry.deduplicated,
+        markers=entry.markers,
+        kept=entry.kept if text else (),
+        dropped=entry.dropped if text else (),
+        text=entry.text if text else None,
+    )
