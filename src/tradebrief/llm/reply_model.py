@@ -1,0 +1,18 @@
+"""What the typed replies have in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+# As a field's `json_schema_extra`: a reply may hold the field, but prompts do not ask for it.
+NOT_CORE: dict[str, Any] = {"core": False}
+
+
+class ReplyModel(BaseModel):
+    """A part of a reply. Its types give the shape; what the values mean is left to the checks."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that were given, as JSON values."""
+        return self.model_dump(mode="json", exclude_unset=True)
