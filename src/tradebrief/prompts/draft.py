@@ -94,7 +94,8 @@ class Draft:
             return ""
         title = section.title
         if title and section.counted:
-            total = self.size + self.withheld
+            rows = (o.count for o in section.withheld if o.kind.startswith(section.kind))
+            total = self.size + sum(rows)
             title += f" ({shown})" if shown == total else f" ({shown} of {total})"
         lines = (f"## {title}" if title else "", section.header)
         return valid_utf8("".join([f"{line}\n" for line in lines if line]))

@@ -1,0 +1,79 @@
+"""Output contracts, derived from the reply models so that they cannot drift.
+
+A field marked `json_schema_extra={"core": False}` appears only in the verbose contract.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Schema = Mapping[str, Any]
+
+_NAMES = {"string": "str", "integer": "int", "number": "num", "boolean": "bool"}
+_FORMATS = {"date-time": "time", "date": "date"}
+_BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+
+@cache
+def schema_core(model: "type[BaseModel]") -> str:
+    """One line for each object of a reply. `?` marks a field that may be left out."""
+    return "\n".join(
+        f"{name} {{{', '.join(text for text, _ in fields)}}}"
+        for name, fields in _objects(model, verbose=False)
+    )
+
+
+@cache
+def schema_verbose(model: "type[BaseModel]") -> str:
+    """Every field of a reply on its own line, with its description. For debugging."""
+    lines = []
+    for name, fields in _objects(model, verbose=True):
+        lines.append(f"{name} {{")
+        lines += [f"{text} // {about}" if about else text for text, about in fields]
+        lines.append("}")
+    return "\n".join(lines)
+
+
+def _objects(
+    model: "type[BaseModel]", *, verbose: bool
+) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    root = model.model_json_schema()
+    definitions = {model.__name__: root, **root.get("$defs", {})}
+    queue = [model.__name__]
+    for name in queue:  # Grows as fields name further objects.
+        schema = definitions[name]
+        fields = []
+        for field, spec in schema.get("properties", {}).items():
+            required = field in schema.get("required", ())
+            if verbose or required or spec.get("core", True):
+                kind = _type(spec, definitions, queue, nullable=required)
+                about = " ".join(spec.get("description", "").split())
+                fields.append((f"{field}{'' if required else '?'}: {kind}", about))
+        yield name, fields
+
+
+def _type(spec: Schema, definitions: Schema, queue: list[str], *, nullable: bool = True) -> str:
+    if "$ref" in spec:
+        name = str(spec["$ref"]).rpartition("/")[2]
+        if "properties" not in definitions[name] and "enum" in definitions[name]:
+            return _type(definitions[name], definitions, queue)
+        if name not in queue:
+            queue.append(name)
+        return name
+    if values := spec.get("enum") or ([spec["const"]] if "const" in spec else None):
+        return "|".join(v if isinstance(v, str) else json.dumps(v) for v in values if v is not None)
+    if options := spec.get("anyOf") or spec.get("oneOf"):
+        kinds = (_type(o, definitions, queue) for o in options if nullable or o != {"type": "null"})
+        return "|".join(dict.fromkeys(kinds))
+    kind = spec.get("type", "any")
+    if kind == "array":
+        entries = spec.get("prefixItems") or [spec.get("items", {})]
+        return f"[{', '.join(_type(entry, definitions, queue) for entry in entries)}]"
+    if kind == "object" and isinstance(entry := spec.get("additionalProperties"), dict):
+        return f"{{str: {_type(entry, definitions, queue)}}}"
+    bounds = "".join(f" {sign}{spec[key]:g}" for key, sign in _BOUNDS.items() if key in spec)
+    return _FORMATS.get(spec.get("format", ""), _NAMES.get(kind, str(kind))) + bounds

@@ -1,0 +1,111 @@
+"""Any value as one short line of text, with markers for what does not fit."""
+
+import dataclasses
+import numbers
+from collections.abc import Iterable, Mapping, Sequence, Set
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS, format_number
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.times import format_time, read_time
+
+_DEEPEST = 4
+
+
+def fields_of(value: object) -> Mapping[Any, Any] | None:
+    """The fields of a mapping, a pydantic model or a dataclass, without copying what they hold."""
+    if isinstance(value, dict | Mapping):
+        return value
+    if hasattr(type(value), "model_fields") and isinstance(value, Iterable):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def entries_of(value: object) -> Sequence[Any] | None:
+    """The entries of a list, a tuple, a set (sorted) or an array."""
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    listed = value.tolist() if hasattr(value, "tolist") else None
+    return listed if isinstance(listed, list) else None
+
+
+def scalar(value: object, digits: int = DIGITS, limit: int = 100, pointer: str = "") -> str:
+    """One value that is not a container, safe as a table cell or after `name=`."""
+    if type(value) is float:
+        return format_number(value, digits)
+    if isinstance(value, Enum):
+        return scalar(value.value, digits, limit, pointer)
+    if isinstance(value, str):
+        return cell(value, limit, pointer)
+    if value is None or isinstance(value, bool):
+        return "null" if value is None else str(value).lower()
+    if isinstance(value, int):
+        return str(value) if abs(value) < 1e20 else f"{Decimal(value):.{digits}g}"
+    if isinstance(value, numbers.Real | Decimal):
+        return format_number(float(value), digits)
+    if isinstance(value, date):
+        timed = isinstance(value, datetime) and value == value  # NaT is unequal to itself.
+        return format_time(read_time(value)) if timed else str(value)
+    if hasattr(value, "item"):
+        return scalar(value.item(), digits, limit, pointer)
+    # The default text of an object holds its address, which would differ from run to run.
+    printable = type(value).__str__ is not object.__str__
+    return cell(str(value) if printable else f"<{type(value).__name__}>", limit, pointer)
+
+
+def pairs(record: Mapping[str, object], digits: int = DIGITS) -> str:
+    """`name=value` for each scalar of `record`, in its order. Nulls are dropped."""
+    shown = [f"{name}={scalar(v, digits)}" for name, v in record.items() if v is not None]
+    return " ".join(shown)
+
+
+def summarize(
+    value: object, pointer: str, limit: int = 300, digits: int = LEVEL_DIGITS, depth: int = 0
+) -> str:
+    """`value` in about `limit` characters, as `(name=value ...)` and `[value, ...]`.
+
+    Keys are sorted and nulls dropped. Only what is shown is visited.
+    """
+    if isinstance(value, str):
+        text = cell(value, max(limit, 60), pointer)
+        return text if text and (text[0] == '"' or " " not in text) else f'"{text}"'
+    if (fields := fields_of(value)) is not None:
+        named = sorted(((str(k), v) for k, v in fields.items() if v is not None), key=_first)
+        inner = _join(named, len(named), "fields", pointer, limit, digits, depth)
+        return f"({inner})"
+    if (entries := entries_of(value)) is not None:
+        inner = _join(enumerate(entries), len(entries), "entries", pointer, limit, digits, depth)
+        return f"[{inner}]"
+    return scalar(value, digits)
+
+
+def _first(pair: tuple[str, object]) -> str:
+    return pair[0]
+
+
+def _join(
+    parts: Iterable[tuple[str | int, object]],
+    size: int,
+    kind: str,
+    pointer: str,
+    limit: int,
+    digits: int,
+    depth: int,
+) -> str:
+    shown: list[str] = []
+    for key, part in parts:
+        if limit <= 0 or depth >= _DEEPEST:
+            shown.append(str(Omission(size - len(shown), kind, pointer)))
+            break
+        text = summarize(part, child(pointer, key), limit, digits, depth + 1)
+        shown.append(f"{cell(key)}={text}" if isinstance(key, str) else text)
+        limit -= len(shown[-1]) + 1
+    return (" " if kind == "fields" else ", ").join(shown)

@@ -1,0 +1,1 @@
+"""Trading state as typed models, and the sections that show them."""

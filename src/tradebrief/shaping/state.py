@@ -1,0 +1,284 @@
+"""A strategist state, read lazily: what no section asks for is never walked or copied."""
+
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.times import read_time
+from tradebrief.shaping.account import Account, Envelope, Position, exposure_pct
+from tradebrief.shaping.advice import Advice, Screening
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.keyed import BySymbol, group_by_symbol
+from tradebrief.shaping.market import (
+    Factors,
+    Instrument,
+    Peer,
+    Regime,
+    Snapshot,
+    Structure,
+    Trigger,
+    is_later,
+    later,
+    read_structure,
+)
+from tradebrief.shaping.reading import (
+    mapping,
+    number,
+    optional,
+    required,
+    sequence,
+    text,
+    unknown,
+)
+from tradebrief.shaping.symbols import Symbols
+
+CONTEXT = "/global_context"
+_ASSET_KEYS = {"symbol", "indicators", "trend_state", "vol_state", "regime_assessment"}
+
+
+class Bar(NamedTuple):
+    """The few fields of a snapshot that every symbol needs read."""
+
+    timeframe: str
+    as_of: datetime
+    close: float
+
+
+class Asset(NamedTuple):
+    fields: Mapping[str, Any]
+    pointer: str
+    bars: list[Bar]
+
+
+class State:
+    """The host's strategist input: a dict, a pydantic model or a dataclass.
+
+    `at` sets the decision time, in place of the state's own.
+    """
+
+    def __init__(self, raw: object, at: datetime | str | None = None) -> None:
+        self.root = mapping(raw, "")
+        if "summary" in self.root and "assets" not in self.root:
+            raise InputError("/assets", "is missing; this is a judge's input, so build a judge")
+        self.context = mapping(self.root.get("global_context"), CONTEXT)
+        self.assets = _assets(required(sequence, self.root, "assets", ""))
+        self.symbols = Symbols(self.assets)
+        self._at = None if at is None else read_time(at, "at")
+
+    @cached_property
+    def decision_time(self) -> datetime | None:
+        """The caller's time, else `global_context.timestamp`, else the newest snapshot's."""
+        stated = self._at or optional(read_time, self.context, "timestamp", CONTEXT)
+        times = (bar.as_of for asset in self.assets.values() for bar in asset.bars)
+        return stated or max(times, default=None)
+
+    def timeframes(self, symbol: str) -> tuple[str, ...]:
+        """The timeframes on which `symbol` had a snapshot at the decision time."""
+        return tuple(dict.fromkeys(bar.timeframe for bar in self._known_bars(symbol)))
+
+    def _known_bars(self, symbol: str) -> list[Bar]:
+        now = self.decision_time
+        return [bar for bar in self.assets[symbol].bars if now is None or bar.as_of <= now]
+
+    @cached_property
+    def _last_bars(self) -> dict[str, Bar]:
+        """Each symbol's newest bar that has a price; the first listed wins a tie."""
+        last: dict[str, Bar] = {}
+        for symbol in self.assets:
+            for bar in self._known_bars(symbol):
+                best = last.get(symbol)
+                if not math.isnan(bar.close) and (best is None or bar.as_of > best.as_of):
+                    last[symbol] = bar
+        return last
+
+    def by_symbol(self, holder: Mapping[str, Any], key: str, pointer: str) -> BySymbol:
+        return BySymbol(holder.get(key), f"{pointer}/{key}", self.symbols)
+
+    @cached_property
+    def account(self) -> Account:
+        """The portfolio, with its open positions largest first."""
+        fields = required(mapping, self.root, "portfolio", "")
+        equity = required(number, fields, "equity", "/portfolio")
+        required(mapping, fields, "positions", "/portfolio")
+        positions = []
+        for symbol, raw, pointer in self.by_symbol(fields, "positions", "/portfolio").items():
+            if quantity := number(raw, pointer):
+                bar = self._last_bars.get(symbol)
+                share = exposure_pct(quantity, bar.close if bar else None, equity)
+                positions.append(Position(symbol=symbol, quantity=quantity, exposure_pct=share))
+        positions.sort(key=lambda position: position.rank)
+        return Account.read(fields, "/portfolio", positions=positions)
+
+    @cached_property
+    def held(self) -> dict[str, Position]:
+        return {position.symbol: position for position in self.account.positions}
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        sources = {
+            "/envelope": self.root.get("envelope"),
+            "/risk_params": self.root.get("risk_params"),
+            f"{CONTEXT}/risk_limits": self.context.get("risk_limits"),
+        }
+        return Envelope.read(sources)
+
+    @cached_property
+    def advice(self) -> Advice:
+        return Advice.read(self.context)
+
+    @cached_property
+    def portfolio_mode(self) -> str:
+        judged = self.advice.constraints.risk_mode if self.advice.constraints else None
+        return optional(text, self.root, "portfolio_mode", "") or judged or "normal"
+
+    @cached_property
+    def screening(self) -> Screening | None:
+        """The screener's pick, without its notes on the symbols that it passed over."""
+        raw = self.context.get("instrument_recommendation")
+        if raw is None:
+            return None
+        place = f"{CONTEXT}/instrument_recommendation"
+        return Screening.read(raw, place, disqualified_symbols=None, disqualification_reasons=None)
+
+    @cached_property
+    def recommended(self) -> tuple[str, str] | None:
+        """The recommended symbol as the state spells it there, and its pointer."""
+        if (pick := self.screening) and pick.selected_symbol:
+            return pick.selected_symbol, f"{pick.pointer}/selected_symbol"
+        name = optional(text, self.context, "preferred_symbol", CONTEXT)
+        return (name, f"{CONTEXT}/preferred_symbol") if name else None
+
+    @cached_property
+    def cohorts(self) -> dict[str, tuple[str, ...]]:
+        """Each cohort's symbols, by name."""
+        cohorts = {}
+        for name, raw in unknown(mapping(self.root.get("cohorts"), "/cohorts"), (), "").items():
+            place = child("/cohorts", name)
+            names = (text(entry, f"{place}/{i}") for i, entry in enumerate(sequence(raw, place)))
+            cohorts[name] = tuple(sorted({self.symbols.find(n, place) or n for n in names}))
+        return cohorts
+
+    @cached_property
+    def structures(self) -> BySymbol:
+        """The first populated copy: the top-level one is empty unless a rule needs it."""
+        activity = mapping(self.context.get("recent_activity"), f"{CONTEXT}/recent_activity")
+        holders = {"": self.root, CONTEXT: self.context, f"{CONTEXT}/recent_activity": activity}
+        pointer = next((p for p, holder in holders.items() if holder.get("market_structure")), "")
+        return self.by_symbol(holders[pointer], "market_structure", pointer)
+
+    @cached_property
+    def exposures(self) -> BySymbol:
+        return self.by_symbol(self.context, "factor_exposures", CONTEXT)
+
+    @cached_property
+    def raw_triggers(self) -> dict[str, list[tuple[Mapping[str, Any], str]]]:
+        raw = self.root.get("previous_triggers")
+        return group_by_symbol(raw, "/previous_triggers", self.symbols)
+
+    @cached_property
+    def always_open(self) -> bool | None:
+        stated = self.context.get("always_open")
+        if stated is not None and not isinstance(stated, bool):
+            raise InputError(f"{CONTEXT}/always_open", "should be true or false")
+        return stated
+
+    def factors(self, symbol: str) -> Factors | None:
+        found = self.exposures.get(symbol)
+        return Factors.read(*found, symbol=symbol) if found else None
+
+    def _labelled(self, symbol: str) -> Mapping[str, Any]:
+        """An asset's fields, unless its labels come from a snapshot after the decision time."""
+        asset = self.assets[symbol]
+        return (
+            {} if asset.bars and is_later(asset.bars[0].as_of, self.decision_time) else asset.fields
+        )
+
+    def peer(self, symbol: str) -> Peer:
+        fields, pointer = self._labelled(symbol), self.assets[symbol].pointer
+        bar, held = self._last_bars.get(symbol), self.held.get(symbol)
+        regime = mapping(fields.get("regime_assessment"), f"{pointer}/regime_assessment")
+        now = self.decision_time
+        summary = {
+            "symbol": symbol,
+            "close": bar.close if bar else None,
+            "trend_state": fields.get("trend_state"),
+            "vol_state": fields.get("vol_state"),
+            "regime": optional(text, regime, "regime", f"{pointer}/regime_assessment"),
+            "exposure_pct": held.exposure_pct if held else 0.0,
+            "age": age_note(symbol, bar.timeframe, bar.as_of, now, self.always_open) if bar else "",
+        }
+        return Peer.checked(summary, pointer)
+
+    def instrument(self, symbol: str, *, tests: bool = True) -> Instrument:
+        """All of one symbol. `tests` reads its structure's recent tests too."""
+        fields, pointer, _ = self.assets[symbol]
+        labelled, held = self._labelled(symbol), self.held.get(symbol)
+        snapshots, withheld = self._snapshots(symbol)
+        structure: Structure | None = None
+        if found := self.structures.get(symbol):
+            structure, future = read_structure(*found, symbol, self.decision_time, tests=tests)
+            withheld += future
+        triggers = self.raw_triggers.get(symbol, ())
+        parts = {
+            "symbol": symbol,
+            "snapshots": snapshots,
+            "trend_state": labelled.get("trend_state"),
+            "vol_state": labelled.get("vol_state"),
+            "regime": optional(Regime.read, labelled, "regime_assessment", pointer),
+            "structure": structure,
+            "factors": self.factors(symbol),
+            "quantity": held.quantity if held else 0.0,
+            "triggers": [Trigger.read(raw, place, symbol=symbol) for raw, place in triggers],
+            "always_open": self.always_open,
+            "pointer": pointer,
+            "other": unknown(fields, _ASSET_KEYS, pointer),
+            "withheld": withheld,
+        }
+        return Instrument.checked(parts, pointer)
+
+    def _snapshots(self, symbol: str) -> tuple[list[Snapshot], list[Omission]]:
+        """The newest known snapshot of each timeframe, and what that leaves out."""
+        fields, pointer, _ = self.assets[symbol]
+        place = f"{pointer}/indicators"
+        entries = enumerate(sequence(fields.get("indicators"), place))
+        every = [Snapshot.read(raw, f"{place}/{index}", symbol=symbol) for index, raw in entries]
+        known = [shot for shot in every if not is_later(shot.as_of, self.decision_time)]
+        newest: dict[str, Snapshot] = {}
+        for shot in known:
+            if shot.timeframe not in newest or shot.as_of > newest[shot.timeframe].as_of:
+                newest[shot.timeframe] = shot
+        withheld = (
+            later(len(every) - len(known), "snapshots", place),
+            Omission(len(known) - len(newest), "older snapshots", place),
+        )
+        return list(newest.values()), [omission for omission in withheld if omission.count]
+
+
+def _assets(entries: Any) -> dict[str, Asset]:
+    if not entries:
+        raise InputError("/assets", "is empty; give at least one asset")
+    assets: dict[str, Asset] = {}
+    for index, raw in enumerate(entries):
+        pointer = f"/assets/{index}"
+        fields = mapping(raw, pointer)
+        symbol = required(text, fields, "symbol", pointer)
+        if symbol in assets:
+            problem = f"{symbol[:40]!r} is also at {assets[symbol].pointer}; merge the two"
+            raise InputError(f"{pointer}/symbol", problem)
+        shots = enumerate(required(sequence, fields, "indicators", pointer))
+        bars = [_bar(shot, f"{pointer}/indicators/{place}") for place, shot in shots]
+        assets[symbol] = Asset(fields, pointer, bars)
+    return assets
+
+
+def _bar(raw: object, pointer: str) -> Bar:
+    fields = mapping(raw, pointer)
+    return Bar(
+        required(text, fields, "timeframe", pointer),
+        required(read_time, fields, "as_of", pointer),
+        required(number, fields, "close", pointer),
+    )
