@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     rf"""[^\W0-9]\w*|{_NUMBER.pattern}\w*|[<>=!]=|\*\*|//|&&|\|\||'[^'\\\n]*'|"[^"\\\n]*"|"""
     r"[^ \t\r\n\f]"
 )
-_PLAIN_BOUND = re.compile(r"[0-9]+\.?[0-9]*")
+_PLAIN_BOUND = re.compile(r"[0-9]+(\.[0-9]+)?")
 _LEADING_ZERO = re.compile(r"0[0-9_]*[1-9][0-9_]*")
 _BRACKETS_AND_BREAKS = re.compile(r"""'[^']*'|"[^"]*"|[][()\r\n]""")
 _CONSTANTS = {"true": True, "false": False, "none": None}
@@ -135,7 +135,9 @@ class _Parser:
         subject = self.atom()
         self.ahead.pop()
         low = self.bound()
-        self.expect("and", _BETWEEN)
+        if self.ahead[-1].lower() != "and":
+            raise self.unexpected(_BETWEEN)
+        self.ahead.pop()
         high = self.bound()
         if self.ahead[-1] not in ("and", "or", ")", "") and self.ahead[-1] not in _HINTS:
             raise self.unexpected(_BETWEEN)
@@ -160,9 +162,9 @@ class _Parser:
         if not used:
             return parts[0]
         if used in (["=="], ["!="]) and parts[0][:2] == ("name", "position"):
-            kind, side, _ = parts[1]
-            if kind == "value" and side in _SIDES:
-                self.names[-1] = f"is_{side}"
+            kind, side = parts[1].kind, str(parts[1].value).lower()
+            if kind in ("value", "name") and side in _SIDES:  # The host needs no quotes here.
+                self.names[-2 if kind == "name" else -1 :] = [f"is_{side}"]
                 flag = Node("name", f"is_{side}")
                 return flag if used == ["=="] else Node("not", None, (flag,))
         return Node("compare", tuple(used), tuple(parts))

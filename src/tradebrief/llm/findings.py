@@ -1,0 +1,133 @@
+"""What a check found in a reply, and the errors for a reply that cannot be used."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any, Generic, Literal, TypeVar
+
+from tradebrief.llm.reply_model import ReplyModel
+from tradebrief.prompts.errors import TradebriefError
+from tradebrief.prompts.text import escape
+
+T_co = TypeVar("T_co", bound=ReplyModel, covariant=True)
+Severity = Literal["error", "warning"]
+
+_UNPARSABLE = ("empty_reply", "too_large", "unparsable", "ambiguous_reply")
+_LONGEST_QUOTE = 80
+_LONGEST_LIST = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing wrong with a reply. `path` is a JSON Pointer into it, empty for the whole."""
+
+    code: str
+    severity: Severity
+    path: str
+    message: str
+    remedy: str
+
+    def to_dict(self) -> dict[str, str]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        place = f" at {self.path}" if self.path else ""
+        return f"{self.severity} {self.code}{place}: {self.message}; {self.remedy}"
+
+
+def error(code: str, path: str, message: str, remedy: str) -> Finding:
+    """A finding that makes the reply invalid."""
+    return Finding(code, "error", path, escape(message), escape(remedy))
+
+
+def warning(code: str, path: str, message: str, remedy: str) -> Finding:
+    """A finding that leaves the reply valid."""
+    return Finding(code, "warning", path, escape(message), escape(remedy))
+
+
+def quoted(text: str) -> str:
+    """A reply's own text, short enough for a message."""
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def listed(names: Iterable[str], most: int = _LONGEST_LIST) -> str:
+    """The first names, for a message."""
+    first = [name[:_LONGEST_QUOTE] for name in islice(names, most + 1)]
+    return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
+
+
+class ReplyError(TradebriefError):
+    """A reply that must not be acted on. `findings` says why."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = tuple(findings)
+        super().__init__(self.findings)
+
+    def __str__(self) -> str:
+        first, *rest = self.findings or ("the reply cannot be used",)
+        return f"{first} (and {len(rest)} more)" if rest else str(first)
+
+
+class CutOffError(ReplyError):
+    """The reply stops before its end."""
+
+
+class UnparsableError(ReplyError):
+    """No one answer can be read from the reply."""
+
+
+class InvalidReplyError(ReplyError):
+    """The answer was read, and breaks the schema or a rule."""
+
+
+@dataclass(frozen=True)
+class Checked(Generic[T_co]):
+    """A checked reply. `value` is set whenever it fits the schema, so test `valid` or `unwrap`."""
+
+    value: T_co | None
+    findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def of(cls, value: T_co | None, findings: Iterable[Finding]) -> "Checked[T_co]":
+        """Errors come first, and nothing is said twice."""
+        unique = dict.fromkeys(findings)
+        return cls(value, tuple(sorted(unique, key=lambda found: found.severity != "error")))
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(found for found in self.findings if found.severity == "error")
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        return tuple(found for found in self.findings if found.severity == "warning")
+
+    @property
+    def valid(self) -> bool:
+        return self.value is not None and not self.errors
+
+    @property
+    def status(self) -> Literal["valid", "invalid", "unparsable", "cut_off"]:
+        codes = {found.code for found in self.errors}
+        if "cut_off" in codes:
+            return "cut_off"
+        if codes.intersection(_UNPARSABLE):
+            return "unparsable"
+        return "valid" if self.valid else "invalid"
+
+    def unwrap(self) -> T_co:
+        """The value of a valid reply. Any other raises the `ReplyError` that fits its status."""
+        if self.value is not None and self.valid:
+            return self.value
+        kinds = {"cut_off": CutOffError, "unparsable": UnparsableError}
+        raise kinds.get(self.status, InvalidReplyError)(self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "valid": self.valid,
+            "status": self.status,
+            "findings": [found.to_dict() for found in self.findings],
+            "value": None if self.value is None else self.value.to_dict(),
+        }
+
+    def __bool__(self) -> bool:
+        return self.valid
