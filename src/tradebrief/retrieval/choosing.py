@@ -1,0 +1,200 @@
+"""For one situation: which template leads, and which chunks follow it."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from tradebrief.prompts.text import cell, clip
+from tradebrief.retrieval.chunking import Chunk
+from tradebrief.retrieval.conditions import Situation
+from tradebrief.retrieval.corpus import Mask
+from tradebrief.retrieval.documents import Document, Filter
+from tradebrief.retrieval.filesearch import Folder
+from tradebrief.retrieval.lexical import Scores
+from tradebrief.retrieval.references import Reference
+from tradebrief.retrieval.store import Method, Store
+from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
+
+T = TypeVar("T")
+
+FALLBACK = "uncertain_wait"
+FOLLOWERS = 10
+FILE_PASSAGES = 3
+_MEMO_SIZE = 4096
+
+
+class Request(NamedTuple):
+    """All that a choice depends on, and so the key under which it is cached."""
+
+    situation: Situation
+    timeframes: tuple[str, ...]
+    identifiers: frozenset[str]
+    recommended: tuple[str, ...]
+    era: float
+
+    def filter(self, direction: str | None) -> Filter:
+        return Filter(
+            role="strategist",
+            regime=self.situation.regime,
+            direction=direction,
+            timeframes=self.timeframes or None,
+            identifiers=self.identifiers,
+            cues=self.situation.cues,
+        )
+
+
+class Lead(NamedTuple):
+    """A template's first chunk."""
+
+    document: Document
+    reference: Reference
+    names: str
+    """The sentence on the names that its rules may use."""
+
+
+class Followers(NamedTuple):
+    references: tuple[Reference, ...]
+    future: frozenset[str]
+    """The ids of the chunks that apply, but were not yet known."""
+
+
+def remembered(store: Store, key: Hashable, make: Callable[[], T]) -> T:
+    """Threads may both make a value, which is harmless: they make the same."""
+    try:
+        value: T = store.memo[key]
+    except KeyError:
+        if len(store.memo) >= _MEMO_SIZE:
+            store.memo.clear()
+        value = store.memo[key] = make()
+    return value
+
+
+def choose_template(
+    store: Store, request: Request, method: Method | None = "fused"
+) -> tuple[Lead | None, tuple[str, ...]]:
+    """The template for a request, and warnings. With no `method`, ties go to the first by id."""
+    templates = _templates(store, request.era)
+    warnings: list[str] = []
+    row = None
+    for name in request.recommended:
+        if (row := _named(templates, name)) is not None:
+            break
+        warnings.append(f"the recommended template '{clip(name, 60)}' is unknown and is ignored")
+    if row is None:
+        rows = _most_specific(templates, request)
+        if len(rows) > 1 and method:
+            mask = np.zeros(len(store), np.bool_)
+            mask[rows] = True
+            rows = [rows[int(_scores(store, request, mask, method)[rows].argmax())]]
+        row = rows[0] if rows else _named(templates, FALLBACK)
+    if row is None:
+        return None, tuple(warnings)
+    document = templates[row]
+    return Lead(document, store.reference(row, 1.0), _names(document, request)), tuple(warnings)
+
+
+def _templates(store: Store, era: float) -> dict[int, Document]:
+    """The row of each template's first chunk."""
+
+    def find() -> dict[int, Document]:
+        firsts: dict[Document, int] = {}
+        mask = store.corpus.admitted(Filter(kind="strategy")) & store.visible(era)
+        for row in np.flatnonzero(mask).tolist():
+            firsts.setdefault(store.corpus.chunks[row].document, row)
+        return {row: document for document, row in firsts.items()}
+
+    return remembered(store, ("templates", era), find)
+
+
+def _named(templates: dict[int, Document], name: str) -> int | None:
+    name = name.strip().lower()
+    names = (name, name.replace("-", "_").replace(" ", "_"))
+    by_id = [row for row, d in templates.items() if d.id.lower() in names]
+    by_file = [row for row, d in templates.items() if name and d.template_file.lower() in names]
+    return next(iter(by_id + by_file), None)
+
+
+def _most_specific(templates: dict[int, Document], request: Request) -> list[int]:
+    """Of the templates that apply, those that name the regime, then a cue, then the lean."""
+    lean = request.situation.lean
+    where = request.filter(lean)
+    fit = {
+        row: (bool(scope.regimes), bool(scope.when), _side(document) == lean)
+        for row, document in templates.items()
+        if where.admits(scope := document.scope)
+    }
+    best = max(fit.values(), default=None)
+    return [row for row, mark in fit.items() if mark == best]
+
+
+def _side(document: Document) -> str | None:
+    known = find_template(document.id)
+    return document.scope.direction or (known and known.side) or None
+
+
+def _scores(store: Store, request: Request, mask: Mask, method: Method) -> Scores:
+    phrases = request.situation.phrases
+    return store.score(" ".join(phrases), store.vector_of(phrases), mask, method)
+
+
+def _names(document: Document, request: Request) -> str:
+    names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
+    if not names:
+        return ""
+    has = request.filter(None).has
+    text = f" Its names: {clip(' '.join(map(cell, names)), 600)}."
+    absent = " ".join([cell(name) for name in names if not has(name)])
+    return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
+
+
+def choose_followers(store: Store, request: Request, lead: Lead | None) -> Followers:
+    """The best other chunks that apply. The user's best comes first: they added it to be read."""
+    corpus, visible = store.corpus, store.visible(request.era)
+    rivals, rows = remembered(store, "strategies", lambda: _strategy_rows(store))
+    side = lead and _side(lead.document)
+    mask = corpus.admitted(request.filter(side or request.situation.lean)) & ~rivals
+    taken: list[Chunk] = []
+    if lead:
+        mask[rows[lead.document]] = True
+        first = next(row for row in rows[lead.document] if visible[row])
+        mask[first] = False
+        taken.append(corpus.chunks[first])
+    future = np.flatnonzero(mask & (corpus.known_from > request.era)).tolist()
+    mask &= visible
+    scores = _scores(store, request, mask, "fused")
+    # What names this regime or cue is worth reading even if it shares no word with the query.
+    scores = np.where(remembered(store, "targeted", lambda: _targeted(store)) & mask, 0.2, 0) + (
+        0.8 * scores
+    )
+    chosen = corpus.best(scores[: store.own_size], 1, taken)
+    chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
+    references = tuple(store.reference(row, scores[row]) for row in chosen)
+    return Followers(references, frozenset(corpus.chunks[row].id for row in future))
+
+
+def _strategy_rows(store: Store) -> tuple[Mask, dict[Document, list[int]]]:
+    """The chunks of the host's templates, whose advice must not mix, and each strategy's rows."""
+    rivals = np.zeros(len(store), np.bool_)
+    rows: dict[Document, list[int]] = {}
+    for row in np.flatnonzero(store.corpus.admitted(Filter(kind="strategy"))).tolist():
+        document = store.corpus.chunks[row].document
+        rows.setdefault(document, []).append(row)
+        rivals[row] = find_template(document.id) is not None
+    return rivals, rows
+
+
+def _targeted(store: Store) -> Mask:
+    scopes = (chunk.document.scope for chunk in store.corpus.chunks)
+    return np.array([bool(scope.regimes or scope.when) for scope in scopes], np.bool_)
+
+
+def choose_passages(folder: Folder, request: Request, words: str, era: float) -> Followers:
+    """The files' best passages for the situation and for `words`."""
+    mask = folder.admitted(request.filter(request.situation.lean))
+    query = " ".join([words, *request.situation.phrases])
+    known = folder.known_from <= era
+    future = np.flatnonzero(folder.lexical(query, mask & ~known)).tolist()
+    scores = folder.lexical(query, mask & known)
+    found = [folder.reference(row, scores[row]) for row in folder.best(scores, FILE_PASSAGES)]
+    return Followers(tuple(found), frozenset(folder.chunks[row].id for row in future))

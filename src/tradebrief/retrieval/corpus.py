@@ -1,0 +1,119 @@
+"""Chunks in memory: filtering them, and taking the best without repeats."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tradebrief.prompts.counting import count_tokens
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.times import read_time
+from tradebrief.retrieval.chunking import Chunk
+from tradebrief.retrieval.documents import Filter, Scope
+from tradebrief.retrieval.lexical import Bm25, Postings, Scores
+from tradebrief.retrieval.references import Reference, Results
+
+Mask = NDArray[np.bool_]
+
+_LONGEST_QUERY = 10_000
+_NEAR_DUPLICATE = 0.8
+_EXACT_WEIGHT = 0.5
+
+
+class Corpus:
+    def __init__(self, chunks: Sequence[Chunk], *postings: Postings) -> None:
+        self.chunks = chunks
+        self.words = Bm25(*postings)
+        scopes: dict[Scope, int] = {}
+        numbers = [scopes.setdefault(chunk.document.scope, len(scopes)) for chunk in chunks]
+        self._scopes, self._scope_of = list(scopes), np.array(numbers, np.int64)
+        moments = [-math.inf if c.known_from is None else c.known_from for c in chunks]
+        self.known_from = np.array(moments, np.float64)
+        self._moments = sorted({-math.inf, *moments})
+
+    def era(self, at: datetime | None) -> float:
+        """The date of the newest chunk known at `at`. Times with one era see the same chunks."""
+        if at is None or len(self._moments) == 1:
+            return self._moments[-1]
+        return self._moments[bisect_right(self._moments, read_time(at, "at").timestamp()) - 1]
+
+    def admitted(self, where: Filter) -> Mask:
+        return np.array([where.admits(scope) for scope in self._scopes], np.bool_)[self._scope_of]
+
+    def lexical(self, query: str, mask: Mask) -> Scores:
+        """BM25 as a share of the best score in `mask`."""
+        scores = self.words.scores(query) * mask
+        return scores / (scores.max(initial=0) or 1)
+
+    def favour_exact(self, query: str, scores: Scores) -> Scores:
+        """Lift the chunks that hold the very names in `query`, so `rsi_14` outranks `rsi_7`."""
+        exact = self.words.exact(query) * (scores > 0)
+        return (1 - _EXACT_WEIGHT) * scores + _EXACT_WEIGHT * exact if exact.any() else scores
+
+    def best(self, scores: Scores, limit: int, taken: list[Chunk] | None = None) -> list[int]:
+        """The top rows with a score, ties in row order, none nearly repeating one in `taken`.
+
+        `taken` gains the chunks that are chosen.
+        """
+        taken = [] if taken is None else taken
+        rows: list[int] = []
+        for row in _descending(scores):
+            if len(rows) >= limit:
+                break
+            chunk = self.chunks[row]
+            if not any(near_duplicates(chunk.text, other.text) for other in taken):
+                rows.append(row)
+                taken.append(chunk)
+        return rows
+
+
+def _descending(scores: Scores) -> Iterator[int]:
+    rows = np.flatnonzero(scores > 0)
+    top = scores[rows] >= (np.partition(scores[rows], -200)[-200] if len(rows) > 200 else 0)
+    for part in (rows[top], rows[~top]):  # The long tail is seldom reached, so seldom sorted.
+        yield from part[np.argsort(-scores[part], kind="stable")].tolist()
+
+
+def near_duplicates(first: str, second: str) -> bool:
+    """Whether two texts share four fifths of their three-word runs.
+
+    Vectors cannot tell: a long setup and its short mirror image embed almost alike.
+    """
+    ours, theirs = shingles(first), shingles(second)
+    shared = len(ours & theirs)
+    return shared >= _NEAR_DUPLICATE * (len(ours) + len(theirs) - shared)
+
+
+@lru_cache(maxsize=1024)
+def shingles(text: str) -> frozenset[str]:
+    words = text.casefold().split()
+    return frozenset(map(" ".join, zip(words, words[1:], words[2:], strict=False))) or frozenset(
+        [" ".join(words)]
+    )
+
+
+def check_search(query: str, limit: int, budget: int | None) -> None:
+    if not query.strip():
+        raise InputError("query", "is empty; give a question or some words")
+    if len(query) > _LONGEST_QUERY:
+        raise InputError("query", f"is over {_LONGEST_QUERY} characters; shorten it")
+    for name, value in (("limit", limit), ("budget", budget)):
+        if value is not None and value < 1:
+            raise InputError(name, f"must be 1 or more, not {value}")
+
+
+def within_budget(
+    references: Sequence[Reference], budget: int | None, method: str, warnings: Sequence[str]
+) -> Results:
+    """The references whose rendered text fits `budget` tokens, passing over any too large."""
+    kept = []
+    for reference in references:
+        cost = 0 if budget is None else count_tokens(reference.render() + "\n")
+        if budget is None or cost <= budget:
+            kept.append(reference)
+            budget = budget and budget - cost
+    return Results(tuple(kept), method, len(references) - len(kept), tuple(warnings))

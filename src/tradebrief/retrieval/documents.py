@@ -1,0 +1,126 @@
+"""Reference documents: what their front matter says, and when each applies."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from tradebrief.prompts.times import read_time
+from tradebrief.retrieval.conditions import CUES, REGIMES
+from tradebrief.retrieval.frontmatter import FrontMatter
+from tradebrief.rules.identifiers import PLAIN_NAMES, SNAPSHOT_FIELDS, resolve, timeframe_minutes
+
+ROLES = ("strategist", "judge", "monitor", "assistant")
+DATE_KEYS = (
+    "date", "as_of", "created", "created_at", "published", "updated", "updated_at", "last_updated",
+    "validated", "validated_at", "last_validated", "evidence_date",
+)  # fmt: skip
+
+_ALWAYS_PRESENT = PLAIN_NAMES.difference(SNAPSHOT_FIELDS) | {"close"}
+_ANY = ("any", "all")
+_EITHER_SIDE = ("either", "both", "neutral", "any")
+
+
+class Scope(NamedTuple):
+    """When a document applies. An empty field restricts nothing."""
+
+    kind: str = "note"
+    role: str = "strategist"
+    regimes: tuple[str, ...] = ()
+    direction: str = ""
+    timeframes: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """Identifiers that the state must have."""
+    when: tuple[str, ...] = ()
+    """Cues, one of which must hold."""
+
+
+class Document(NamedTuple):
+    id: str
+    path: str
+    """Relative to the folder that was read."""
+    title: str
+    scope: Scope
+    template_file: str = ""
+    identifiers: tuple[str, ...] = ()
+    timeframes: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """Which documents a search may return. None restricts nothing."""
+
+    kind: str | None = None
+    role: str | None = None
+    regime: str | None = None
+    direction: str | None = None
+    timeframes: Collection[str] | None = None
+    """The timeframes that the state has."""
+    identifiers: Collection[str] | None = None
+    """The snapshot fields that the state has."""
+    cues: Collection[str] | None = None
+
+    def admits(self, scope: Scope) -> bool:
+        return (
+            self.kind in (None, scope.kind)
+            and self.role in (None, scope.role)
+            and (not self.regime or not scope.regimes or self.regime in scope.regimes)
+            and (not self.direction or scope.direction in ("", self.direction))
+            and (self.cues is None or not scope.when or any(c in self.cues for c in scope.when))
+            and (not scope.timeframes or any(map(self._has_timeframe, scope.timeframes)))
+            and all(map(self.has, scope.needs))
+        )
+
+    def has(self, name: str) -> bool:
+        """Whether a rule that used `name` would find a value."""
+        timeframe, field = resolve(name)
+        if timeframe and not self._has_timeframe(timeframe):
+            return False
+        return self.identifiers is None or field in self.identifiers or field in _ALWAYS_PRESENT
+
+    def _has_timeframe(self, timeframe: str) -> bool:
+        if self.timeframes is None:
+            return True
+        return timeframe_minutes(timeframe) in map(timeframe_minutes, self.timeframes)
+
+
+def read_document(front: FrontMatter, path: str) -> Document:
+    """The document that a file's front matter describes. Every key is optional."""
+    identifiers = front.names("identifiers", "rules")
+    timeframes = front.names("timeframes", "timeframe")
+    for timeframe in timeframes:
+        if timeframe_minutes(timeframe) is None:
+            raise front.error("timeframes", f"{timeframe[:40]!r} is no timeframe; write as 1h, 15m")
+    regimes = front.choices((*REGIMES, *_ANY), "regimes", "regime")
+    sides = set(front.choices(("long", "short", *_EITHER_SIDE), "direction"))
+    template_file = front.text("template_file")
+    implied = "strategy" if template_file else "playbook" if front.text("playbook_id") else "note"
+    scope = Scope(
+        kind=slug(front.text("type").lower()) or implied,
+        role=role if (role := front.text("role").lower()) in ROLES else "strategist",
+        regimes=() if set(regimes) & set(_ANY) else regimes,
+        direction=sides.pop() if sides in ({"long"}, {"short"}) else "",
+        timeframes=() if front.flag("any_timeframe") else timeframes,
+        needs=front.names("needs") or identifiers,
+        when=front.choices(CUES, "when"),
+    )
+    name = slug(front.text("id") or PurePosixPath(path).stem) or "document"
+    title = front.text("title")[:120]
+    tags = front.names("tags")
+    return Document(name, path, title, scope, template_file, identifiers, timeframes, tags)
+
+
+def slug(text: str) -> str:
+    """`text` as part of a source id, which can hold nothing that would break a prompt's line."""
+    return re.sub(r"[^\w./-]+", "-", text[:400]).strip("-.")[:100]
+
+
+def known_from(text: str, place: str) -> float:
+    """When something dated `text` became known, in epoch seconds. A bare date means its end."""
+    moment = read_time(text, place)
+    if ":" not in text and len(text) <= 10 and not (text.isdigit() and len(text) > 8):
+        return moment.timestamp() + timedelta(days=1).total_seconds()
+    return moment.timestamp()

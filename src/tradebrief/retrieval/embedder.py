@@ -1,0 +1,70 @@
+"""Turning text into vectors. Only indexing and free-text search come here, so only they load torch."""
+
+import os
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tradebrief.prompts.errors import InputError, import_extra
+
+Vectors = NDArray[np.int16]
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+SCALE = 2048
+"""Vectors are whole numbers of this length. Their inner products stay under 2**24, so float32 adds
+them exactly in any order, and FAISS gives the same scores on every processor."""
+
+_LONGEST_INPUT = 256  # Even where a model reads more: a prompt has no room for longer chunks.
+_lock = threading.Lock()  # A fast tokenizer changes its own settings on each call.
+
+
+class Embedder:
+    def __init__(self, name: str) -> None:
+        transformers = import_extra("sentence_transformers", "embeddings")
+        try:
+            self._model = transformers.SentenceTransformer(name, device="cpu")
+        except Exception as error:  # The hub, the tokenizer and torch each raise their own kinds.
+            reason = str(error).strip().partition("\n")[0][:200]
+            remedy = "give a sentence-transformers model's name or folder"
+            raise InputError(f"model {name!r}", f"cannot be loaded ({reason}); {remedy}") from error
+        self.name = name
+        self.limit = min(self._model.max_seq_length or _LONGEST_INPUT, _LONGEST_INPUT)
+
+    def fits(self, text: str) -> bool:
+        """Whether the model reads all of `text`, by its own tokenizer."""
+        with _lock:
+            ids = self._model.tokenizer(text, truncation=False, verbose=False)["input_ids"]
+        return bool(len(ids) <= self.limit)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        with _lock:
+            return quantize(self._model.encode(list(texts), show_progress_bar=False))
+
+
+def load_embedder(name: str | os.PathLike[str]) -> Embedder:
+    """The model with this name or in this folder, loaded once."""
+    name = os.fspath(name)
+    with _lock:
+        return _load(str(Path(name).resolve()) if name and Path(name).is_dir() else name)
+
+
+_load = lru_cache(maxsize=2)(Embedder)
+
+
+def quantize(vectors: NDArray[np.number]) -> Vectors:
+    """Each row scaled to length `SCALE` and rounded."""
+    rows = vectors.astype(np.float64)
+    lengths = np.sqrt((rows * rows).sum(axis=-1, keepdims=True))
+    scaled: Vectors = np.rint(rows * SCALE / np.where(lengths > 0, lengths, 1)).astype(np.int16)
+    return scaled
+
+
+def same_space(first: Vectors, second: Vectors) -> bool:
+    """Whether two embeddings of one text came from the same model, whatever its name."""
+    if first.shape != second.shape:
+        return False
+    return bool(first.astype(np.int64) @ second.astype(np.int64) > 0.999 * SCALE**2)

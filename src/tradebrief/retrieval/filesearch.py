@@ -1,0 +1,82 @@
+"""Searching a folder of documents and contracts as it is now: read-only, with no embedder."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.text import valid_utf8
+from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Chunk, Source, split
+from tradebrief.retrieval.corpus import Corpus, check_search, within_budget
+from tradebrief.retrieval.documents import Filter, slug
+from tradebrief.retrieval.folders import File, Listing, PathLike, list_files
+from tradebrief.retrieval.lexical import Postings
+from tradebrief.retrieval.references import Reference, Results
+
+SUFFIXES = (
+    *PROSE_SUFFIXES, ".rst", ".adoc", ".json", ".yaml", ".yml", ".toml", ".proto", ".graphql",
+    ".sql", ".py", ".pyi", ".ts", ".js", ".go", ".rs", ".java", ".sol",
+)  # fmt: skip
+MAX_FOLDER_BYTES = 64 * 2**20
+_PASSAGE_BYTES = 800
+
+
+class Folder(Corpus):
+    """The passages of a folder's files. A file that cannot be read is left out with a warning."""
+
+    def __init__(self, listing: Listing) -> None:
+        read = [_passages(file) for file in listing.files]
+        chunks = [chunk for passages, _ in read for chunk in passages]
+        super().__init__(chunks, Postings.of(chunk.searchable for chunk in chunks))
+        self.warnings = (*listing.warnings, *[warning for _, warning in read if warning])
+
+    def reference(self, row: int, score: float) -> Reference:
+        return Reference.of(self.chunks[row], float(score), "files")
+
+
+def open_folder(root: PathLike) -> Folder:
+    """The folder as it is now. Only a change to its files makes it be read again."""
+    listing = list_files(root, SUFFIXES)
+    if sum(file.stamp[0] for file in listing.files) > MAX_FOLDER_BYTES:
+        remedy = "give a subfolder, or index it into a store"
+        raise InputError(os.fspath(root), f"holds over {MAX_FOLDER_BYTES >> 20} MB; {remedy}")
+    return _folder(listing)
+
+
+_folder = lru_cache(maxsize=4)(Folder)
+
+
+@lru_cache(maxsize=4096)
+def _passages(file: File) -> tuple[Sequence[Chunk], str]:
+    try:
+        document, front = file.read()
+        path = valid_utf8(file.path)
+        source = Source(document._replace(id=slug(path), path=path), front)
+        chunks = split(source, lambda text: len(valid_utf8(text).encode()) <= _PASSAGE_BYTES)
+    except InputError as error:
+        return (), f"{file.path}{error.path.removeprefix(file.place)} is skipped: {error.problem}"
+    passages: list[Chunk] = []
+    for chunk in chunks:
+        name = f"{chunk.document.id}:{chunk.first_line}-{chunk.last_line}"
+        repeated = passages and passages[-1].id.partition("~")[0] == name  # Parts of one long line.
+        passages.append(chunk._replace(id=f"{name}~{len(passages)}" if repeated else name))
+    return passages, ""
+
+
+def search_files(
+    root: PathLike,
+    query: str,
+    *,
+    limit: int = 5,
+    budget: int | None = None,
+    where: Filter | None = None,
+    at: datetime | None = None,
+) -> Results:
+    """The best passages under `root`, with path and lines, within `budget` tokens."""
+    check_search(query, limit, budget)
+    folder = open_folder(root)
+    mask = folder.admitted(where or Filter()) & (folder.known_from <= folder.era(at))
+    scores = folder.favour_exact(query, folder.lexical(query, mask))
+    found = [folder.reference(row, scores[row]) for row in folder.best(scores, limit)]
+    return within_budget(found, budget, "lexical", folder.warnings)

@@ -1,0 +1,78 @@
+"""Listing and reading the files under a root, without ever leaving it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.files import read_text
+from tradebrief.retrieval.chunking import Source
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 16 * 2**20
+MAX_FILES = 100_000
+_NOT_DOCUMENTS = ("__pycache__", "__MACOSX", "node_modules", "site-packages")
+
+
+class File(NamedTuple):
+    path: str
+    """Relative to the root, with `/` separators."""
+    place: str
+    stamp: tuple[int, int, int]
+    """Size, and the times of change: a file that differs has another stamp."""
+
+    def read(self) -> Source:
+        text = read_text(Path(self.place), limit=MAX_FILE_BYTES)
+        if "\0" in text:
+            raise InputError(self.place, "is not text; remove it or save it as UTF-8")
+        return Source.of(text, self.path, self.place)
+
+
+class Listing(NamedTuple):
+    files: tuple[File, ...]
+    warnings: tuple[str, ...]
+
+
+def list_files(root: PathLike, suffixes: tuple[str, ...]) -> Listing:
+    """The regular files under `root` in path order, hidden ones apart. `root` may be one file.
+
+    A link to a file is followed only if it ends inside the root, and a link to a folder never.
+    """
+    top = Path(root)
+    if not top.is_dir():
+        if not top.is_file():
+            raise InputError(os.fspath(root), "no such folder; check the path")
+        return Listing((_file(top.name, os.fspath(top), top.stat()),), ())
+    files, warnings = [], []
+    for path, entry in _walk(os.fspath(top)):
+        if entry.is_symlink():
+            target = Path(os.path.realpath(entry))
+            if not (target.is_relative_to(top.resolve()) and target.exists()):
+                warnings.append(f"{path} is skipped: the link does not end inside the folder")
+                continue
+        if entry.name.lower().endswith(suffixes) and stat.S_ISREG((info := entry.stat()).st_mode):
+            files.append(_file(path, entry.path, info))
+        if len(files) > MAX_FILES:
+            raise InputError(os.fspath(root), f"holds over {MAX_FILES} files; give a subfolder")
+    return Listing(tuple(sorted(files)), tuple(sorted(warnings)))
+
+
+def _file(path: str, place: str, info: os.stat_result) -> File:
+    return File(path, place, (info.st_size, info.st_mtime_ns, info.st_ctime_ns))
+
+
+def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    folders = [(root, "")]
+    while folders:
+        folder, prefix = folders.pop()
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith((".", "~$")) or entry.name in _NOT_DOCUMENTS:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((entry.path, f"{prefix}{entry.name}/"))
+                else:
+                    yield prefix + entry.name, entry

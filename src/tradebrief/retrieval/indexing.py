@@ -1,0 +1,138 @@
+"""Making a store from a folder of documents."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.text import valid_utf8
+from tradebrief.retrieval.archive import (
+    Archive,
+    StoreError,
+    archive_file,
+    digest,
+    read_archive,
+    write_archive,
+)
+from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split
+from tradebrief.retrieval.conditions import PHRASES
+from tradebrief.retrieval.documents import slug
+from tradebrief.retrieval.embedder import (
+    DEFAULT_MODEL,
+    Embedder,
+    Vectors,
+    load_embedder,
+    same_space,
+)
+from tradebrief.retrieval.folders import PathLike, list_files
+from tradebrief.retrieval.lexical import Postings
+from tradebrief.retrieval.store import LIBRARY, PROBE, library_archive
+
+_BATCH = 32
+
+
+class Indexed(NamedTuple):
+    documents: int
+    chunks: int
+    embedded: int
+    """How many chunks were new or changed."""
+    model: str
+    warnings: tuple[str, ...]
+
+
+def index(
+    folder: PathLike, store: PathLike, *, model: PathLike | None = None, progress: bool = False
+) -> Indexed:
+    """Make `store` hold the Markdown and text files under `folder`. Needs the `embeddings` extra.
+
+    Only new and changed chunks are embedded, and the old store stays whole until the new one is.
+    `model` is a name or a folder: by default the store's own, or all-MiniLM-L6-v2 for a new one.
+    """
+    target = archive_file(store).parent
+    if target.exists() and not target.is_dir():
+        raise InputError(os.fspath(store), "is a file; a store is a folder, so give another path")
+    sources, warnings = read_sources(folder)
+    old = None
+    if archive_file(store).exists():
+        try:
+            old = read_archive(store)
+        except StoreError as error:
+            warnings.append(f"everything is embedded anew: {error.problem.rpartition(';')[0]}")
+    embedder = load_embedder(model or (old.model if old else DEFAULT_MODEL))
+    chunks = [chunk for source in sources for chunk in split(source, embedder.fits)]
+    if not chunks:
+        raise InputError(os.fspath(folder), "holds only headings; add some text to index")
+    texts = [chunk.embedded for chunk in chunks]
+    probe = embedder.embed([PROBE])[0]
+    known = _reusable(old, probe)
+    changed = sum(digest(text) not in known for text in texts)
+    others = list(PHRASES.values())
+    is_library = target.resolve() == LIBRARY.resolve()
+    if not is_library and not same_space(probe, library_archive().others[digest(PROBE)]):
+        others += [chunk.embedded for chunk in library_archive().chunks]
+    _embed_missing(embedder, texts + others, known, progress)
+    vectors = np.stack([known[digest(text)] for text in texts])
+    by_digest = {key: known[key] for key in map(digest, others)}
+    postings = Postings.of(chunk.searchable for chunk in chunks)
+    write_archive(target, Archive(embedder.name, chunks, vectors, by_digest, postings))
+    return Indexed(len(sources), len(chunks), changed, embedder.name, tuple(warnings))
+
+
+def read_sources(folder: PathLike) -> tuple[list[Source], list[str]]:
+    """The retrievable documents under `folder`, each with its own id, and what was skipped."""
+    files, skipped = list_files(folder, PROSE_SUFFIXES)
+    sources, warnings = [], list(skipped)
+    for source in [file.read() for file in files]:
+        if source.front.flag("inline_required"):
+            warnings.append(f"{source.document.path} is skipped: it is marked inline-required")
+        elif not source.front.body.strip():
+            warnings.append(f"{source.document.path} is skipped: it holds no text")
+        else:
+            sources.append(source)
+    if not sources:
+        kinds = ", ".join(PROSE_SUFFIXES)
+        raise InputError(os.fspath(folder), f"holds nothing to index; add files ending in {kinds}")
+    return with_distinct_ids(sources), warnings
+
+
+def with_distinct_ids(sources: Sequence[Source]) -> list[Source]:
+    """Files that share a name are told apart by path. Two that claim one id are an error."""
+    uses = Counter(source.document.id for source in sources)
+    owners: dict[str, Source] = {}
+    for source in sources:
+        document, front = source
+        if uses[document.id] > 1 and not front.text("id"):
+            bare = slug(str(PurePosixPath(document.path).with_suffix("")))
+            document = document._replace(id=slug(document.path) if bare in owners else bare)
+        if document.id in owners:
+            other = owners[document.id].document.path
+            raise front.error("id", f"{document.id!r} is also the id of {other}; change one")
+        owners[document.id] = Source(document, front)
+    return list(owners.values())
+
+
+def _reusable(old: Archive | None, probe: Vectors) -> dict[str, Vectors]:
+    """The old store's vectors by their text, if the same model made them."""
+    if old is None or not same_space(probe, old.others[digest(PROBE)]):
+        return {}
+    keys = [digest(chunk.embedded) for chunk in old.chunks]
+    return old.others | dict(zip(keys, old.vectors, strict=True))
+
+
+def _embed_missing(
+    embedder: Embedder, texts: Sequence[str], known: dict[str, Vectors], progress: bool
+) -> None:
+    from tqdm import tqdm
+
+    # Texts of like length pad less, so they embed faster together.
+    missing = sorted(dict.fromkeys(t for t in texts if digest(t) not in known), key=len)
+    with tqdm(total=len(missing), desc="embedding", unit="text", disable=not progress) as bar:
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            vectors = embedder.embed([valid_utf8(text) for text in batch])
+            known.update(zip(map(digest, batch), vectors, strict=True))
+            bar.update(len(batch))

@@ -1,0 +1,57 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tradebrief.prompts.text import clip, fence
+from tradebrief.retrieval.chunking import LONGEST_CHUNK, Chunk
+
+Origin = Literal["library", "store", "files"]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A whole chunk of a document, with where it came from."""
+
+    id: str
+    score: float
+    """Relevance from 0 to 1, comparable within one search."""
+    text: str
+    title: str
+    kind: str
+    source: Origin
+    path: str
+    lines: tuple[int, int]
+    """The first and the last, counted from 1."""
+
+    @classmethod
+    def of(cls, chunk: Chunk, score: float, source: Origin) -> "Reference":
+        document, lines = chunk.document, (chunk.first_line, chunk.last_line)
+        kind, path = document.scope.kind, document.path
+        return cls(chunk.id, round(score, 4), chunk.text, chunk.title, kind, source, path, lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the text, ready for JSON."""
+        fields = {**vars(self), "lines": list(self.lines)}
+        del fields["text"]
+        return fields
+
+    def render(self, note: str = "") -> str:
+        """The text under its source id, for a prompt. All but the library's is quoted."""
+        if self.source == "library":
+            label, body = self.id, self.text
+        else:
+            label = f"{self.id} ({clip(self.title, 160)})"
+            body = fence(self.text, 4 * LONGEST_CHUNK)
+        return "\n".join(filter(None, (f"### {label}", note, body)))
+
+
+@dataclass(frozen=True)
+class Results:
+    references: tuple[Reference, ...]
+    """Best first."""
+    method: str
+    """How they were really ranked: fused, dense or lexical."""
+    omitted: int = 0
+    """How many of the best matches did not fit the budget."""
+    warnings: tuple[str, ...] = ()

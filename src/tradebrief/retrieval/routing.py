@@ -1,0 +1,186 @@
+"""From the conditions of the symbols being decided to a prompt's references."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import chain, islice, repeat, zip_longest
+
+from tradebrief.prompts.errors import TradebriefError
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.retrieval.archive import archive_file
+from tradebrief.retrieval.choosing import (
+    FOLLOWERS,
+    Followers,
+    Lead,
+    Request,
+    choose_followers,
+    choose_passages,
+    choose_template,
+    remembered,
+)
+from tradebrief.retrieval.conditions import Conditions, situation_of
+from tradebrief.retrieval.corpus import near_duplicates
+from tradebrief.retrieval.filesearch import open_folder
+from tradebrief.retrieval.folders import PathLike
+from tradebrief.retrieval.references import Reference
+from tradebrief.retrieval.store import Store
+
+_HEADER = (
+    "Under a template_id, entry and hold rules may use only its names, plus open, high, low, close,"
+    " volume, the two states and position and structure names; no aliases or tf_ forms."
+)
+_MIXED = " A template_id binds every trigger, so leave it null if symbols need different templates."
+_NAMED_SYMBOLS = 6
+_FOLLOWED_TEMPLATES = 3
+_OPEN_STORES = 4
+
+_opened: dict[str, tuple[tuple[int, ...], Store]] = {}
+_opening = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Routing:
+    template_id: str | None = None
+    """The template for the first symbol."""
+    timeframes: tuple[str, ...] = ()
+    """The timeframes that it declares."""
+    references: tuple[Reference, ...] = ()
+    """Each template's first chunk, then the user's best, then the rest."""
+    warnings: tuple[str, ...] = ()
+    future: int = 0
+    """How many chunks were withheld because they date from after the decision time."""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """The line above each template's text: its id, its symbols and its names."""
+
+    def section(self, cap: int | None = None) -> Section | None:
+        """The references as whole chunks within `cap` tokens. `warnings` are not copied to it."""
+        if not self.references and not self.future:
+            return None
+        pairs = zip(self.references, chain(self.notes, repeat("")), strict=False)
+        return Section(
+            "references",
+            [Item(reference.render(note), id=reference.id) for reference, note in pairs],
+            role="system",
+            title="References",
+            header=(_HEADER + _MIXED * (len(self.notes) > 1)) if self.notes else "",
+            kind="references",
+            cap=cap,
+            withheld=[Omission(self.future, "references dated after the decision time")],
+        )
+
+
+def route(
+    conditions: Sequence[Conditions],
+    *,
+    at: datetime | None = None,
+    store: Store | PathLike | None = None,
+    files: PathLike | None = None,
+) -> Routing:
+    """References for these symbols, most important first, as known at the time `at`.
+
+    Needs no embedder. A store or folder that fails is left out with a warning, never an error.
+    """
+    warnings: list[str] = []
+    opened = _usable(store, warnings)
+    if opened is None or not conditions:
+        return Routing(warnings=tuple(warnings))
+    era = opened.corpus.era(at)
+    groups: dict[str | None, tuple[Request, Lead | None, list[str]]] = {}
+    for c in conditions:
+        names = frozenset(c.identifiers)
+        request = Request(situation_of(c), tuple(c.timeframes), names, tuple(c.recommended), era)
+        lead, notes = remembered(opened, request, partial(choose_template, opened, request))
+        groups.setdefault(lead and lead.document.id, (request, lead, []))[2].append(c.symbol)
+        warnings += notes
+    found = [
+        remembered(opened, ("followers", request), partial(choose_followers, opened, request, lead))
+        for request, lead, _ in islice(groups.values(), _FOLLOWED_TEMPLATES)
+    ]
+    leads = [(lead, symbols) for _, lead, symbols in groups.values() if lead]
+    references = [lead.reference for lead, _ in leads] + _interleaved(found)
+    request, first, _ = next(iter(groups.values()))
+    if files is not None:
+        words = f"{conditions[0].symbol} {first.document.id if first else ''}"
+        found.append(_from_files(files, request, words, at, warnings))
+        _add_passages(references, found[-1].references, len(leads))
+    return Routing(
+        first and first.document.id,
+        first.document.timeframes if first else (),
+        tuple(references),
+        tuple(dict.fromkeys(warnings)),
+        len(frozenset().union(*[followers.future for followers in found])),
+        tuple(_note(lead, symbols if len(conditions) > 1 else ()) for lead, symbols in leads),
+    )
+
+
+def _usable(store: Store | PathLike | None, warnings: list[str]) -> Store | None:
+    """The store asked for, or failing that the library."""
+    try:
+        opened = store if isinstance(store, Store) else current_store(store)
+    except (TradebriefError, OSError, ValueError) as error:
+        left = "no references" if store is None else "only built-in references"
+        warnings.append(f"retrieval failed, so the prompt has {left}: {error}")
+        return None if store is None else _usable(None, warnings)
+    warnings += opened.warnings
+    return opened
+
+
+def current_store(path: PathLike | None) -> Store:
+    """The store at `path` as it is now, opened again only when its file has changed."""
+    if path is None:
+        return Store.open()
+    try:
+        info = archive_file(path).stat()
+    except OSError:
+        return Store.open(path)  # Raises the error that says what to do.
+    key, stamp = os.fspath(path), (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    with _opening:
+        if key not in _opened or _opened[key][0] != stamp:
+            _opened.pop(key, None)
+            _opened[key] = stamp, Store.open(path)
+            if len(_opened) > _OPEN_STORES:
+                del _opened[next(iter(_opened))]
+        return _opened[key][1]
+
+
+def _interleaved(found: Sequence[Followers]) -> list[Reference]:
+    """Each template's best follower, then each one's second, and so on."""
+    if len(found) == 1:
+        return list(found[0].references)
+    by_id: dict[str, Reference] = {}
+    for rank in zip_longest(*[followers.references for followers in found]):
+        for reference in filter(None, rank):
+            by_id.setdefault(reference.id, reference)
+    return list(by_id.values())[:FOLLOWERS]
+
+
+def _from_files(
+    files: PathLike, request: Request, words: str, at: datetime | None, warnings: list[str]
+) -> Followers:
+    try:
+        folder = open_folder(files)
+    except (TradebriefError, OSError, ValueError) as error:
+        warnings.append(f"file search failed, so the prompt has no passages: {error}")
+        return Followers((), frozenset())
+    warnings += folder.warnings
+    return choose_passages(folder, request, words, folder.era(at))
+
+
+def _add_passages(references: list[Reference], passages: Sequence[Reference], start: int) -> None:
+    """Put passages in every other place from `start` on, unless they repeat a reference."""
+    for passage in passages:
+        if not any(near_duplicates(passage.text, other.text) for other in references):
+            references.insert(start, passage)
+            start += 2
+
+
+def _note(lead: Lead, symbols: Sequence[str]) -> str:
+    names = ", ".join([cell(symbol, 40) for symbol in symbols[:_NAMED_SYMBOLS]])
+    if len(symbols) > _NAMED_SYMBOLS:
+        names += f" and {len(symbols) - _NAMED_SYMBOLS} more in like conditions"
+    return f"template_id {lead.document.id}{names and ', for '}{names}.{lead.names}"
