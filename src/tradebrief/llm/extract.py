@@ -148,10 +148,9 @@ def _contenders(
             continue
         if later.ending == "open" and is_set_apart(later):
             return [later]
-        # It could be the real answer: complete by the schema, and no more of an aside.
-        if required <= later.keys and (
-            required or is_set_apart(later) or not is_set_apart(whole[-1])
-        ):
+        # Where every field is optional, a few of them are an answer unless they are an aside.
+        is_aside = is_set_apart(whole[-1]) and not is_set_apart(later)
+        if is_whole(later) or not (required or is_aside):
             message = "two objects could each be the answer"
             raise _failure("ambiguous_reply", message, _ONE_OBJECT)
     return whole

@@ -93,6 +93,14 @@ class Trigger(ReplyModel):
         False, description="The host resets this to false.", json_schema_extra=NOT_CORE
     )
 
+    @property
+    def is_entry(self) -> bool:
+        return self.direction != "exit"
+
+    @property
+    def is_emergency(self) -> bool:
+        return self.category == "emergency_exit"
+
 
 class SizingRule(ReplyModel):
     """How large one symbol's positions are."""

@@ -1,0 +1,68 @@
+"""What a plan is held to: the symbols, limits and advice of the prompt that asked for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, cached_property
+
+from tradebrief.shaping.account import Envelope
+from tradebrief.shaping.advice import Advice
+from tradebrief.shaping.market import Snapshot
+from tradebrief.shaping.reading import sequence, text
+from tradebrief.shaping.state import CONTEXT, State
+from tradebrief.shaping.symbols import symbol_key
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The default, for a plan checked without a state, allows everything."""
+
+    # What may be traded, and all that the prompt could name, both in the state's own spelling.
+    symbols: tuple[str, ...] | None = None
+    named: frozenset[str] = frozenset()
+    snapshots: Callable[[str], dict[str, Snapshot]] = field(default=lambda _: {})
+    loaded_timeframes: tuple[str, ...] = ()
+    envelope: Envelope = field(default_factory=Envelope)
+    advice: Advice = field(default_factory=Advice)
+    portfolio_mode: str = "normal"
+    equity: float | None = None
+    now: datetime | None = None
+
+    def timeframes(self, symbol: str) -> tuple[str, ...]:
+        """The timeframes that a symbol's rules can read. Empty when that is not known."""
+        return tuple(dict.fromkeys((*self.snapshots(symbol), *self.loaded_timeframes)))
+
+    def spelling(self, symbol: str) -> str | None:
+        """The tradable symbol that `symbol` stands for."""
+        return self._by_key.get(symbol_key(symbol))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {symbol_key(symbol): symbol for symbol in self.symbols or ()}
+
+
+def read_scope(state: object, symbol: str | None) -> Scope:
+    if state is None:
+        return Scope(None if symbol is None else (symbol,))
+    return _from_state(state if isinstance(state, State) else State(state), symbol)
+
+
+def _from_state(state: State, symbol: str | None) -> Scope:
+    @cache
+    def snapshots(name: str) -> dict[str, Snapshot]:
+        shots = state.instrument(name, tests=False).snapshots if name in state.assets else ()
+        return {shot.timeframe: shot for shot in shots}
+
+    place = f"{CONTEXT}/available_timeframes"
+    loaded = enumerate(sequence(state.context.get("available_timeframes"), place))
+    return Scope(
+        symbols=tuple(state.assets) if symbol is None else (state.symbols.require(symbol),),
+        named=frozenset(state.assets),
+        snapshots=snapshots,
+        loaded_timeframes=tuple(text(name, f"{place}/{index}") for index, name in loaded),
+        envelope=state.envelope,
+        advice=state.advice,
+        portfolio_mode=state.portfolio_mode,
+        equity=state.account.equity,
+        now=state.decision_time,
+    )
