@@ -1,0 +1,159 @@
+"""Strategist states from candles, for those who have prices but no host system."""
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from tradebrief.backtest.layout import Layout, span_of
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.times import format_age, format_time, read_time
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tradebrief.backtest.candles.market import Market
+    from tradebrief.backtest.candles.reading import Candles
+
+Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
+Sources: TypeAlias = "Source | Mapping[str, Source] | Iterable[Source | tuple[str, Source]]"
+
+_log = logging.getLogger(__name__)
+
+EQUITY = 100_000.0
+WARMUP = 50
+RISK_LIMITS: Mapping[str, float] = {
+    "max_position_risk_pct": 1.0,
+    "max_symbol_exposure_pct": 25.0,
+    "max_portfolio_exposure_pct": 80.0,
+    "max_daily_loss_pct": 3.0,
+    "max_daily_risk_budget_pct": 5.0,
+}
+_RECORD = (
+    "realized_pnl_7d",
+    "realized_pnl_30d",
+    "sharpe_30d",
+    "max_drawdown_90d",
+    "win_rate_30d",
+    "profit_factor_30d",
+)
+
+
+def build_states(
+    candles: Sources,
+    timeframes: str | Sequence[str] | None = None,
+    *,
+    start: datetime | str | None = None,
+    end: datetime | str | None = None,
+    last: bool = False,
+    warmup: int = WARMUP,
+    equity: float = EQUITY,
+    risk: Mapping[str, float] | None = None,
+    layout: Layout | None = None,
+    warn: Callable[[str], object] = _log.warning,
+) -> Iterator[dict[str, Any]]:
+    """A state for each close of the first timeframe, from the bars that had closed by then.
+
+    `candles` is a file or a DataFrame, several of them, or a mapping from symbol to either.
+    `timeframes` defaults to the candles' own. A symbol joins once `warmup` of its bars have closed.
+    `last` gives the newest state alone. Bad input raises here, before the first state.
+    """
+    from tradebrief.backtest.candles.market import Market
+    from tradebrief.backtest.candles.reading import read_candles
+
+    limits = _limits(risk or {}, equity)
+    if warmup < 1:
+        raise InputError("warmup", f"give a number of bars from 1 up, not {warmup}")
+    since = read_time(start, "start").timestamp() if start else -math.inf
+    symbols = read_candles(_pairs(candles), layout or Layout(), warn)
+    if not symbols:
+        raise InputError("candles", "give at least one file or DataFrame")
+    symbols = [_closed(each, read_time(end, "end") if end else None, warn) for each in symbols]
+    spans = _spans(timeframes or format_age(max(each.span for each in symbols)))
+    markets = _warm([Market(each, spans) for each in symbols], warmup, next(iter(spans)), warn)
+
+    # A longer bar that the candles stop short of may still be forming.
+    until = max(each.bars.index[-1].timestamp() for each in symbols if len(each.bars))
+    closes = {close for market in markets for close in market.closes[warmup - 1 :].tolist()}
+    moments = sorted(close for close in closes if since <= close <= until)
+    if not moments:
+        raise InputError("candles", "no bar closes between the start and the end; widen them")
+    return (
+        _state(
+            moment, [m for m in markets if m.closes[warmup - 1] <= moment], spans, equity, limits
+        )
+        for moment in moments[-1 if last else 0 :]
+    )
+
+
+def _pairs(candles: Any) -> list[tuple[str | None, Source]]:
+    if isinstance(candles, str | os.PathLike) or hasattr(candles, "columns"):
+        return [(None, candles)]
+    each = candles.items() if isinstance(candles, Mapping) else candles
+    return [source if isinstance(source, tuple) else (None, source) for source in each]
+
+
+def _limits(risk: Mapping[str, float], equity: float) -> dict[str, float]:
+    if unknown := sorted(risk.keys() - RISK_LIMITS.keys()):
+        raise InputError("risk", f"{unknown[0]!r} is not one of {', '.join(RISK_LIMITS)}")
+    for name, value in {**risk, "equity": equity}.items():
+        if not 0 < value < math.inf:
+            raise InputError(name, f"give a number above zero, not {value}")
+    return {**RISK_LIMITS, **risk}
+
+
+def _spans(timeframes: str | Sequence[str]) -> dict[str, timedelta]:
+    names = timeframes.replace(",", " ").split() if isinstance(timeframes, str) else timeframes
+    return {name.lower(): span_of(name, "timeframes") for name in names or [""]}
+
+
+def _closed(candles: "Candles", end: datetime | None, warn: Callable[[str], object]) -> "Candles":
+    """Without the candles that close after `end`. A fresh download ends in one that is open."""
+    bars = candles.bars[candles.bars.index <= (end or datetime.now(UTC))]
+    if end is None and len(bars) < len(candles.bars):
+        first = format_time(candles.bars.index[len(bars)])
+        warn(f"{candles.symbol}: left out the candles that have yet to close, from {first} on")
+    return replace(candles, bars=bars)
+
+
+def _warm(
+    markets: list["Market"], warmup: int, timeframe: str, warn: Callable[[str], object]
+) -> list["Market"]:
+    def shortfall(market: "Market") -> str:
+        have = f"{market.symbol} has {len(market.closes)} {timeframe} bars"
+        return f"{have} and needs {warmup}; give more candles or a lower --warmup"
+
+    ready = [market for market in markets if len(market.closes) >= warmup]
+    if not ready:
+        raise InputError("candles", shortfall(markets[0]))
+    for market in markets:
+        if market not in ready:
+            warn(f"left out: {shortfall(market)}")
+    return ready
+
+
+def _state(
+    moment: int,
+    markets: list["Market"],
+    timeframes: Iterable[str],
+    equity: float,
+    limits: Mapping[str, float],
+) -> dict[str, Any]:
+    now = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)).isoformat()
+    seen = {market.symbol: market.at(moment) for market in markets}
+    account = {"timestamp": now, "equity": equity, "cash": equity, "positions": {}}
+    return {
+        "portfolio": account | dict.fromkeys(_RECORD, 0.0),
+        "assets": [asset for asset, _ in seen.values()],
+        "risk_params": dict(limits),
+        "market_structure": {symbol: structure for symbol, (_, structure) in seen.items()},
+        "previous_triggers": [],
+        "global_context": {
+            "timestamp": now,
+            "pairs": list(seen),
+            "available_timeframes": list(timeframes),
+        },
+    }

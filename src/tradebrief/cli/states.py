@@ -1,0 +1,99 @@
+"""`tradebrief states`: turn candles into states."""
+
+import argparse
+import gzip
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+
+from tradebrief.backtest import Layout, build_states
+from tradebrief.backtest.states import EQUITY, RISK_LIMITS, WARMUP
+from tradebrief.prompts.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("candles", nargs="+", metavar="CANDLES", help="CSV, Parquet, Feather or JSON files, or -")
+    add("--timeframes", metavar="LIST", help="such as 1h,4h; one state for each bar of the first")
+    add("--out", default="-", metavar="FILE", help="JSON Lines, gzipped if it ends in .gz")
+    add("--last", action="store_true", help="write only the newest state, ready for `build`")
+    add("--start", metavar="TIME", help="the first state's time; earlier candles still count")
+    add("--end", metavar="TIME", help="use only the candles that had closed by then")
+    add("--warmup", type=int, default=WARMUP, metavar="BARS", help="before a symbol joins (50)")
+
+    add = parser.add_argument_group("account").add_argument
+    add("--equity", type=float, default=EQUITY, help="all held in cash (%(default)g)")
+    limits = ", ".join(f"{name}={value:g}" for name, value in RISK_LIMITS.items())
+    add("--risk", type=_limit, action="append", default=[], metavar="NAME=PCT", help=limits)
+
+    add = parser.add_argument_group("what the files do not say").add_argument
+    add("--symbol", action="append", default=[], help="once for all files, or once for each")
+    add("--bar", metavar="LENGTH", help="a candle's length (the commonest gap between rows)")
+    add("--stamped", choices=("open", "close"), default="open", help="what a row's time marks")
+    add("--zone", help="of times that name none, such as America/New_York (UTC)")
+    add("--dates", choices=("dmy", "mdy"), help="the order of a date such as 01/02/2024")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+
+
+def _limit(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name, float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it as in max_daily_loss_pct=2") from None
+
+
+def run(args: argparse.Namespace) -> int:
+    files, out = args.candles, Path(args.out)
+    symbols = args.symbol * len(files) if len(args.symbol) == 1 else args.symbol
+    if symbols and len(symbols) != len(files):
+        raise InputError("--symbol", f"give it once, or once for each of the {len(files)} files")
+    if out.is_file() and any(Path(file).exists() and out.samefile(file) for file in files):
+        raise InputError("--out", f"{out} holds the candles; name another file")
+    states = build_states(
+        zip(symbols, files, strict=True) if symbols else files,
+        args.timeframes,
+        start=args.start,
+        end=args.end,
+        last=args.last,
+        warmup=args.warmup,
+        equity=args.equity,
+        risk=dict(args.risk),
+        layout=Layout(
+            bar=args.bar,
+            stamped=args.stamped,
+            zone=args.zone,
+            dates=args.dates,
+            decimal=args.decimal,
+        ),
+        warn=lambda text: print(f"warning: {text}", file=sys.stderr),
+    )
+    lines = (json.dumps(state, separators=(",", ":")) + "\n" for state in states)
+    if args.out == "-":
+        sys.stdout.writelines(lines)
+    else:
+        count = _write(lines, out)
+        print(f"{count:,} state{'s' * (count != 1)} written to {out}", file=sys.stderr)
+    return 0
+
+
+def _write(lines: Iterable[str], out: Path) -> int:
+    """Write under another name first, so that a killed command leaves no file that looks whole."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    special = out.is_symlink() or (out.exists() and not out.is_file())
+    draft = out if special else out.with_name(f"{out.name}.part")
+    zipped = out.suffix.lower() == ".gz"
+    count = 0
+    # With no name or time in its header, the same states gzip to the same bytes.
+    with (
+        draft.open("wb") as raw,
+        gzip.GzipFile("", "wb", 4, raw, mtime=0) if zipped else nullcontext(raw) as file,
+    ):
+        for line in lines:
+            file.write(line.encode())
+            count += 1
+    if not special:
+        draft.replace(out)
+    return count
