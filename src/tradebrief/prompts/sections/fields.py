@@ -1,0 +1,65 @@
+"""A record: named values, one to a line."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Unpack
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import child
+from tradebrief.prompts.numbers import LEVEL_DIGITS
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
+from tradebrief.prompts.sections.plain import plain
+from tradebrief.prompts.sections.readers import read_record
+from tradebrief.prompts.sections.rows import printer
+from tradebrief.prompts.text import cell, clip
+from tradebrief.prompts.values import summarize
+
+_LIMITS = (20_000, 4_000, 800, 200)
+"""About how many characters each form of a nested value or a long text may have."""
+
+
+def record(
+    name: str,
+    data: object,
+    *,
+    first: Sequence[str] = (),
+    digits: int | None = None,
+    **options: Unpack[Options],
+) -> Section:
+    """One `key: value` line for each field that is not null.
+
+    The fields in `first` lead and are the last to go, then plain values, then nested ones. A nested
+    value or a long text shortens before it is dropped.
+    """
+    pointer = pointer_of(name, options)
+    fields = {key: plain(value) for key, value in read_record(data, pointer or name).items()}
+    leading = [first] if isinstance(first, str) else list(first)
+    if unknown := [key for key in leading if key not in fields]:
+        raise InputError(pointer or name, f"has no field {unknown[0]!r}; take it out of first=")
+
+    def rank(key: object) -> int:
+        if key in leading:
+            return leading.index(key)
+        return len(leading) + isinstance(fields[key], dict | list)
+
+    keys = sorted((key for key, value in fields.items() if value is not None), key=rank)
+    shown = keys[: most_items(options)]
+    show = printer([fields[key] for key in shown], digits)
+
+    def line(key: object, limit: int) -> str:
+        value, place = fields[key], child(pointer, key)
+        if isinstance(value, str):
+            text = clip(value, limit, place)
+        elif isinstance(value, dict | list):
+            text = summarize(value, place, limit, digits or LEVEL_DIGITS)
+        else:
+            text = show(value)
+        return f"{cell(str(key))}: {text}"
+
+    items = []
+    for key in shown:
+        short = line(key, _LIMITS[-1])
+        fuller = [partial(line, key, limit) for limit in _LIMITS[:-1] if "[omitted " in short]
+        items.append(Item(*fuller, short, id=cell(str(key))))
+    return section_of(name, items, options, total=len(keys), kind="fields")

@@ -1,0 +1,93 @@
+"""The options that every general section takes, and how sections of one priority share room."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, TypedDict
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import child
+from tradebrief.prompts.section import Form, Item, Section
+
+MOST_ITEMS = 1_000
+"""The default `max_items`, which bounds the work that a huge input can cause."""
+
+_FIRST_SHARE = 500
+_LAZY_SIZE = 60
+
+
+class Options(TypedDict, total=False):
+    """As on `Section`. The title defaults to the name, and the pointer to `/name`."""
+
+    title: str
+    role: Literal["system", "user"]
+    priority: int
+    required: bool
+    cap: int | None
+    item_cap: int | None
+    max_items: int | None
+    pointer: str
+    keep: int
+    """How many of the most important items are required."""
+
+
+def pointer_of(name: str, options: Options) -> str:
+    """Check the options, and give the section's pointer."""
+    for key, value in options.items():
+        if key not in Options.__optional_keys__:
+            known = ", ".join(Options.__annotations__)
+            raise InputError(f"section {name!r}", f"has no option {key!r}; it has {known}")
+        if key in ("keep", "max_items", "cap", "item_cap") and not (
+            value is None or _is_count(value)
+        ):
+            raise InputError(f"section {name!r}", f"{key} must be a whole number, not {value!r}")
+    return options.get("pointer", child("", name))
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, int) and value >= 0
+
+
+def most_items(options: Options) -> int | None:
+    """How many items could ever be shown; None for all."""
+    most = options.get("max_items", MOST_ITEMS)
+    return None if most is None or options.get("required") else max(most, options.get("keep") or 0)
+
+
+def section_of(
+    name: str, items: Sequence[Item], options: Options, *, total: int = 0, **fields: Any
+) -> Section:
+    """A section of ranked `items`, which may be only the first of `total` things.
+
+    `fields` are the kind's own settings; the caller's `options` override them.
+    """
+    defaults = {"title": name.replace("_", " ").capitalize(), "dedupe": False}
+    settings = {**defaults, **fields, **options, "pointer": pointer_of(name, options)}
+    keep = settings.pop("keep", 0) or 0
+    most = most_items(options)
+    ranked = list(_tapered(items, options.get("priority", 0), keep))
+    if (rest := total - sum(item.count for item in items)) > 0:
+        # One item that is never shown stands for the rest, so that one marker counts them all.
+        ranked.append(Item("", count=rest, priority=options.get("priority", 0) - 1))
+        most = len(items)
+    return Section(name, ranked, **{**settings, "max_items": most})
+
+
+def _tapered(items: Sequence[Item], priority: int, keep: int) -> Iterator[Item]:
+    """The items, each a fraction lower in priority the more text ranks before it.
+
+    Sections of one priority then fill side by side, where otherwise the first would take all.
+    """
+    before = 0
+    for rank, item in enumerate(items):
+        step = int(4 * math.log2(1 + before / _FIRST_SHARE))
+        fields = dict(vars(item))
+        fields["priority"] = (priority if item.priority is None else item.priority) - step / 1_000
+        fields["required"] = item.required or rank < keep
+        yield Item(*fields.pop("forms"), **fields)
+        before += _size(item.forms[-1])
+
+
+def _size(form: Form) -> int:
+    if isinstance(form, tuple):
+        return sum(len(message.get("content") or "") for message in form)
+    return len(form) if isinstance(form, str) else _LAZY_SIZE

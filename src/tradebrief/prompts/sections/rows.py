@@ -1,0 +1,122 @@
+"""A table: many rows by few columns, as CSV."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Unpack
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import child
+from tradebrief.prompts.numbers import ALL_DIGITS, LEVEL_DIGITS, Rounding
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
+from tradebrief.prompts.sections.plain import is_number, plain
+from tradebrief.prompts.sections.readers import Rows, read_rows
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import scalar, summarize
+
+_LONG_CELL, _SHORT_CELL = 2_000, 120
+
+
+def table(
+    name: str,
+    data: object,
+    *,
+    columns: Sequence[str] | None = None,
+    rank_by: str | None = None,
+    digits: int | None = None,
+    **options: Unpack[Options],
+) -> Section:
+    """Whole rows under a header, the first rows last to go. Long cells shorten before rows drop.
+
+    `columns` chooses and orders the columns. `rank_by` ranks rows by the size of a numeric
+    column, largest first whatever the sign.
+    """
+    pointer = pointer_of(name, options)
+    read = read_rows(data, pointer or name, columns)
+    if not read.rows:
+        return section_of(name, [], options)
+    ranked: Sequence[int] = range(len(read.rows))
+    if rank_by is not None:
+        ranked = _by_size(read, rank_by)
+    chosen = choose_columns(read, columns)
+    return section_of(
+        name,
+        row_items(read, ranked[: most_items(options)], chosen, pointer, digits),
+        options,
+        total=len(read.rows),
+        header=header_of(read, chosen),
+        kind="rows",
+        counted=True,
+    )
+
+
+def _by_size(read: Rows, name: str) -> list[int]:
+    column = read.require(name)
+    values = [plain(row[column]) for row in read.rows]
+    for number, value in enumerate(values):
+        if value is not None and not isinstance(value, int | float):
+            problem = f"{str(value)[:40]!r} is not a number; rank by another column"
+            raise InputError(child(child(read.place, read.key(number)), name), problem)
+    return sorted(range(len(values)), key=lambda n: 1 if values[n] is None else -abs(values[n]))
+
+
+def choose_columns(read: Rows, columns: Sequence[str] | None) -> list[int]:
+    if columns is None:
+        return list(range(len(read.names)))
+    return [read.require(name) for name in ([columns] if isinstance(columns, str) else columns)]
+
+
+def header_of(read: Rows, chosen: Sequence[int]) -> str:
+    return ",".join(cell(read.names[column]) for column in chosen)
+
+
+def printer(values: Iterable[object], digits: int | None) -> Callable[[object], str]:
+    """Prints the scalars among `values`.
+
+    Any number may be a price level, so by default each gets five significant digits, and more
+    where fewer would hide a difference.
+    """
+    if digits is not None and (type(digits) is not int or not 1 <= digits <= ALL_DIGITS):
+        raise InputError("digits", f"give a number from 1 to {ALL_DIGITS}, not {digits!r}")
+    levels: list[Any] = [] if digits else [value for value in values if is_number(value)]
+    rounding = Rounding(map(float, levels))
+
+    def show(value: object) -> str:
+        if type(value) is float and not digits:
+            return rounding(value)
+        return scalar(value, digits or LEVEL_DIGITS)
+
+    return show
+
+
+def row_items(
+    read: Rows,
+    ranked: Sequence[int],
+    chosen: Sequence[int],
+    pointer: str,
+    digits: int | None,
+    *,
+    backwards: bool = False,
+) -> list[Item]:
+    """An item for each of the `ranked` rows; `backwards` prints the last in rank first."""
+    rows = [[plain(read.rows[number][column]) for column in chosen] for number in ranked]
+    show = printer((value for row in rows for value in row), digits)
+
+    def line(number: int, row: Sequence[Any], limit: int) -> str:
+        def text(column: int, value: object) -> str:
+            if not isinstance(value, str | dict | list):
+                return "" if value is None else show(value)
+            place = child(child(pointer, read.key(number)), read.names[column])
+            if isinstance(value, str):
+                return cell(value, limit, place)
+            nested = summarize(value, place, limit, digits or LEVEL_DIGITS)
+            return '"' + nested.replace('"', '""') + '"'
+
+        return ",".join(map(text, chosen, row)) or '""'
+
+    items = []
+    for rank, (number, row) in enumerate(zip(ranked, rows, strict=True)):
+        short = line(number, row, _SHORT_CELL)
+        fuller = [partial(line, number, row, _LONG_CELL)] if "[omitted " in short else []
+        items.append(Item(*fuller, short, order=-rank if backwards else 0))
+    return items

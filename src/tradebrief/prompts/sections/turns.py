@@ -1,0 +1,219 @@
+"""Conversations: the newest whole turns, as chat messages or as a quoted transcript."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Unpack
+
+from tradebrief.prompts.counting import count_tokens
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.section import Form, Item, Message, Section
+from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
+from tradebrief.prompts.sections.plain import plain
+from tradebrief.prompts.sections.readers import read_rows
+from tradebrief.prompts.sections.writing import require_text
+from tradebrief.prompts.text import cell, cut, escape, fence
+from tradebrief.prompts.values import scalar
+
+Turn = list[tuple[str, Message]]
+"""Messages that stay or go together, each with its pointer."""
+
+_CHAT_ROLES = {
+    "user": "user", "human": "user", "assistant": "assistant", "ai": "assistant",
+    "model": "assistant", "tool": "tool", "function": "function",
+    "system": "system", "developer": "system",
+}  # fmt: skip
+_TOOL_FIELDS = ("tool_calls", "tool_call_id", "function_call", "name")
+_MARKER_OPENING = re.compile(r"\[ *omitted", re.IGNORECASE)
+_LONGEST_MESSAGE = 200_000
+_SHORTEST_CUT = 80
+
+
+def conversation(
+    name: str,
+    messages: object,
+    *,
+    quote: bool = False,
+    stride: int = 1,
+    long_turn: int = 1_000,
+    **options: Unpack[Options],
+) -> Section:
+    """The newest whole turns of `{role, content}` messages, given oldest first.
+
+    A turn is a question with its tool calls, their results and its answer. With `quote` the turns
+    print as a transcript, in which any speaker may talk, and not as chat messages. With a `stride`
+    they drop that many at a time, so the text before the newest turn seldom changes. Only a turn
+    of more than `long_turn` tokens may be cut.
+    """
+    pointer = pointer_of(name, options)
+    for option, value in (("stride", stride), ("long_turn", long_turn)):
+        if type(value) is not int or value < 1:
+            raise InputError(option, f"give a whole number of 1 or more, not {value!r}")
+    if not quote and options.get("role", "user") != "user":
+        raise InputError(f"section {name!r}", "chat messages cannot be system text; use quote=True")
+    read = list(read_messages(messages, pointer or name, any_speaker=quote))
+    # An old system message would speak with the authority of today's instructions.
+    spoken = [pair for pair in read if quote or pair[1]["role"] != "system"]
+    turns = _turns(spoken)
+    # Blocks are counted from the oldest turn, so a new turn never moves their edges.
+    edge = max(len(turns) - 1, 0) // stride * stride
+    blocks = [turns[start : start + stride] for start in range(0, edge, stride)]
+    blocks += [[turn] for turn in turns[edge:]]
+    items = []
+    for rank, block in enumerate(blocks[::-1][: most_items(options)]):
+        forms = [_form(block, quote, None), _form(block, quote, long_turn)]
+        ladder = forms[1:] if stride > 1 or forms[0] == forms[1] else forms
+        items.append(Item(*ladder, count=len(block), order=-rank))
+    return section_of(
+        name,
+        items,
+        options,
+        total=len(turns),
+        kind="earlier turns",
+        contiguous=True,
+        withheld=[Omission(len(read) - len(spoken), "system messages", pointer)],
+        **dict[str, Any]({} if quote else {"title": ""}),
+    )
+
+
+def question(text: str, name: str = "question") -> Section:
+    """A user message of its own that holds exactly `text`, and is never trimmed."""
+    if not require_text(text, name).strip():
+        raise InputError(name, "is empty; say what to ask")
+    return Section(name, [Item(({"role": "user", "content": text},))], required=True)
+
+
+def read_messages(data: object, place: str, *, any_speaker: bool) -> Iterator[tuple[str, Message]]:
+    """Each message with its pointer, in the shape of OpenAI's chat API."""
+    if isinstance(data, list | tuple) and all(isinstance(plain(row), list) for row in data):
+        read = read_rows(data, place, ("role", "content"))
+    else:
+        read = read_rows(data, place)
+    if not read.rows:
+        return
+    role, content = read.find("role", "speaker"), read.find("content", "text", "message")
+    if role is None or content is None:
+        raise InputError(place, 'expected a list of messages such as {"role": ..., "content": ...}')
+    extras = {name: column for name in _TOOL_FIELDS if (column := read.find(name)) is not None}
+    for number, row in enumerate(read.rows):
+        here = child(place, number)
+        speaker = _speaker(plain(row[role]), f"{here}/role", any_speaker)
+        fields = {name: _as_json(row[column], f"{here}/{name}") for name, column in extras.items()}
+        message = {"role": speaker, **{name: value for name, value in fields.items() if value}}
+        if row[content] is None and speaker == "user":
+            raise InputError(here, "has no content; give its text, or remove the message")
+        for part in _with_content(message, plain(row[content]), f"{here}/content"):
+            yield f"{here}/content", part
+
+
+def _speaker(role: object, place: str, any_speaker: bool) -> str:
+    if isinstance(role, str) and (known := _CHAT_ROLES.get(role.strip().lower())):
+        return known
+    if isinstance(role, str) and role.strip() and any_speaker:
+        return role.strip()
+    remedy = "name the speaker" if any_speaker else "give user, assistant or tool"
+    raise InputError(place, f"{str(role)[:40]!r} is not a role; {remedy}")
+
+
+def _as_json(value: object, place: str) -> Any:
+    """A copy in JSON's types with sorted keys, so that a prompt shares nothing with its input."""
+
+    def convert(value: Any) -> Any:
+        return (
+            value.model_dump(exclude_none=True) if hasattr(value, "model_dump") else scalar(value)
+        )
+
+    try:
+        return json.loads(json.dumps(plain(value), sort_keys=True, default=convert))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError(place, "cannot be written as JSON; give plain lists and dicts") from None
+
+
+def _with_content(message: Message, content: object, place: str) -> Iterator[Message]:
+    """The message with its content as text. Tool blocks become tool calls and tool messages."""
+    if isinstance(content, dict) and "type" not in content:
+        content = json.dumps(_as_json(content, place), ensure_ascii=False)
+    if not isinstance(content, list | dict):
+        yield {**message, "content": "" if content is None else str(content)}
+        return
+    texts, answered = [], False
+    for block in _as_json(content if isinstance(content, list) else [content], place):
+        kind = block.get("type") if isinstance(block, dict) else None
+        if kind == "tool_use":
+            call = {"arguments": json.dumps(block.get("input", {})), "name": block.get("name")}
+            calls = [{"function": call, "id": block.get("id"), "type": "function"}]
+            message = {**message, "tool_calls": [*message.get("tool_calls", ()), *calls]}
+        elif kind == "tool_result":
+            answered = True
+            result = {"role": "tool", "tool_call_id": block.get("tool_use_id")}
+            yield from _with_content(result, block.get("content"), place)
+        elif kind is None:
+            texts.append(block if isinstance(block, str) else json.dumps(block, ensure_ascii=False))
+        else:
+            texts.append(str(block.get("text", f"({cell(str(kind))} not shown)")))
+    if texts or not answered:
+        yield {**message, "content": "\n".join(texts)}
+
+
+def _turns(messages: Sequence[tuple[str, Message]]) -> list[Turn]:
+    """A turn starts at a question, unless a tool call before it gets its result after it."""
+    result_at = {
+        str(m["tool_call_id"]): n for n, (_, m) in enumerate(messages) if "tool_call_id" in m
+    }
+    waiting: set[str] = set()
+    turns: list[Turn] = []
+    before = ""
+    for number, (place, message) in enumerate(messages):
+        role = message["role"]
+        waiting = {call for call in waiting if result_at.get(call, 0) >= number}
+        opens = before != "user" and (role == "user" or role not in _CHAT_ROLES)
+        if not turns or (opens and not waiting):
+            turns.append([])
+        turns[-1].append((place, message))
+        calls = message.get("tool_calls")
+        if isinstance(calls, list):
+            waiting.update(str(call.get("id")) for call in calls if isinstance(call, dict))
+        waiting.discard(str(message.get("tool_call_id")))
+        before = role
+    return turns
+
+
+def _form(block: Sequence[Turn], quote: bool, long_turn: int | None) -> Form:
+    parts = []
+    for turn in block:
+        limit = _LONGEST_MESSAGE if long_turn is None else _message_limit(turn, long_turn)
+        parts += [(message, limit, place) for place, message in turn]
+    if quote:
+        return "\n".join(_quoted(*part) for part in parts)
+    return tuple(_spoken(*part) for part in parts)
+
+
+def _message_limit(turn: Turn, tokens: int) -> int:
+    """The bytes that each message may have, for the turn to come near `tokens`."""
+    texts = [message["content"][:_LONGEST_MESSAGE] for _, message in turn]
+    sizes = sorted(len(text.encode(errors="replace")) for text in texts)
+    if sum(sizes) <= tokens or (count := sum(map(count_tokens, texts))) <= tokens:
+        return _LONGEST_MESSAGE
+    room = sum(sizes) * tokens // count
+    while len(sizes) > 1 and sizes[0] * len(sizes) <= room:  # Short messages stay whole.
+        room -= sizes.pop(0)
+    return max(room // len(sizes), _SHORTEST_CUT)
+
+
+def _spoken(message: Message, limit: int, place: str) -> Message:
+    content, rest = message["content"], 0
+    if len(content.encode(errors="replace")) > limit:
+        content, rest = cut(content, limit)
+    content = _MARKER_OPENING.sub(lambda found: escape(found[0]), content)
+    if rest:
+        content += f" {Omission(rest, 'characters', place if place[0] == '/' else '')}"
+    return {"role": message["role"], "content": content} | {
+        name: message[name] for name in _TOOL_FIELDS if name in message
+    }
+
+
+def _quoted(message: Message, limit: int, place: str) -> str:
+    calls = message.get("tool_calls") or message.get("function_call")
+    text = message["content"] + (f"\ncalls {json.dumps(calls)}" if calls else "")
+    return f"{cell(message['role'])}:\n{fence(text, limit, place if place[0] == '/' else '')}"
