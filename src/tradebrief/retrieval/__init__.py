@@ -3,6 +3,7 @@
 from tradebrief.retrieval.archive import StoreError
 from tradebrief.retrieval.conditions import Conditions
 from tradebrief.retrieval.documents import Filter
+from tradebrief.retrieval.explain import explain
 from tradebrief.retrieval.filesearch import search_files
 from tradebrief.retrieval.indexing import index
 from tradebrief.retrieval.references import Reference, Results
@@ -17,6 +18,7 @@ __all__ = [
     "Routing",
     "Store",
     "StoreError",
+    "explain",
     "index",
     "route",
     "search_files",

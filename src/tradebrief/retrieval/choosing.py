@@ -19,8 +19,9 @@ from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 T = TypeVar("T")
 
 FALLBACK = "uncertain_wait"
-FOLLOWERS = 10
+FOLLOWERS = 8
 FILE_PASSAGES = 3
+_TARGETED = 0.2
 _MEMO_SIZE = 4096
 
 
@@ -33,15 +34,14 @@ class Request(NamedTuple):
     recommended: tuple[str, ...]
     era: float
 
-    def filter(self, direction: str | None) -> Filter:
-        return Filter(
-            role="strategist",
-            regime=self.situation.regime,
-            direction=direction,
-            timeframes=self.timeframes or None,
-            identifiers=self.identifiers,
-            cues=self.situation.cues,
-        )
+    @property
+    def data(self) -> Filter:
+        """What the state's data allows. It seldom changes, and costs the most to test."""
+        return Filter(timeframes=self.timeframes or None, identifiers=self.identifiers or None)
+
+    def market(self, direction: str | None) -> Filter:
+        regime, _, cues = self.situation
+        return Filter(role="strategist", regime=regime, direction=direction, cues=cues)
 
 
 class Lead(NamedTuple):
@@ -82,7 +82,7 @@ def choose_template(
             break
         warnings.append(f"the recommended template '{clip(name, 60)}' is unknown and is ignored")
     if row is None:
-        rows = _most_specific(templates, request)
+        rows = _most_specific(store, templates, request)
         if len(rows) > 1 and method:
             mask = np.zeros(len(store), np.bool_)
             mask[rows] = True
@@ -115,17 +115,23 @@ def _named(templates: dict[int, Document], name: str) -> int | None:
     return next(iter(by_id + by_file), None)
 
 
-def _most_specific(templates: dict[int, Document], request: Request) -> list[int]:
+def _most_specific(store: Store, templates: dict[int, Document], request: Request) -> list[int]:
     """Of the templates that apply, those that name the regime, then a cue, then the lean."""
     lean = request.situation.lean
-    where = request.filter(lean)
+    mask = _applying(store, request, lean)
     fit = {
-        row: (bool(scope.regimes), bool(scope.when), _side(document) == lean)
+        row: (bool(document.scope.regimes), bool(document.scope.when), _side(document) == lean)
         for row, document in templates.items()
-        if where.admits(scope := document.scope)
+        if mask[row]
     }
     best = max(fit.values(), default=None)
     return [row for row, mark in fit.items() if mark == best]
+
+
+def _applying(store: Store, request: Request, direction: str | None) -> Mask:
+    data, corpus = request.data, store.corpus
+    allowed = remembered(store, data, lambda: corpus.admitted(data))
+    return allowed & corpus.admitted(request.market(direction))
 
 
 def _side(document: Document) -> str | None:
@@ -135,14 +141,14 @@ def _side(document: Document) -> str | None:
 
 def _scores(store: Store, request: Request, mask: Mask, method: Method) -> Scores:
     phrases = request.situation.phrases
-    return store.score(" ".join(phrases), store.vector_of(phrases), mask, method)
+    return store.score(phrases, store.vector_of(phrases), mask, method)
 
 
 def _names(document: Document, request: Request) -> str:
     names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
     if not names:
         return ""
-    has = request.filter(None).has
+    has = request.data.has
     text = f" Its names: {clip(' '.join(map(cell, names)), 600)}."
     absent = " ".join([cell(name) for name in names if not has(name)])
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
@@ -153,7 +159,7 @@ def choose_followers(store: Store, request: Request, lead: Lead | None) -> Follo
     corpus, visible = store.corpus, store.visible(request.era)
     rivals, rows = remembered(store, "strategies", lambda: _strategy_rows(store))
     side = lead and _side(lead.document)
-    mask = corpus.admitted(request.filter(side or request.situation.lean)) & ~rivals
+    mask = _applying(store, request, side or request.situation.lean) & ~rivals
     taken: list[Chunk] = []
     if lead:
         mask[rows[lead.document]] = True
@@ -162,12 +168,10 @@ def choose_followers(store: Store, request: Request, lead: Lead | None) -> Follo
         taken.append(corpus.chunks[first])
     future = np.flatnonzero(mask & (corpus.known_from > request.era)).tolist()
     mask &= visible
-    scores = _scores(store, request, mask, "fused")
     # What names this regime or cue is worth reading even if it shares no word with the query.
-    scores = np.where(remembered(store, "targeted", lambda: _targeted(store)) & mask, 0.2, 0) + (
-        0.8 * scores
-    )
-    chosen = corpus.best(scores[: store.own_size], 1, taken)
+    targeted = remembered(store, "targeted", lambda: _targeted(store)) & mask
+    scores = _TARGETED * targeted + (1 - _TARGETED) * _scores(store, request, mask, "fused")
+    chosen = corpus.best(scores[: store.own_size], 1, taken) if store.own_size else []
     chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
     references = tuple(store.reference(row, scores[row]) for row in chosen)
     return Followers(references, frozenset(corpus.chunks[row].id for row in future))
@@ -191,8 +195,8 @@ def _targeted(store: Store) -> Mask:
 
 def choose_passages(folder: Folder, request: Request, words: str, era: float) -> Followers:
     """The files' best passages for the situation and for `words`."""
-    mask = folder.admitted(request.filter(request.situation.lean))
-    query = " ".join([words, *request.situation.phrases])
+    mask = folder.admitted(request.data) & folder.admitted(request.market(request.situation.lean))
+    query = [words, *request.situation.phrases]
     known = folder.known_from <= era
     future = np.flatnonzero(folder.lexical(query, mask & ~known)).tolist()
     scores = folder.lexical(query, mask & known)

@@ -66,7 +66,7 @@ class Conditions:
     """The fields of the symbol's first snapshot."""
     timeframes: tuple[str, ...] = ()
     identifiers: frozenset[str] = frozenset()
-    """The snapshot fields that are populated."""
+    """The snapshot fields that are populated. Empty, like `timeframes`, means not known."""
     recommended: tuple[str, ...] = ()
     """Template names to honour; the first that is known wins."""
 

@@ -4,7 +4,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +23,14 @@ Mask = NDArray[np.bool_]
 _LONGEST_QUERY = 10_000
 _NEAR_DUPLICATE = 0.8
 _EXACT_WEIGHT = 0.5
+_SORTED_FIRST = 200
 
 
 class Corpus:
     def __init__(self, chunks: Sequence[Chunk], *postings: Postings) -> None:
         self.chunks = chunks
-        self.words = Bm25(*postings)
+        self._words = Bm25(*postings)
+        self._bm25 = lru_cache(maxsize=32)(self._words.scores)  # Room for every condition phrase.
         scopes: dict[Scope, int] = {}
         numbers = [scopes.setdefault(chunk.document.scope, len(scopes)) for chunk in chunks]
         self._scopes, self._scope_of = list(scopes), np.array(numbers, np.int64)
@@ -44,14 +47,14 @@ class Corpus:
     def admitted(self, where: Filter) -> Mask:
         return np.array([where.admits(scope) for scope in self._scopes], np.bool_)[self._scope_of]
 
-    def lexical(self, query: str, mask: Mask) -> Scores:
-        """BM25 as a share of the best score in `mask`."""
-        scores = self.words.scores(query) * mask
+    def lexical(self, phrases: Sequence[str], mask: Mask) -> Scores:
+        """The sum of each phrase's BM25, as a share of the best sum in `mask`."""
+        scores: Scores = reduce(np.add, map(self._bm25, phrases)) * mask
         return scores / (scores.max(initial=0) or 1)
 
     def favour_exact(self, query: str, scores: Scores) -> Scores:
         """Lift the chunks that hold the very names in `query`, so `rsi_14` outranks `rsi_7`."""
-        exact = self.words.exact(query) * (scores > 0)
+        exact = self._words.exact(query) * (scores > 0)
         return (1 - _EXACT_WEIGHT) * scores + _EXACT_WEIGHT * exact if exact.any() else scores
 
     def best(self, scores: Scores, limit: int, taken: list[Chunk] | None = None) -> list[int]:
@@ -65,7 +68,7 @@ class Corpus:
             if len(rows) >= limit:
                 break
             chunk = self.chunks[row]
-            if not any(near_duplicates(chunk.text, other.text) for other in taken):
+            if not any(map(near_duplicates, repeat(chunk.text), [c.text for c in taken])):
                 rows.append(row)
                 taken.append(chunk)
         return rows
@@ -73,27 +76,29 @@ class Corpus:
 
 def _descending(scores: Scores) -> Iterator[int]:
     rows = np.flatnonzero(scores > 0)
-    top = scores[rows] >= (np.partition(scores[rows], -200)[-200] if len(rows) > 200 else 0)
-    for part in (rows[top], rows[~top]):  # The long tail is seldom reached, so seldom sorted.
+    parts = [rows]
+    if len(rows) > _SORTED_FIRST:  # The long tail is seldom reached, so seldom sorted.
+        top = scores[rows] >= np.partition(scores[rows], -_SORTED_FIRST)[-_SORTED_FIRST]
+        parts = [rows[top], rows[~top]]
+    for part in parts:
         yield from part[np.argsort(-scores[part], kind="stable")].tolist()
 
 
+@lru_cache(maxsize=4096)
 def near_duplicates(first: str, second: str) -> bool:
     """Whether two texts share four fifths of their three-word runs.
 
     Vectors cannot tell: a long setup and its short mirror image embed almost alike.
     """
-    ours, theirs = shingles(first), shingles(second)
+    ours, theirs = _shingles(first), _shingles(second)
     shared = len(ours & theirs)
     return shared >= _NEAR_DUPLICATE * (len(ours) + len(theirs) - shared)
 
 
 @lru_cache(maxsize=1024)
-def shingles(text: str) -> frozenset[str]:
+def _shingles(text: str) -> frozenset[str]:
     words = text.casefold().split()
-    return frozenset(map(" ".join, zip(words, words[1:], words[2:], strict=False))) or frozenset(
-        [" ".join(words)]
-    )
+    return frozenset(" ".join(words[n : n + 3]) for n in range(max(len(words) - 2, 1)))
 
 
 def check_search(query: str, limit: int, budget: int | None) -> None:

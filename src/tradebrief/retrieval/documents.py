@@ -27,7 +27,7 @@ class Scope(NamedTuple):
     """When a document applies. An empty field restricts nothing."""
 
     kind: str = "note"
-    role: str = "strategist"
+    role: str = ""
     regimes: tuple[str, ...] = ()
     direction: str = ""
     timeframes: tuple[str, ...] = ()
@@ -66,12 +66,12 @@ class Filter:
     def admits(self, scope: Scope) -> bool:
         return (
             self.kind in (None, scope.kind)
-            and self.role in (None, scope.role)
+            and (not self.role or scope.role in ("", self.role))
             and (not self.regime or not scope.regimes or self.regime in scope.regimes)
             and (not self.direction or scope.direction in ("", self.direction))
             and (self.cues is None or not scope.when or any(c in self.cues for c in scope.when))
             and (not scope.timeframes or any(map(self._has_timeframe, scope.timeframes)))
-            and all(map(self.has, scope.needs))
+            and (self.identifiers is None or all(map(self.has, scope.needs)))
         )
 
     def has(self, name: str) -> bool:
@@ -100,7 +100,7 @@ def read_document(front: FrontMatter, path: str) -> Document:
     implied = "strategy" if template_file else "playbook" if front.text("playbook_id") else "note"
     scope = Scope(
         kind=slug(front.text("type").lower()) or implied,
-        role=role if (role := front.text("role").lower()) in ROLES else "strategist",
+        role=role if (role := front.text("role").lower()) in ROLES else "",
         regimes=() if set(regimes) & set(_ANY) else regimes,
         direction=sides.pop() if sides in ({"long"}, {"short"}) else "",
         timeframes=() if front.flag("any_timeframe") else timeframes,

@@ -1,4 +1,4 @@
-"""Turning text into vectors. Only indexing and free-text search come here, so only they load torch."""
+"""Turning text into vectors. Only indexing and free-text search load a model, and so torch."""
 
 import os
 import threading

@@ -77,6 +77,6 @@ def search_files(
     check_search(query, limit, budget)
     folder = open_folder(root)
     mask = folder.admitted(where or Filter()) & (folder.known_from <= folder.era(at))
-    scores = folder.favour_exact(query, folder.lexical(query, mask))
+    scores = folder.favour_exact(query, folder.lexical([query], mask))
     found = [folder.reference(row, scores[row]) for row in folder.best(scores, limit)]
     return within_budget(found, budget, "lexical", folder.warnings)

@@ -43,7 +43,7 @@ class Reference:
         else:
             label = f"{self.id} ({clip(self.title, 160)})"
             body = fence(self.text, 4 * LONGEST_CHUNK)
-        return "\n".join(filter(None, (f"### {label}", note, body)))
+        return f"### {label}\n{note}\n\n{body}" if note else f"### {label}\n{body}"
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Store:
                 raise
             method = "lexical"
             warnings.append(f"the search is lexical only: {error}")
-        scores = self.score(query, vector, mask, method)
+        scores = self.score([query], vector, mask, method)
         if method != "dense":
             scores = self.corpus.favour_exact(query, scores)
         found = [self.reference(row, scores[row]) for row in self.corpus.best(scores, limit)]
@@ -107,9 +107,11 @@ class Store:
     def visible(self, era: float) -> Mask:
         return (self.corpus.known_from <= era) & (era < self._hidden_from)
 
-    def score(self, words: str, vector: Vectors | None, mask: Mask, method: Method) -> Scores:
+    def score(
+        self, phrases: Sequence[str], vector: Vectors | None, mask: Mask, method: Method
+    ) -> Scores:
         """From 0 to 1 for each chunk in `mask`: cosine and BM25, each as a share of its best."""
-        lexical = self.corpus.lexical(words, mask)
+        lexical = self.corpus.lexical(phrases, mask)
         if vector is None or method == "lexical":
             return lexical
         dense = self._cosines(vector, mask)
@@ -162,9 +164,11 @@ class Store:
 
         bits = np.packbits(mask, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+        only = faiss.SearchParameters()
+        only.sel = selector
         # A range search has no k, so neither ties at the cut nor padding with -1.
         _, products, rows = self._index.range_search(
-            vector[None].astype(np.float32), 0, params=faiss.SearchParameters(sel=selector)
+            vector[None].astype(np.float32), 0, params=only
         )
         cosines = np.zeros(len(mask))
         cosines[rows] = products

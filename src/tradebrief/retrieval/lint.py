@@ -1,0 +1,177 @@
+"""The inline policy, enforced: guidance is retrievable unless it is marked `inline-required`."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from tradebrief.prompts.counting import count_tokens
+from tradebrief.prompts.dedupe import passages
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.text import escape
+from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split
+from tradebrief.retrieval.documents import ROLES
+from tradebrief.retrieval.folders import PathLike, list_files
+from tradebrief.retrieval.indexing import with_distinct_ids
+from tradebrief.rules import RuleError, is_known, parse, resolve
+from tradebrief.rules.identifiers import PLAIN_NAMES
+from tradebrief.rules.templates import find_template
+
+FIXED_BUDGETS: Mapping[str, int] = {
+    "strategist": 1_300, "judge": 1_000, "monitor": 1_000, "assistant": 1_000
+}  # fmt: skip
+"""The most tokens that each role's inline text may take."""
+
+_INLINE_PLACES = ("inline", "instructions", "prompts")
+_ABOUT_THE_FOLDER = ("readme", "license", "licence", "notice", "changelog", "contributing")
+_PLAIN_DOCUMENTS = ("llms", "llms-full")
+_SHORTEST_DUPLICATE = 12  # Words. Playbooks share short stock lines, such as `n_trades: 0`.
+_COMMENT = re.compile(r"<!--.{0,400}?-->")
+_FIELD_LINE = re.compile(r"^[-*\s]*+\w+:[ \t]*+\S*[ \t]*$", re.MULTILINE)
+_RULE = re.compile(r"\b(entry|exit|hold)_rule\b[\"'*`]{0,2}[ :=]{1,3}([`\"])(.+?)\2")
+
+
+class Problem(NamedTuple):
+    place: str
+    code: str
+    """unmarked-inline, duplicate-text, unknown-identifier, bad-rule, over-budget or unreadable."""
+    message: str
+
+    def __str__(self) -> str:
+        return escape(f"{self.place}: {self.code}: {self.message}")
+
+
+class Linted(NamedTuple):
+    files: int
+    costs: dict[str, int]
+    """The tokens of each role's fixed text."""
+    problems: tuple[Problem, ...]
+
+
+def lint(
+    folder: PathLike,
+    *,
+    budget: int | None = None,
+    fixed: Mapping[str, str] | None = None,
+    known: Sequence[str] = (),
+) -> Linted:
+    """Check the Markdown and text files under `folder`.
+
+    A role's fixed text is its inline files, or its entry in `fixed`; `budget` replaces every role's
+    limit for it. `known` names indicators of your own.
+    """
+    files, skipped = list_files(folder, PROSE_SUFFIXES)
+    if not files:
+        raise InputError(str(folder), "holds no Markdown or text file; check the path")
+    problems = [Problem(str(folder), "unreadable", warning) for warning in skipped]
+    sources = []
+    for file in files:
+        try:
+            source = file.read()
+            if source.front or _stem(source) not in _ABOUT_THE_FOLDER:
+                split(source, lambda _: True)  # Its dates must read, as they must to index it.
+                problems += [*_policy(source), *_identifiers(source, known)]
+                sources.append(source)
+        except InputError as error:
+            problems.append(Problem(error.path, "unreadable", error.problem))
+    try:
+        with_distinct_ids([source for source in sources if not _is_inline(source)])
+    except InputError as error:
+        problems.append(Problem(error.path, "unreadable", error.problem))
+    problems += _duplicates(sources)
+    costs = {
+        role: count_tokens(text) for role, text in {**_fixed(sources), **(fixed or {})}.items()
+    }
+    for role, cost in costs.items():
+        if cost > (limit := FIXED_BUDGETS[role] if budget is None else budget):
+            message = f"its fixed text takes {cost} tokens of {limit}; make some of it retrievable"
+            problems.append(Problem(role, "over-budget", message))
+    return Linted(len(sources), costs, tuple(problems))
+
+
+def _stem(source: Source) -> str:
+    return PurePosixPath(source.document.path).stem.lower()
+
+
+def _is_inline(source: Source) -> bool:
+    """All but a document that says it is one, and stands outside any folder of inline text."""
+    document, front = source
+    if front.flag("inline_required") or front.flag("inline"):
+        return True
+    if any(part.lower() in _INLINE_PLACES for part in PurePosixPath(document.path).parent.parts):
+        return True
+    described = front.text("title") or front.text("type") or document.scope.kind != "note"
+    return front.text("type").lower() in _INLINE_PLACES or not (
+        described or _stem(source) in _PLAIN_DOCUMENTS
+    )
+
+
+def _policy(source: Source) -> Iterator[Problem]:
+    front = source.front
+    if front.flag("inline_required"):
+        front.choices(ROLES, "role")
+    elif _is_inline(source):
+        remedy = (
+            "mark it `inline-required: true`, or make it retrievable: give it a `title` or `type` "
+            "in front matter, outside any inline, instructions or prompts folder"
+        )
+        yield Problem(f"{front.place}:1", "unmarked-inline", f"this counts as inline; {remedy}")
+
+
+def _fixed(sources: Sequence[Source]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for source in filter(_is_inline, sources):
+        role = source.document.scope.role or "strategist"
+        texts[role] = f"{texts.get(role, '')}{source.front.body.strip()}\n"
+    return texts
+
+
+def rules_in(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each example rule, written as "entry_rule `...`" or in JSON: its line from 0, kind, text."""
+    for line, words in enumerate(text.split("\n")):
+        for kind, _, rule in _RULE.findall(words):
+            if rule.strip() and not rule.startswith(('"', "<")) and "..." not in rule:
+                yield line, kind, rule
+
+
+def _identifiers(source: Source, known: Sequence[str]) -> Iterator[Problem]:
+    document, front = source
+    used = [(1, name) for name in dict.fromkeys((*document.identifiers, *document.scope.needs))]
+    template = find_template(document.id) if document.scope.kind == "strategy" else None
+    for line, kind, text in rules_in(front.body):
+        line += front.body_line
+        try:
+            names = sorted(parse(text).names)
+        except RuleError as error:
+            yield Problem(f"{front.place}:{line}", "bad-rule", f"{error.problem}; {error.remedy}")
+            continue
+        used += [(line, name) for name in names]
+        for name in names if template and kind != "exit" else ():
+            if template and not (template.allows(name) or name in document.identifiers):
+                message = f"{name} is not among the identifiers of {template.id}; use one that is"
+                yield Problem(f"{front.place}:{line}", "bad-rule", message)
+    for line, name in used:
+        if not is_known(name) and (field := resolve(name)[1]) not in known:
+            near = difflib.get_close_matches(field[:80], sorted(PLAIN_NAMES), 1)
+            remedy = f"did you mean {near[0]}?" if near else "if it is your own, pass it in --known"
+            message = f"{name[:80]!r} is not a name that rules can use; {remedy}"
+            yield Problem(f"{front.place}:{line}", "unknown-identifier", message)
+
+
+def _duplicates(sources: Sequence[Source]) -> Iterator[Problem]:
+    """Paragraphs that repeat, whatever their spacing or case, and could meet in one prompt."""
+    firsts: dict[str, list[tuple[str, str]]] = {}
+    for source in sources:
+        front, role = source.front, source.document.scope.role
+        line = front.body_line
+        for passage in passages(front.body):
+            prose = _FIELD_LINE.sub("", _COMMENT.sub("", passage.text))
+            if len(prose.split()) >= _SHORTEST_DUPLICATE or len(prose.encode()) > 150:
+                place = f"{front.place}:{line}"
+                seen = firsts.setdefault(passage.words.casefold(), [])
+                if met := [at for other, at in seen if not role or other in ("", role)]:
+                    yield Problem(place, "duplicate-text", f"this repeats {met[0]}; keep one")
+                else:
+                    seen.append((role, place))
+            line += passage.text.count("\n")
