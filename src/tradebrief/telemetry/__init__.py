@@ -7,13 +7,20 @@ from tradebrief.telemetry.replies import Outcome, Status, Usage
 from tradebrief.telemetry.spans import ModelCall, model_span, observe, retrieval_span, use_providers
 
 if TYPE_CHECKING:
+    from tradebrief.telemetry.comparison import compare
     from tradebrief.telemetry.export import export_from_environment
+    from tradebrief.telemetry.page import inspector_html, report_html
     from tradebrief.telemetry.records import Record, count_raw
     from tradebrief.telemetry.runs import append_records, read_records
+    from tradebrief.telemetry.summary import summarize
 else:
     # Every build imports this package, so what a build does not need loads on first use.
     _HOMES = {
         "export_from_environment": "export",
+        "compare": "comparison",
+        "inspector_html": "page",
+        "report_html": "page",
+        "summarize": "summary",
         "Record": "records",
         "count_raw": "records",
         "append_records": "runs",
@@ -33,11 +40,15 @@ __all__ = [
     "Status",
     "Usage",
     "append_records",
+    "compare",
     "count_raw",
     "export_from_environment",
+    "inspector_html",
     "model_span",
     "observe",
     "read_records",
+    "report_html",
     "retrieval_span",
+    "summarize",
     "use_providers",
 ]

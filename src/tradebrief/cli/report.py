@@ -1,0 +1,159 @@
+"""`tradebrief report`: summarize a run."""
+
+import argparse
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.files import place_of
+from tradebrief.prompts.numbers import format_number
+from tradebrief.prompts.text import escape
+from tradebrief.shaping.symbols import symbol_key
+from tradebrief.telemetry.page import render
+from tradebrief.telemetry.records import Record
+from tradebrief.telemetry.summary import Tally
+
+_BAR = 20
+_MOST_LISTED = 6
+_WAYS = {"sent": "sent", "cached": "with the prefix cached", "raw": "raw", "billed": "billed"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="RUN", help="a file of run records, or - for standard input"
+    )
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the report page")
+    parser.add_argument("--model", help="price the prompts for this model, such as gpt-5")
+    parser.add_argument("--role", help="only this role's records")
+    parser.add_argument("--symbol", help="only this symbol's records")
+    parser.add_argument(
+        "--lines", metavar="N[-M]", type=_lines, help="only the records of these input lines"
+    )
+
+
+def _lines(text: str) -> range:
+    found = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", text)
+    if not found or not (lines := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise argparse.ArgumentTypeError(f"give a line or a range such as 100-200, not {text!r}")
+    return lines
+
+
+def run(args: argparse.Namespace) -> int:
+    def keep(record: Record) -> bool:
+        return (
+            (args.role is None or record.role.lower() == args.role.lower())
+            and (args.symbol is None or symbol_key(record.symbol or "") == symbol_key(args.symbol))
+            and (args.lines is None or (record.line is not None and record.line in args.lines))
+        )
+
+    if args.html and args.html.exists() and args.file != "-" and args.html.samefile(args.file):
+        raise InputError("--html", "names the run itself; give the page a file of its own")
+    tally, place = Tally(args.model, keep), place_of(args.file)
+    page = render(args.file, tally, Path(place).name) if args.html else None
+    summary = (tally if page else tally.add_all(args.file)).to_dict()
+    if (args.role or args.symbol or args.lines) and not summary["prompts"] + summary["failed"]:
+        raise InputError(place, "no record matches; widen --role, --symbol or --lines")
+    if page:
+        args.html.write_bytes(page.encode())
+    print(json.dumps(summary, indent=2) if args.json else "\n".join(_text(summary)))
+    return 0
+
+
+def percent(share: float | None) -> str:
+    """A share to one decimal. Some never prints as none, nor nearly all as all."""
+    if share is None:
+        return "-"
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Aligned lines: the first and last columns to the left, and those between to the right."""
+    cells = [[escape(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *middle, last in cells:
+        padded = (cell.rjust(width) for cell, width in zip(middle, widths[1:], strict=False))
+        yield "  ".join([first.ljust(widths[0]), *padded, last]).rstrip()
+
+
+def label(section: Mapping[str, Any], sections: Sequence[Mapping[str, Any]]) -> str:
+    """A section's name, with its role when `sections` holds several roles."""
+    alone = all(other["role"] == section["role"] for other in (sections[0], sections[-1]))
+    return f"{section['name']}" if alone else f"{section['role']}: {section['name']}"
+
+
+def _text(summary: dict[str, Any]) -> Iterator[str]:
+    counts = {name: summary[name] for name in ("prompts", "over_budget", "failed")}
+    yield _listed(counts)
+    if summary["prompts"]:
+        yield ""
+        yield from table(list(_facts(summary)))
+    if summary["sections"]:
+        yield ""
+        yield from table(list(_section_rows(summary["sections"])))
+    if problems := list(_problems(summary)):
+        yield ""
+        yield from map(escape, problems)
+
+
+def _listed(counts: Mapping[str, int], spaced: bool = True) -> str:
+    pairs = list(counts.items())
+    shown = [f"{n:,} {name.replace('_', ' ') if spaced else name}" for name, n in pairs]
+    rest = [f"and {len(pairs) - _MOST_LISTED} more"] if len(pairs) > _MOST_LISTED else []
+    return ", ".join(shown[:_MOST_LISTED] + rest)
+
+
+def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    def spread(name: str, write: Any) -> str:
+        return ", ".join(f"{key} {write(summary[name][key])}" for key in ("median", "p95", "max"))
+
+    yield "roles", _listed(summary["roles"], spaced=False)
+    if summary["first_time"]:
+        yield "period", f"{summary['first_time']} to {summary['last_time']}"
+    if summary["templates"]:
+        yield "templates", _listed(summary["templates"], spaced=False)
+    yield "tokens", spread("tokens", "{:,}".format) + (" (estimates)" * bool(summary["estimated"]))
+    yield "budget used", spread("budget_use", percent)
+    if raw := summary["raw"]:
+        sizes = f"{raw['raw_tokens']:,} raw tokens became {raw['sent_tokens']:,}"
+        yield "saved", f"{percent(raw['saved_share'])}: {sizes}"
+    yield "cacheable", f"{percent(summary['cacheable_share'])} of tokens are the fixed prefix"
+    omitted = summary["omitted"]
+    yield (
+        "omitted",
+        f"{percent(omitted['share'])} of items, in {omitted['prompts']:,} of the prompts",
+    )
+    if summary["build_seconds"]["max"] is not None:
+        yield "build time", spread("build_seconds", lambda s: f"{format_number(1000 * s)} ms")
+    if replies := summary["replies"]:
+        more = {name: replies[name] for name in ("rejected_triggers", "repairs")}
+        yield "replies", f"{_listed(replies['statuses'])}; {_listed(more)}"
+    if cost := summary["cost"]:
+        ways = [f"${format_number(cost[w]['usd'])} {how}" for w, how in _WAYS.items() if cost[w]]
+        parts = [f"{', '.join(ways)} on {', '.join(cost['models'])}"] if ways else []
+        yield "cost", "; ".join(parts + [f"no price for {model}" for model in cost["unpriced"]])
+
+
+def _section_rows(sections: list[dict[str, Any]]) -> Iterator[list[str]]:
+    largest = max(1, *(section["mean_tokens"] for section in sections))
+    yield ["section", "mean", "max", "share", "cut in", "omitted", "shortened", ""]
+    for section in sections:
+        counts = (f"{section[name]:,}" for name in ("prompts_cut", "omitted", "shortened"))
+        sizes = (f"{section[name]:,.0f}" for name in ("mean_tokens", "max_tokens"))
+        bar = "█" * round(_BAR * section["mean_tokens"] / largest)
+        yield [label(section, sections), *sizes, percent(section["token_share"]), *counts, bar]
+
+
+def _problems(summary: dict[str, Any]) -> Iterator[str]:
+    for failure in summary["failures"]:
+        line = None if failure["line"] is None else f"input line {failure['line']}"
+        place = ", ".join(filter(None, (line, failure["symbol"]))) or failure["error_type"]
+        yield f"failed: {place}: {failure['error']}"
+    for damage in summary["damage"]:
+        yield f"skipped: run line {damage['line']}: {damage['fault']}"
+    listed = len(summary["failures"]) + len(summary["damage"])
+    if rest := summary["failed"] + summary["damaged_lines"] - listed:
+        yield f"and {rest:,} more"

@@ -1,0 +1,146 @@
+// The figures for the whole run. They come ready from the summary; nothing is added up here.
+
+const MOST_LISTED = 7;
+const MOST_TABLED = 200;
+
+function masthead() {
+  const { prompts, over_budget: over, failed, damaged_lines: damaged } = summary;
+  const times = [...new Set([summary.first_time, summary.last_time])].filter(Boolean);
+  const about = dotted(
+    Object.keys(summary.roles).slice(0, MOST_LISTED).join(", "),
+    summary.symbols && count(summary.symbols, "symbol"),
+    times.length && times.map((time) => time.replace("T", " ").replace("Z", "")).join(" to ") + " UTC",
+    summary.estimated && "token counts are estimates",
+  );
+  const kept = prompts === 1 ? "Within budget" : `All ${whole(prompts)} prompts within budget`;
+  return h("header.masthead", {},
+    h("div", {}, h("p.brand", {}, "tradebrief"), h("h1", {}, data.title), !data.single && note(about)),
+    h("div.verdict", {},
+      failed && pill("warn", `${whole(failed)} failed`),
+      damaged && pill("warn", count(damaged, "damaged line")),
+      over ? pill("bad", `${whole(over)} over budget`) : prompts && pill("good", kept)));
+}
+
+function tiles() {
+  const { tokens, budget_use: use, raw, omitted, replies, build_seconds: build } = summary;
+  const tile = (label, value, about) =>
+    h("div.tile", {}, h("span", {}, label), h("strong", {}, value), h("small", {}, about));
+  const ms = (seconds) => `${precise(1000 * seconds)} ms`;
+  return h("section.tiles", {},
+    tile("Median prompt", whole(tokens.median), `tokens; largest ${whole(tokens.max)}`),
+    tile("Budget used", percent(use.median), `median; peak ${percent(use.max)}`),
+    raw && tile("Tokens saved", percent(raw.saved_share),
+      `${brief(raw.raw_tokens)} raw, ${brief(raw.sent_tokens)} sent`),
+    tile("Cacheable", percent(summary.cacheable_share), "of tokens are fixed text"),
+    tile("Items omitted", percent(omitted.share), `in ${count(omitted.prompts, "prompt")}`),
+    replies && tile("Valid replies", percent(replies.valid_share),
+      `of ${count(replies.replies, "reply", "replies")}`),
+    build.median != null && tile("Build time", ms(build.median), `median; p95 ${ms(build.p95)}`));
+}
+
+function barRow(label, track, value, title) {
+  return h("div.row", { title }, h("span.label", {}, label), track, h("span.value", {}, value));
+}
+
+function savingsCard() {
+  const { raw, cost, tokens, usage } = summary;
+  const sent = raw ? raw.sent_tokens / raw.prompts : tokens.mean;
+  const before = raw ? raw.raw_tokens / raw.prompts : 0;
+  const top = Math.max(sent, before);
+  const fixed = (summary.cacheable_share * sent) / top;
+  const ways = [
+    ["Raw state", cost?.raw, "var(--quiet)"],
+    ["Sent", cost?.sent, "var(--accent)"],
+    ["Prefix cached", cost?.cached, "var(--good)"],
+    ["Billed, with output", cost?.billed, SYSTEM_COLORS[0]],
+  ].filter(([, way]) => way);
+  const each = (way) => (1000 * way.usd) / way.prompts;
+  const dearest = most(ways, ([, way]) => each(way));
+  return card("savings", "Raw against sent", "Mean tokens a prompt",
+    raw && barRow("Raw state", bar([before / top, "var(--quiet)"]), whole(before)),
+    barRow("Sent", bar([fixed, "var(--good)"], [sent / top - fixed, "var(--accent)"]), whole(sent)),
+    note(swatch("var(--good)"), `${percent(summary.cacheable_share)} is the cacheable prefix.`,
+      usage?.input_tokens && ` ${percent(usage.cache_read_tokens / usage.input_tokens)} of input was read from cache.`,
+      !raw && " Raw sizes were not recorded."),
+    ways.length && h("h3", {}, `Cost of 1,000 prompts on ${cost.models.join(", ")}`),
+    ways.map(([label, way, color]) => barRow(label, bar([each(way) / dearest, color]),
+      dollars(each(way)), `${dollars(way.usd)} for ${count(way.prompts, "prompt")}`)),
+    cost?.unpriced.length && note(`No price is known for ${cost.unpriced.join(", ")}.`),
+    !ways.length && note("For costs, add ", h("code", {}, "--model gpt-5"), " or another model to the report."));
+}
+
+function omittedCard() {
+  const cut = sections.filter((s) => s.omitted).sort((a, b) => b.omitted - a.omitted);
+  const row = (s) => barRow(s.label, bar([s.omitted / cut[0].omitted, s.color]),
+    [whole(s.omitted), h("small", {}, percent(s.omitted_share))],
+    `${s.label}: items omitted in ${whole(s.prompts_cut)} of ${count(s.prompts, "prompt")}`);
+  return card("omitted", "Most omitted", "Items left out, and their share of the section",
+    cut.slice(0, MOST_LISTED).map(row),
+    cut.length > MOST_LISTED && note(`${count(cut.length - MOST_LISTED, "more section")} in the table below.`),
+    !cut.length && h("p.empty", {}, "No prompt left anything out."));
+}
+
+function qualityCard() {
+  const { replies } = summary;
+  const make = (...children) =>
+    card("quality", "Did it hurt?", "Valid replies by tokens saved, with 95% intervals", children);
+  if (!replies) {
+    return make(h("p.empty", {}, "This run recorded no replies. Replay with ",
+      h("code", {}, "--model"), " to set their quality against the tokens saved."));
+  }
+  const row = (label, band) => {
+    const [low, high] = band.interval;
+    const track = h("span.range", {},
+      h("i", { style: { left: width(low), width: width(high - low) } }),
+      h("b", { style: { left: width(band.valid_share) } }));
+    const about = dotted(count(band.replies, "reply", "replies"),
+      count(band.rejected_triggers, "rejected trigger"), count(band.repairs, "repair"));
+    return barRow(label, track, [percent(band.valid_share), h("small", {}, `of ${brief(band.replies)}`)], about);
+  };
+  const span = (band) => [...new Set([band.saved_from, band.saved_to].map(percent))].join("–");
+  const statuses = Object.entries(replies.statuses).map(([name, n]) => `${whole(n)} ${words(name)}`);
+  return make(
+    replies.by_saving.map((band) => row(span(band), band)),
+    replies.replies && row("All replies", replies),
+    note(dotted(...statuses, count(replies.rejected_triggers, "rejected trigger"), count(replies.repairs, "repair"))));
+}
+
+function sectionsCard() {
+  const largest = most(sections, (s) => s.mean_tokens);
+  const some = (n) => (n ? whole(n) : "–");
+  const valid = (side) => (side ? [percent(side.valid_share), h("small", {}, ` of ${brief(side.replies)}`)] : "–");
+  const columns = [
+    ["Section", (s) => [swatch(s.color), s.label]],
+    ["", (s) => bar([s.mean_tokens / largest, s.color])],
+    ["Mean tokens", (s) => whole(s.mean_tokens)],
+    ["Largest", (s) => whole(s.max_tokens)],
+    ["Share", (s) => percent(s.token_share)],
+    ["Prompts", (s) => whole(s.prompts)],
+    ["Cut in", (s) => some(s.prompts_cut)],
+    ["Omitted", (s) => some(s.omitted)],
+    ["Shortened", (s) => some(s.shortened)],
+    ["Deduplicated", (s) => some(s.deduplicated)],
+  ];
+  if (summary.replies) {
+    columns.push(["Valid when cut", (s) => valid(s.when_cut)], ["when whole", (s) => valid(s.when_whole)]);
+  }
+  const line = (s) => h("tr", {}, columns.map(([, cell]) => h("td", {}, cell(s))));
+  return card("sections", "Sections", "The whole run, in print order",
+    h("div.scroll", {}, h("table", {},
+      h("thead", {}, h("tr", {}, columns.map(([name]) => h("th", {}, name)))),
+      h("tbody", {}, sections.slice(0, MOST_TABLED).map(line)))),
+    sections.length > MOST_TABLED && note(`${whole(sections.length - MOST_TABLED)} more are in the JSON report.`));
+}
+
+function problemsCard() {
+  const { failures, failed, damage, damaged_lines: damaged } = summary;
+  if (!failed && !damaged) return null;
+  const item = (place, text) => h("li", {}, h("b", {}, place), h("span", {}, text));
+  const rest = failed - failures.length + damaged - damage.length;
+  const kinds = Object.entries(summary.errors).map(([kind, n]) => `${whole(n)} ${kind}`);
+  return card("problems", "Problems", dotted(...kinds, damaged && count(damaged, "damaged line")),
+    h("ul.problems", {},
+      failures.map((f) => item(dotted(f.line != null && `input line ${f.line}`, f.symbol) || f.error_type, f.error)),
+      damage.map((d) => item(`run line ${d.line}`, `skipped: ${d.fault}`))),
+    rest && note(`And ${whole(rest)} more.`));
+}

@@ -1,0 +1,123 @@
+"""Two runs side by side, and whether the second is a regression from the first."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.telemetry.quality import share
+from tradebrief.telemetry.summary import Run, Tally
+
+
+class Metric(NamedTuple):
+    label: str
+    path: str
+    """Where a summary holds it."""
+    unit: str
+    """`share`s change by percentage points, `count`s by their difference, the rest by percent."""
+    worse: int
+    """1 if more is worse, -1 if less is."""
+    allowed: float | None
+    """The change for the worse that passes by default. None is not checked unless asked for."""
+
+
+METRICS = {
+    "prompts": Metric("prompts", "prompts", "count", -1, 0),
+    "over_budget": Metric("over budget", "over_budget", "count", 1, 0),
+    "failed": Metric("failed", "failed", "count", 1, 0),
+    "tokens": Metric("mean tokens", "tokens.mean", "tokens", 1, 5),
+    "p95_tokens": Metric("95th percentile tokens", "tokens.p95", "tokens", 1, None),
+    "omitted": Metric("items omitted", "omitted.share", "share", 1, 2),
+    "cacheable": Metric("cacheable", "cacheable_share", "share", -1, None),
+    "saved": Metric("saved against raw", "raw.saved_share", "share", -1, None),
+    "valid": Metric("valid replies", "replies.valid_share", "share", -1, 2),
+    "cost": Metric("input cost", "cost.sent.usd", "usd", 1, None),
+    "build_time": Metric("median build time", "build_seconds.median", "seconds", 1, None),
+    "changed": Metric("prompts changed", "changed", "count", 1, None),
+}
+
+_Digests = dict[tuple[object, ...], list[str]]
+
+
+def compare(
+    a: Run, b: Run, *, model: str | None = None, allow: Mapping[str, float] | None = None
+) -> dict[str, Any]:
+    """What `tradebrief compare --json` prints. `regressions` names what got worse from `a` to `b`.
+
+    `allow` sets, by metric name, how much worse passes.
+    """
+    allowed = {name: metric.allowed for name, metric in METRICS.items()} | dict(allow or {})
+    for name, amount in (allow or {}).items():
+        if name not in METRICS:
+            raise InputError("allow", f"{name[:40]!r} is unknown; use one of {', '.join(METRICS)}")
+        if not amount >= 0:
+            raise InputError("allow", f"give {name} an amount of 0 or more, not {amount}")
+    (before, old), (after, new) = _read(a, model), _read(b, model)
+    if not before["prompts"]:
+        raise InputError("the first run", "holds no prompt, so there is nothing to compare with")
+    pairs = _pair(old, new)
+    changed = pairs["paired"] - pairs["identical"] if pairs["paired"] else None
+    sides = before | {"changed": 0}, after | {"changed": changed}
+    metrics = {name: _judge(METRICS[name], sides, allowed[name]) for name in METRICS}
+    for name in allow or ():
+        if metrics[name]["a"] is None and metrics[name]["b"] is None:
+            raise InputError("allow", f"neither run records {name}, so it cannot be checked")
+    return {
+        "comparison": 1,
+        "regressions": [name for name, row in metrics.items() if row["regression"]],
+        "metrics": metrics,
+        **pairs,
+        "sections": list(_sections(before, after)),
+        "a": before,
+        "b": after,
+    }
+
+
+def _read(run: Run, model: str | None) -> tuple[dict[str, Any], _Digests]:
+    tally = Tally(model)
+    digests: _Digests = defaultdict(list)
+    for record in tally.follow(run):
+        if record.digest is not None:
+            place = record.decision_time if record.line is None else record.line
+            digests[record.role, place, record.symbol].append(record.digest)
+    return tally.to_dict(), digests
+
+
+def _pair(old: _Digests, new: _Digests) -> dict[str, int]:
+    both = [(old[key], new[key]) for key in old.keys() & new.keys()]
+    return {
+        "paired": sum(min(len(a), len(b)) for a, b in both),
+        "identical": sum((Counter(a) & Counter(b)).total() for a, b in both),
+    }
+
+
+def _judge(metric: Metric, sides: tuple[Any, Any], allowed: float | None) -> dict[str, Any]:
+    a, b = sides
+    for key in metric.path.split("."):
+        a, b = (None if side is None else side[key] for side in (a, b))
+    change = None
+    if a is not None and b is not None:
+        if metric.unit in ("count", "share"):
+            change = round((b - a) * (100 if metric.unit == "share" else 1), 4)
+        else:
+            change = share(100 * (b - a), a)
+    if allowed is None or math.isinf(allowed):
+        allowed, regression = None, False
+    elif change is None:  # A check must not pass because the second run stopped measuring.
+        regression = a is not None and a != b
+    else:
+        regression = change * metric.worse > allowed
+    return {"a": a, "b": b, "change": change, "allowed": allowed, "regression": regression}
+
+
+def _sections(*summaries: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    old, new = ({(s["role"], s["name"]): s for s in side["sections"]} for side in summaries)
+    for key in sorted(old | new, key=lambda key: key[0]):
+        sides = {
+            side: {name: found[name] for name in ("mean_tokens", "omitted_share")}
+            if found
+            else None
+            for side, found in (("a", old.get(key)), ("b", new.get(key)))
+        }
+        yield {"role": key[0], "name": key[1], **sides}

@@ -1,0 +1,91 @@
+"""Did it hurt? Reply outcomes, set against what each prompt saved and left out."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from tradebrief.telemetry.records import Record
+
+_BANDS = 5
+_Z = 1.96
+
+
+def share(part: float, whole: float) -> float | None:
+    return round(part / whole, 6) if whole else None
+
+
+class Quality:
+    """Running counts of outcomes."""
+
+    def __init__(self) -> None:
+        self._all: Counter[str] = Counter()
+        self._statuses: Counter[str] = Counter()
+        self._templates: Counter[str] = Counter()
+        self._by_saving: dict[float, Counter[str]] = defaultdict(Counter)
+        self._by_cut: Counter[tuple[str, str, bool, bool]] = Counter()
+
+    def add(self, record: Record) -> None:
+        if (outcome := record.outcome) is None or record.tokens is None:
+            return
+        self._statuses[outcome.status] += 1
+        if outcome.status == "error":  # A call that got no reply says nothing about the prompt.
+            return
+        valid = outcome.status == "valid"
+        counts = {
+            "replies": 1,
+            "valid": int(valid),
+            "rejected_triggers": outcome.rejected_triggers,
+            "repairs": outcome.repairs,
+        }
+        self._all.update(counts)
+        if outcome.template is not None:
+            self._templates[outcome.template] += 1
+        if record.raw_tokens:
+            self._by_saving[round(1 - record.tokens.total / record.raw_tokens, 3)].update(counts)
+        for section in record.sections:
+            self._by_cut[record.role, section.name, section.omitted > 0, valid] += 1
+
+    def of_section(self, role: str, name: str) -> dict[str, Any]:
+        """Replies to the prompts in which a section lost items, and to the others."""
+        found = {}
+        for key, cut in (("when_cut", True), ("when_whole", False)):
+            valid, other = (self._by_cut[role, name, cut, ok] for ok in (True, False))
+            found[key] = _validity(valid, valid + other) if valid + other else None
+        return found
+
+    def to_dict(self) -> dict[str, Any] | None:
+        if not self._statuses:
+            return None
+        return {
+            **_figures(self._all),
+            "statuses": dict(sorted(self._statuses.items())),
+            "templates": dict(sorted(self._templates.items())),
+            "by_saving": list(self._bands()),
+        }
+
+    def _bands(self) -> Iterator[dict[str, Any]]:
+        """Up to five bands of the share of tokens saved, with about as many replies in each."""
+        size = sum(counts["replies"] for counts in self._by_saving.values())
+        bands: dict[int, list[float]] = defaultdict(list)
+        passed = 0
+        for saving in sorted(self._by_saving):
+            bands[passed * _BANDS // size].append(saving)
+            passed += self._by_saving[saving]["replies"]
+        for savings in bands.values():
+            counts = sum((self._by_saving[saving] for saving in savings), Counter[str]())
+            yield {"saved_from": savings[0], "saved_to": savings[-1], **_figures(counts)}
+
+
+def _figures(counts: Counter[str]) -> dict[str, Any]:
+    others = {name: counts[name] for name in ("rejected_triggers", "repairs")}
+    return {**_validity(counts["valid"], counts["replies"]), **others}
+
+
+def _validity(valid: int, replies: int) -> dict[str, Any]:
+    """The valid share with its 95% Wilson interval, lest a few replies pass for a trend."""
+    interval = None
+    if replies:
+        reach = _Z * math.sqrt(valid * (replies - valid) / replies + _Z**2 / 4)
+        interval = [share(valid + _Z**2 / 2 + side, replies + _Z**2) for side in (-reach, reach)]
+    return {"replies": replies, "valid_share": share(valid, replies), "interval": interval}
