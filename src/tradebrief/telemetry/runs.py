@@ -45,7 +45,7 @@ def append_records(path: str | os.PathLike[str], *records: Record) -> None:
             fcntl.flock(file, fcntl.LOCK_EX)
         if size := file.seek(0, os.SEEK_END):
             file.seek(0)
-            if not _OPENING.encode().startswith(file.readline(len(_OPENING)).rstrip(b"\r\n")):
+            if not _opens_a_run(file.read(200).decode(errors="replace")):
                 problem = "holds something other than run records; name a new file"
                 raise InputError(os.fspath(path), problem)
             file.seek(size - 1)
@@ -74,8 +74,10 @@ def read_records(
         if version and int(version[1]) > VERSION:
             problem = f"line {number} is in format {version[1]}; upgrade tradebrief to read it"
             raise InputError(place, problem)
-        is_run = is_run or bool(version) or _OPENING.startswith(line[: len(_OPENING)])
-        if not is_run and (strays := strays + 1) > _MOST_STRAY_LINES:
+        is_run = is_run or (line[0] == "{" and bool(version))
+        # A first line that was torn before its version is no sign of another kind of file.
+        strays += not (is_run or _OPENING.startswith(line[: len(_OPENING)]))
+        if strays > _MOST_STRAY_LINES:
             break
         found = _parse(line) if version else "not a whole run record"
         if isinstance(found, Record):
@@ -91,6 +93,14 @@ def to_plain(record: Record) -> dict[str, Any]:
     """The record as JSON data, without the fields that hold their defaults."""
     plain: dict[str, Any] = _adapter().dump_python(record, exclude_defaults=True)
     return plain
+
+
+def _opens_a_run(start: str) -> bool:
+    """Whether every line here begins as a record does, however early it was torn."""
+    lines = start.splitlines()
+    return start.startswith(_OPENING) or all(
+        line and _OPENING.startswith(line[: len(_OPENING)]) for line in lines
+    )
 
 
 @cache
@@ -112,8 +122,10 @@ def _parse(line: str) -> Record | str:
         if not first["loc"]:
             return "not a whole run record"
         return f"/{'/'.join(map(str, first['loc']))}: {first['msg']}"
-    for name, part in (("tokens", record.tokens), ("usage", record.usage)):
-        if part and not all(0 <= getattr(part, count) < 2**31 for count in part.__slots__):
+    for name in ("tokens", "usage", "outcome"):
+        part = getattr(record, name)
+        values = [getattr(part, slot) for slot in part.__slots__] if part else ()
+        if any(isinstance(value, int) and not 0 <= value < 2**31 for value in values):
             return f"/{name}: a count is out of range"
     return record if record.tokens or record.error_type else "has neither tokens nor an error"
 

@@ -1,0 +1,187 @@
+"""The report page and the inspector, in headless Chromium."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from recorded import make_prompt, make_records, write_run
+
+from tradebrief.telemetry import Outcome, Record, Usage, inspector_html, report_html
+from tradebrief.telemetry import page as page_module
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+MARKUP = "</script></title><!--<script>document.title='ran'</script><img src=x><b id=made>$rows&lt;"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "these tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page. Any error, refusal by the page's policy or request fails the test."""
+    page, file, trouble = browser.new_page(offline=True), tmp_path / "page.html", []
+    page.on("pageerror", trouble.append)
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda sent: sent.url == file.as_uri() or trouble.append(sent.url))
+
+    def open_page(html):
+        file.write_bytes(html.encode())
+        page.goto(file.as_uri())
+        page.locator("main[data-ready]").wait_for(timeout=120_000)
+        return page
+
+    yield open_page
+    page.close()
+    assert trouble == []
+
+
+def drag(page, start, end):
+    plot = page.locator(".plot")
+    plot.scroll_into_view_if_needed()
+    box = plot.bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 100)
+    page.mouse.up()
+
+
+def test_the_page_shows_the_run(visit, cli, tmp_path):
+    known = {"raw_tokens": 2_000, "usage": Usage(200, 50), "outcome": Outcome("valid")}
+    run = write_run(tmp_path / "lean.jsonl", make_records(text=True, **known))
+    assert cli("report", run, "--model", "gpt-5", "--html", tmp_path / "out.html").status == 0
+    page, prompt = visit((tmp_path / "out.html").read_text("utf-8")), make_prompt()
+    expect(page.locator("h1")).to_have_text("lean.jsonl")
+    expect(page.locator(".verdict")).to_have_text("All 6 prompts within budget")
+    expect(page.locator(".plot .layer")).to_have_count(3)
+    expect(page.locator(".plot .limit")).to_have_text("budget 200")
+    expect(page.locator("#savings")).to_contain_text("Raw state2,000")
+    expect(page.locator("#savings")).to_contain_text("Cost of 1,000 prompts on gpt-5")
+    expect(page.locator("#omitted")).to_contain_text(f"fills{6 * prompt.section('fills').omitted}")
+    expect(page.locator("#quality")).to_contain_text("All replies100%of 6")
+    assert page.locator(".prompt pre").all_text_contents() == [
+        entry.text.rstrip() for entry in prompt.sections
+    ]
+
+
+def test_layers_are_drawn_to_scale_against_the_budget(visit):
+    page, prompt = visit(report_html(make_records())), make_prompt()
+    boxes = page.locator(".layer, .budget").evaluate_all(
+        "nodes => nodes.map(node => [node.getBBox().y, node.getBBox().height])"
+    )
+    *layers, (budget_line, _) = boxes
+    per_token = (sum(layers[0]) - budget_line) / 200
+    drawn = [height / per_token for _, height in layers]
+    assert drawn == pytest.approx([entry.tokens for entry in prompt.sections], abs=0.01)
+
+
+def test_filter_zoom_and_pick(visit):
+    page = visit(report_html(make_records(20, text=True)[::-1]))
+    title, pager = page.locator(".prompt h3"), page.locator(".pager span")
+    expect(title).to_have_text("BTC-USD · 2024-01-01 00:00")
+    drag(page, 0.98, 0.98)
+    expect(title).to_have_text("ETH-USD · 2024-01-01 19:00")
+    page.keyboard.press("ArrowUp")
+    expect(title).to_have_text("BTC-USD · 2024-01-01 18:00")
+    drag(page, 0.01, 0.49)
+    expect(pager).to_contain_text("of 10")
+    page.get_by_text("Reset zoom").click()
+    expect(pager).to_contain_text("of 20")
+    page.get_by_label("Symbol").select_option("ETH-USD")
+    expect(page.locator(".list b")).to_have_text(["ETH-USD"] * 10)
+    page.locator(".legend").get_by_text("fills").click()
+    expect(page.locator(".plot .layer")).to_have_count(1)
+
+
+def test_markup_stays_text_wherever_it_comes_from(visit):
+    prompt = make_prompt(400, symbol=MARKUP, thesis=MARKUP, notes=MARKUP)
+    words = dict.fromkeys(("role", "mode", "template_id", "decision_time"), MARKUP)
+    prompt = replace(prompt, meta=prompt.meta | words, warnings=(MARKUP,))
+    records = [
+        Record.of(prompt, text=True, model=MARKUP, outcome=Outcome("valid", MARKUP)),
+        Record.failure(MARKUP, ValueError(MARKUP), symbol="__proto__"),
+        *make_records(1),
+    ]
+    for html in (inspector_html(prompt), report_html(records, title=MARKUP)):
+        page = visit(html)
+        expect(page.locator(".prompt h3")).to_contain_text(MARKUP)
+        assert MARKUP in page.locator(".prompt pre").all_text_contents()
+        assert page.title().lower().startswith(MARKUP)
+        assert page.locator("script").count() == 3
+        assert page.locator("img, #made").count() == 0
+    page.locator(".plot").hover()
+    expect(page.locator(".tip")).to_contain_text(MARKUP)
+    expect(page.locator("#problems")).to_contain_text(MARKUP)
+    assert page.locator("img, #made").count() == 0
+
+
+def test_the_inspector_shows_what_was_dropped(visit):
+    prompt = make_prompt()
+    page, fills = visit(inspector_html(prompt)), prompt.section("fills")
+    expect(page.locator("mark")).to_have_text(list(fills.markers))
+    expect(page.locator(".dropped code")).to_have_text(list(fills.dropped))
+    expect(page.locator(".flags .warn")).to_have_text(f"{fills.omitted} of 40 omitted")
+    page.get_by_text("Close all").click()
+    expect(page.locator("mark")).to_be_hidden()
+
+
+def test_problems_are_on_the_page(visit):
+    over = replace(make_records(1)[0], limits={"total": 10}, line=9)
+    failure = Record.failure("strategist", ValueError("not JSON"), line=3)
+    page = visit(report_html([*make_records(2), over, failure]))
+    expect(page.locator(".verdict .pill")).to_have_text(["1 failed", "1 over budget"])
+    page.get_by_label("Show").select_option("Problems")
+    expect(page.locator(".list .pill")).to_have_text(["over budget", "failed"])
+    page.locator(".list button").last.click()
+    expect(page.locator(".prompt")).to_contain_text("not JSON")
+    expect(visit(report_html([failure])).locator("#problems")).to_contain_text("input line 3")
+    expect(visit(report_html([])).locator("main")).to_contain_text("holds no prompt")
+
+
+def test_a_phone_needs_no_sideways_scrolling(visit):
+    page = visit(report_html(make_records(text=True, raw_tokens=900, outcome=Outcome("valid"))))
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_run_too_long_to_hold_is_sampled_and_says_so(visit, monkeypatch):
+    monkeypatch.setattr(page_module, "MOST_ROWS", 20)
+    monkeypatch.setattr(page_module, "MOST_DETAILS", 3)
+    records = make_records(60, text=True)
+    html = report_html(records)
+    assert html == report_html(records)
+    page = visit(html)
+    expect(page.locator(".verdict")).to_have_text("All 60 prompts within budget")
+    expect(page.locator("main")).to_contain_text("of 60 records")
+    assert 20 <= page.locator(".list button").count() <= 21
+    assert set(page.locator(".list b").all_text_contents()) == {"BTC-USD", "ETH-USD"}
+
+
+def test_100_000_records_make_a_small_page_that_still_works(visit):
+    kinds = make_records(2, text=True)
+    spike = replace(Record.of(make_prompt(900, symbol="SPIKE"), text=True), line=54_321)
+    records = (spike if n == 54_321 else replace(kinds[n % 2], line=n) for n in range(100_000))
+    html = report_html(records)
+    assert len(html) < 2_000_000
+    page = visit(html)
+    assert page.locator("*").count() < 1_000
+    expect(page.locator(".pager span")).to_contain_text("of 100,000")
+    page.get_by_label("Order").select_option("Largest first")
+    expect(page.locator(".prompt h3")).to_contain_text("SPIKE")
+    expect(page.locator(".prompt")).to_contain_text("fill 39 at")
+    page.get_by_label("Next page").click()
+    expect(page.locator(".pager span")).to_contain_text("100 of 100,000")

@@ -1,0 +1,215 @@
+import json
+import logging
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.trace import SpanKind, StatusCode
+from recorded import make_prompt
+
+from tradebrief import BudgetError, InputError, telemetry
+from tradebrief.telemetry import Usage, model_span, observe, retrieval_span, use_providers
+from tradebrief.telemetry.signals import MOST_LABELS
+
+CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+class Host:
+    def __init__(self):
+        self.exporter, self.reader = InMemorySpanExporter(), InMemoryMetricReader()
+        self.tracers = TracerProvider(shutdown_on_exit=False)
+        self.tracers.add_span_processor(SimpleSpanProcessor(self.exporter))
+        self.meters = MeterProvider([self.reader], shutdown_on_exit=False)
+
+    def spans(self):
+        return {span.name: span for span in self.exporter.get_finished_spans()}
+
+    def metrics(self):
+        [resource] = self.reader.get_metrics_data().resource_metrics
+        return {metric.name: metric for scope in resource.scope_metrics for metric in scope.metrics}
+
+    def points(self, metric, label):
+        return {p.attributes.get(label): p for p in self.metrics()[metric].data.data_points}
+
+
+@pytest.fixture
+def host(monkeypatch):
+    monkeypatch.delenv(CAPTURE, raising=False)
+    host = Host()
+    with use_providers(host.tracers, host.meters):
+        yield host
+
+
+def python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_spans_nest_under_the_hosts_trace_and_carry_the_ledger(host):
+    def build():
+        with retrieval_span("store", top_k=3):
+            return make_prompt()
+
+    with host.tracers.get_tracer("host").start_as_current_span("decide"):
+        prompt = observe("strategist", build)
+    spans = host.spans()
+    top = spans["prompt strategist"]
+    assert top.parent.span_id == spans["decide"].context.span_id
+    assert top.attributes["tradebrief.tokens.total"] == prompt.tokens.total
+    assert top.attributes["tradebrief.budget.total"] == 200
+    assert spans["retrieval store"].parent.span_id == top.context.span_id
+    assert spans["retrieval store"].attributes["gen_ai.retrieval.top_k"] == 3
+    for entry in prompt.sections:
+        span = spans[f"section {entry.name}"]
+        assert span.parent.span_id == top.context.span_id
+        for name in ("tokens", "form", "omitted", "deduplicated"):
+            assert span.attributes[f"tradebrief.section.{name}"] == getattr(entry, name)
+        assert span.attributes.get("tradebrief.section.limit") == entry.cap
+    assert not any(key.startswith("gen_ai.usage") for key in top.attributes)
+
+
+def test_metrics_agree_with_the_ledger(host):
+    prompt = observe("strategist", make_prompt)
+    tokens = host.points("tradebrief.section.tokens", "tradebrief.section")
+    assert {name: p.sum for name, p in tokens.items()} == {
+        e.name: e.tokens for e in prompt.sections
+    }
+    omitted = host.points("tradebrief.section.omitted", "tradebrief.section")
+    assert omitted["fills"].value == prompt.section("fills").omitted > 0
+    use = host.points("tradebrief.budget.use", "tradebrief.limit")
+    assert use["total"].sum == prompt.tokens.total / 200
+
+
+def test_text_ids_and_error_messages_stay_home_unless_asked_for(host, monkeypatch):
+    def bad_input():
+        raise InputError("/positions", "SECRET is no number")
+
+    observe("strategist", lambda: make_prompt(thesis="SECRET long 3 BTC"))
+    with pytest.raises(InputError):
+        observe("judge", bad_input)
+    sent = "".join(span.to_json() for span in host.exporter.get_finished_spans())
+    sent += host.reader.get_metrics_data().to_json()
+    assert "section fills" in sent
+    assert not re.search("SECRET|fill-|/fills|/positions", sent)
+    monkeypatch.setenv(CAPTURE, "span_only")
+    observe("strategist", lambda: make_prompt(thesis="SECRET"))
+    assert "SECRET" in host.spans()["section thesis"].attributes["tradebrief.section.text"]
+
+
+def test_a_failed_build_is_marked_counted_and_raised(host):
+    with pytest.raises(BudgetError):
+        observe("strategist", lambda: make_prompt(budget=5))
+    span = host.spans()["prompt strategist"]
+    assert span.status.status_code is StatusCode.ERROR
+    assert span.attributes["error.type"] == "BudgetError"
+    assert host.points("tradebrief.build.duration", "error.type")["BudgetError"].count == 1
+
+
+def test_ever_new_names_do_not_grow_the_metrics(host):
+    for n in range(MOST_LABELS + 30):
+        observe("strategist", lambda n=n: make_prompt(symbol=f"S{n}", notes=f"notes {n}"))
+    points = host.points("tradebrief.section.tokens", "tradebrief.section")
+    assert len(points) == MOST_LABELS + 1
+    assert sum(point.count for point in points.values()) == 3 * (MOST_LABELS + 30)
+    assert len(host.metrics()["tradebrief.prompt.tokens"].data.data_points) == 1
+
+
+def test_a_model_call_has_the_genai_names(host):
+    with model_span("anthropic", "claude", role="judge") as call:
+        call.response_model, call.outcome = "claude-1", "invalid"
+        call.usage = Usage(60, 20, 30, 5, 7) + Usage(40)
+    span = host.spans()["chat claude"]
+    assert span.kind is SpanKind.CLIENT
+    assert dict(span.attributes) == {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": "anthropic",
+        "gen_ai.request.model": "claude",
+        "gen_ai.response.model": "claude-1",
+        "gen_ai.usage.input_tokens": 100,
+        "gen_ai.usage.output_tokens": 20,
+        "gen_ai.usage.cache_read.input_tokens": 30,
+        "gen_ai.usage.cache_write.input_tokens": 5,
+        "gen_ai.usage.reasoning.output_tokens": 7,
+        "tradebrief.role": "judge",
+        "tradebrief.outcome": "invalid",
+    }
+    with pytest.raises(TimeoutError), model_span("anthropic", "claude"):
+        raise TimeoutError
+    replies = host.points("tradebrief.replies", "tradebrief.outcome")
+    assert {name: point.value for name, point in replies.items()} == {"invalid": 1, "error": 1}
+    assert host.points("gen_ai.client.token.usage", "gen_ai.token.type")["input"].sum == 100
+
+
+def test_warnings_are_logged(caplog):
+    with caplog.at_level(logging.WARNING, "tradebrief"):
+        observe("judge", lambda: make_prompt(4_000, thesis="word " * 2_600))
+    [record] = caplog.records
+    assert record.name == "tradebrief"
+    assert re.match(r"judge prompt: section 'thesis' takes \d+ tokens", record.getMessage())
+
+
+def test_with_no_provider_nothing_heavy_loads_and_nothing_prints():
+    done = python("""
+import sys
+from tradebrief import Budget, Section, fit, telemetry
+
+prompt = fit([Section("a", ["some words"])], Budget(100, warn_section=1, counter=len))
+assert telemetry.observe("judge", lambda: prompt).warnings
+with telemetry.retrieval_span("store"), telemetry.model_span("openai", "gpt-5"):
+    pass
+print([m for m in sys.modules if m.startswith(("opentelemetry", "genai_prices", "pydantic"))])
+""")
+    assert (done.stdout, done.stderr) == ("[]\n", "")
+
+
+def test_a_global_provider_is_found_whenever_the_host_sets_it():
+    done = python("""
+import sys
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+from tradebrief import telemetry
+
+with telemetry.retrieval_span("early"):
+    assert "tradebrief.telemetry.signals" not in sys.modules
+provider = TracerProvider()
+provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter()))
+trace.set_tracer_provider(provider)
+with telemetry.retrieval_span("late"):
+    pass
+""")
+    assert json.loads(done.stdout)["name"] == "retrieval late"
+
+
+def test_every_export_loads():
+    assert all(getattr(telemetry, name) for name in telemetry.__all__)
+    assert not hasattr(telemetry, "nothing")
+
+
+def test_the_dashboard_asks_only_for_series_and_labels_that_we_emit(host):
+    observe("strategist", make_prompt)
+    with pytest.raises(BudgetError):
+        observe("strategist", lambda: make_prompt(budget=5))
+    with model_span("openai", "gpt-5", role="strategist") as call:
+        call.usage, call.outcome = Usage(5, 5), "valid"
+    labels = {}
+    for name, metric in host.metrics().items():
+        points = metric.data.data_points
+        stem = name.replace(".", "_") + ("_seconds" if metric.unit == "s" else "")
+        for end in ("sum", "count", "bucket") if hasattr(points[0], "sum") else ("total",):
+            labels[f"{stem}_{end}"] = {k.replace(".", "_") for p in points for k in p.attributes}
+    board = json.loads((Path(__file__).parents[2] / "docs/grafana-dashboard.json").read_text())
+    targets = [target for panel in board["panels"] for target in panel["targets"]]
+    assert len(targets) > 10
+    for target in targets:
+        asked = target["expr"] + target.get("legendFormat", "")
+        series = re.findall(r"(\w+)\{\w", asked)
+        known = set(series).union(*(labels[name] for name in series))
+        assert set(re.findall(r"\b(?:tradebrief|gen_ai|error)_\w+", asked)) <= known
