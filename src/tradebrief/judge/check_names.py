@@ -56,7 +56,7 @@ def _symbols(root: Mapping[str, Any], summary: Mapping[str, Any]) -> tuple[str, 
 def name_findings(verdict: Verdict, reviewed: Reviewed) -> Iterator[Finding]:
     """These are warnings: the host keeps a name that it does not know, and it matches nothing."""
     advice = verdict.strategist_constraints
-    by_symbol = {
+    by_symbol: dict[str, Mapping[str, object]] = {
         "/constraints/symbol_risk_multipliers": verdict.constraints.symbol_risk_multipliers,
         "/strategist_constraints/sizing_adjustments": advice.sizing_adjustments,
     }

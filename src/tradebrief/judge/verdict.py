@@ -1,6 +1,7 @@
 """The judge's reply, field for field as the host takes it."""
 
 import json
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -94,6 +95,7 @@ class Verdict(ReplyModel):
         if form == "json":
             return data
         # The host splits at the marker wherever it stands, so only the real one may look like it.
-        notes = (self.notes or "").replace("JSON:", "JSON :")
+        # Nor may the notes seem to open or close a model's reasoning.
+        notes = re.sub(r"(?<=JSON)(?=:)|(?<=<)(?=/?\w+>)", " ", self.notes or "")
         data = data.replace("JSON:", "JSON\\u003a")
         return f"NOTES:\n{notes}\nJSON:\n{data}"

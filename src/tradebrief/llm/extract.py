@@ -112,14 +112,15 @@ def _contenders(
     faulty final answer.
     """
 
-    def after(pattern: re.Pattern[str], found: Candidate) -> bool:
-        return bool(pattern.search(text, max(found.start - _NEARBY, 0), found.start))
+    def after(pattern: re.Pattern[str], found: Candidate, word: str = "") -> bool:
+        span = max(found.start - _NEARBY, 0), found.start
+        return text.find(word, *span) >= 0 and bool(pattern.search(text, *span))
 
     if len(candidates) == 1 and _is_all(text, start, candidates[0]):
         return candidates
     fields = set(model.model_fields)
     required = {name for name, about in model.model_fields.items() if about.is_required()}
-    marked = next((found for found in reversed(candidates) if after(_MARKED, found)), None)
+    marked = next((found for found in reversed(candidates) if after(_MARKED, found, "JSON")), None)
     pool = [
         found
         for found in candidates

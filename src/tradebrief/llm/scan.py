@@ -18,8 +18,8 @@ _END_OF_REASONING = re.compile(rf"</{_TAG}>")
 _IN_OBJECT = re.compile(
     rf"""\s*+(?:
       (?P<mark>[{_MARKS}])
-    | (?P<string>"(?:[^"\\\n]++|\\.?|\n(?![{{`<]|JSON:))*+"?)
-    | (?P<curly>[{_OPEN_QUOTES}](?:[^{_CLOSE_QUOTES}\\\n]++|\\.?)*+[{_CLOSE_QUOTES}]?)
+    | (?P<string>"(?:[^"\\\n]++|\\[^\n]?|\n(?![{{`<]|JSON:))*+"?)
+    | (?P<curly>[{_OPEN_QUOTES}](?:[^{_CLOSE_QUOTES}\\\n]++|\\[^\n]?)*+[{_CLOSE_QUOTES}]?)
     | (?P<stop>```|</?{_TAG}>|JSON:|\Z)
     | (?P<word>[^\s"{_OPEN_QUOTES}{_MARKS}`<]++|.)
     )""",

@@ -17,8 +17,10 @@ MAX_DEPTH = 24
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(rf"(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?{_DIGITS})?")
+_NOT_IN_STRINGS = r"\\\x00-\x1f\ud800-\udfff"
 _TOKEN = re.compile(
-    rf"""[^\W0-9]\w*|{_NUMBER.pattern}\w*|[<>=!]=|\*\*|//|&&|\|\||'[^'\\\n]*'|"[^"\\\n]*"|"""
+    rf"""[^\W0-9]\w*|{_NUMBER.pattern}\w*|[<>=!]=|\*\*|//|&&|\|\||"""
+    rf"""'[^'{_NOT_IN_STRINGS}]*'|"[^"{_NOT_IN_STRINGS}]*"|"""
     r"[^ \t\r\n\f]"
 )
 _PLAIN_BOUND = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -37,7 +39,7 @@ _HINTS = {
         "is": "the host cannot evaluate `is`; compare with == or !=",
         "** // ^": "the only arithmetic is + - * /",
         "%": "the only arithmetic is + - * /, and a percentage is a plain number",
-        "' \"": "close the string, and keep backslashes out of it",
+        "' \"": "close the string, and keep backslashes and control characters out of it",
     }.items()
     for token in tokens.split()
 }

@@ -62,7 +62,7 @@ def _plan_findings(plan: Plan, scope: Scope) -> Iterator[Finding]:
         if getattr(rule, figure := _SIZED_BY[rule.sizing_mode]) is None:
             message = f"{rule.sizing_mode} sizing has no {figure}"
             yield warning("no_size", f"/sizing_rules/{index}/{figure}", message, "set it")
-    allowed = {
+    allowed: dict[str, tuple[str, set[str | None]]] = {
         "direction": ("allowed_directions", {*plan.allowed_directions, "exit"}),
         "symbol": ("allowed_symbols", set(plan.allowed_symbols)),
         "category": ("allowed_trigger_categories", {*plan.allowed_trigger_categories, None}),

@@ -10,7 +10,13 @@ from tradebrief.shaping.advice import Advice
 from tradebrief.shaping.market import Snapshot
 from tradebrief.shaping.reading import sequence, text
 from tradebrief.shaping.state import CONTEXT, State
-from tradebrief.shaping.symbols import symbol_key
+from tradebrief.shaping.symbols import Symbols, symbol_key
+from tradebrief.strategist.contract import (
+    Contract,
+    FocusStrategistPromptInput,
+    InstrumentStrategistPromptInput,
+    MultiSymbolStrategistPromptInput,
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Scope:
 def read_scope(state: object, symbol: str | None) -> Scope:
     if state is None:
         return Scope(None if symbol is None else (symbol,))
+    if isinstance(state, Contract):
+        return _from_contract(state, symbol)
     return _from_state(state if isinstance(state, State) else State(state), symbol)
 
 
@@ -65,4 +73,28 @@ def _from_state(state: State, symbol: str | None) -> Scope:
         portfolio_mode=state.portfolio_mode,
         equity=state.account.equity,
         now=state.decision_time,
+    )
+
+
+def _from_contract(contract: Contract, symbol: str | None) -> Scope:
+    """A symbol's contract allows that symbol alone, whatever else it shows."""
+    brief = contract.focus if isinstance(contract, FocusStrategistPromptInput) else contract
+    if isinstance(brief, MultiSymbolStrategistPromptInput):
+        tradable = shown = brief.instruments
+    else:
+        tradable, shown = (brief.instrument,), (brief.instrument, *brief.escalated)
+    snapshots = {one.symbol: {shot.timeframe: shot for shot in one.snapshots} for one in shown}
+    symbols, named, equity = tuple(one.symbol for one in tradable), set(snapshots), None
+    if not isinstance(contract, InstrumentStrategistPromptInput):
+        named.update(peer.symbol for peer in contract.peers)
+        equity = contract.account.equity
+    return Scope(
+        symbols=symbols if symbol is None else (Symbols(symbols).require(symbol),),
+        named=frozenset(named),
+        snapshots=lambda name: snapshots.get(name, {}),
+        envelope=brief.envelope,
+        advice=brief.advice,
+        portfolio_mode=brief.portfolio_mode,
+        equity=equity,
+        now=brief.decision_time,
     )
