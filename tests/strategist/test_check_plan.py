@@ -2,7 +2,9 @@ import pytest
 from sample_replies import USUAL_EXIT, emergency, entry, found, plan, sizing, state, way_out
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.shaping.state import State
 from tradebrief.strategist.check import check_plan
+from tradebrief.strategist.reading import read_focus, read_local, read_multi
 
 FIRST, SECOND = "/triggers/0", "/triggers/1"
 OTHER = entry(id="run", category="trend_continuation")
@@ -185,6 +187,20 @@ def test_a_symbol_narrows_what_may_be_traded_but_not_what_may_be_watched():
     assert found(check_plan(reply, symbol="solusd")) == expected
     reply["regime_alerts"] = [alert | {"symbol": "DOT-USD"}]
     assert found(check_plan(reply, state(), symbol="solusd")) == expected
+
+
+def test_a_typed_contract_is_checked_as_its_state_is():
+    reader = State(state())
+    reply = plan(
+        entry(entry_rule="tf_1d_close > 1"),
+        entry(id="b", symbol="DOT-USD"),
+        sizing_rules=[sizing(target_risk_pct=2)],
+    )
+    whole, narrow = (found(check_plan(reply, state(), symbol=s)) for s in (None, "SOL-USD"))
+    assert (len(whole), len(narrow)) == (2, 3)
+    assert found(check_plan(reply, read_multi(reader, None, tests=False))) == whole
+    assert found(check_plan(reply, read_focus(reader, "SOL-USD"))) == narrow
+    assert found(check_plan(reply, read_local(reader, "SOL-USD"))) == narrow
 
 
 def test_a_users_own_indicator_is_explained():
