@@ -50,6 +50,7 @@ def test_the_text_report_names_every_problem(cli, run):
     assert "failed: input line 7: /assets: is missing" in done.out
     assert "skipped: run line 8: not a whole run record" in done.out
     assert "raw on gpt-5" in done.out
+    assert "damaged lines skipped: 1" in cli("report", run, "--json").err
 
 
 def test_names_cannot_steer_the_terminal(cli, tmp_path):

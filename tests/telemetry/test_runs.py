@@ -1,6 +1,7 @@
 import gzip
 import json
 import pickle
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -121,12 +122,13 @@ with ThreadPoolExecutor(3) as pool:
         lambda text: text.encode("utf-16"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: gzip.compress(text.encode()),
+        lambda text: re.sub(r'(":\d+)(?=[,}])', r"\1.0", text).encode(),
         lambda text: "\n".join(
             json.dumps(json.loads(line) | {"added_later": 1}, sort_keys=True)
             for line in text.splitlines()
         ).encode(),
     ],
-    ids=["bom", "utf-16", "crlf", "gzip", "reordered"],
+    ids=["bom", "utf-16", "crlf", "gzip", "floats", "reordered"],
 )
 def test_a_run_reads_the_same_however_it_was_saved(run, resave):
     records = make_records(3, source="é")

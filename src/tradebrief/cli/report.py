@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(place, "no record matches; widen --role, --symbol or --lines")
     if page:
         args.html.write_bytes(page.encode())
+    if args.json and (damaged := summary["damaged_lines"]):
+        print(f"tradebrief: warning: {place}: damaged lines skipped: {damaged}", file=sys.stderr)
     print(json.dumps(summary, indent=2) if args.json else "\n".join(_text(summary)))
     return 0
 

@@ -28,7 +28,7 @@ VERSION = 1
 LONGEST_LINE = 64 * 1024 * 1024
 
 _OPENING = '{"run_record":'
-_VERSION = re.compile(r'"run_record"\s*:\s*(\d{1,9})\s*[,}]')
+_VERSION = re.compile(r'"run_record"\s*:\s*"?(\d{1,9})(?:\.0)?"?\s*[,}]')
 _MOST_STRAY_LINES = 20
 
 

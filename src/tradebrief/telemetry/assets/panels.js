@@ -28,7 +28,7 @@ function tiles() {
   const ms = (seconds) => `${precise(1000 * seconds)} ms`;
   return h("section.tiles", {},
     tile("Median prompt", whole(tokens.median), `tokens; largest ${whole(tokens.max)}`),
-    tile("Budget used", percent(use.median), `median; peak ${percent(use.max)}`),
+    tile("Budget used", percent(use.median), "median, of the tightest limit"),
     raw && tile("Tokens saved", percent(raw.saved_share),
       `${brief(raw.raw_tokens)} raw, ${brief(raw.sent_tokens)} sent`),
     tile("Cacheable", percent(summary.cacheable_share), "of tokens are fixed text"),
