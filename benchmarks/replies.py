@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from tradebrief.judge.check import check_verdict
+from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.strategist.check import check_plan
 
 SMALL, LARGE = 125_000, 1_000_000

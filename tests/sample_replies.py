@@ -71,6 +71,7 @@ def state(**context):
             for name in ("SOL-USD", "DOT-USD")
         ],
         "risk_params": {"max_position_risk_pct": 1.0, "max_symbol_exposure_pct": 20.0},
+        "envelope": {"cohort_caps": {"alts": 30.0}},
         "cohorts": {"alts": ["SOL-USD", "DOT-USD"]},
         "global_context": context,
     }

@@ -13,8 +13,9 @@ from sample_replies import (
     verdict,
 )
 
-from tradebrief.judge.check import check_verdict
-from tradebrief.judge.check_actions import check_recommendation
+from tradebrief import judge
+from tradebrief.judge.check_recommendation import check_recommendation
+from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.verdict import ENTRY_CATEGORIES, Verdict
 
 TEXT = json.dumps(verdict())
@@ -132,6 +133,10 @@ def test_sound_recommendations():
         ([action(evidence=[" "])], "error no_evidence /actions/0/evidence"),
         ([action(evidence=["/portfolio/luck"])], "error unknown_evidence /actions/0/evidence/0"),
         ([action(), action()], "error repeated_action /actions/1"),
+        (
+            [action("tighten_cohort_cap", cohort="alts", cap_pct=30)],
+            "error cap_not_tighter /actions/0/cap_pct",
+        ),
         ([action("buy")], "error bad_value /actions/0/kind"),
         (
             [action("tighten_cohort_cap", cohort="memes", cap_pct=5)],
@@ -141,3 +146,15 @@ def test_sound_recommendations():
 )
 def test_one_fault_in_a_recommendation_gives_one_finding(actions, expected):
     assert found(check_recommendation(recommendation(*actions), state())) == [expected]
+
+
+def test_typed_contracts_stand_for_their_states():
+    expected = ["warning unknown_trigger /constraints/disabled_trigger_ids/0"]
+    account, one = judge.read(judge_state()), judge.read(judge_state(), symbol="DOT-USD")
+    assert found(check_verdict(verdict(), account)) == []
+    assert found(check_verdict(verdict(), account, symbol="dotusd")) == expected
+    assert found(check_verdict(verdict(), one)) == expected
+    reply = recommendation(action("tighten_cohort_cap", cohort="alts", cap_pct=40))
+    assert found(check_recommendation(reply, judge.monitor.read(state()))) == [
+        "error cap_not_tighter /actions/0/cap_pct"
+    ]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sample_replies import entry, found, plan, recommendation, verdict
 
-from tradebrief.judge.check import check_verdict
-from tradebrief.judge.check_actions import check_recommendation
+from tradebrief.judge.check_recommendation import check_recommendation
+from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.llm.extract import MAX_CHARACTERS
 from tradebrief.llm.findings import CutOffError, InvalidReplyError, UnparsableError
 from tradebrief.strategist.check import check_plan

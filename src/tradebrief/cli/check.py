@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import Any
 
-from tradebrief.judge.check import check_verdict
-from tradebrief.judge.check_actions import check_recommendation
+from tradebrief.judge.check_recommendation import check_recommendation
+from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.llm.findings import Checked
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of, read_json, read_text

@@ -1,17 +1,14 @@
 """Whether the symbols and trigger ids in a verdict are ones that the judge was shown."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from tradebrief.judge.contract import Contract
+from tradebrief.judge.reading import read
 from tradebrief.judge.verdict import Verdict
 from tradebrief.llm.findings import Finding, listed, quoted, warning
 from tradebrief.prompts.markers import child
-from tradebrief.shaping.keyed import group_by_symbol
-from tradebrief.shaping.reading import mapping, required, sequence, text
 from tradebrief.shaping.symbols import Symbols, symbol_key
-
-_KEYED_BY_SYMBOL = ("positions_end", "indicator_context", "market_structure")
-_ROWS_OF_A_SYMBOL = ("active_triggers", "fills_since_last_judge", "position_quality")
 
 
 class Reviewed(NamedTuple):
@@ -24,33 +21,14 @@ class Reviewed(NamedTuple):
 def read_reviewed(state: object, symbol: str | None) -> Reviewed:
     if state is None:
         return Reviewed(() if symbol is None else (symbol,))
-    root = mapping(state, "")
-    summary = required(mapping, root, "summary", "")
-    names = _symbols(root, summary)
-    symbols = Symbols(names)
-    if symbol is not None:
-        names = (symbols.require(symbol),)
-    ids: set[object] = set()
-    for key, field in (("active_triggers", "id"), ("fills_since_last_judge", "trigger_id")):
-        groups = group_by_symbol(summary.get(key), f"/summary/{key}", symbols)
-        ids.update(str(row.get(field)) for name in names for row, _ in groups.get(name, ()))
-    if symbol is None:  # An attempt names no symbol.
-        ids.update(mapping(summary.get("trigger_attempts"), "/summary/trigger_attempts"))
-    return Reviewed(names, frozenset(map(str, ids)))
-
-
-def _symbols(root: Mapping[str, Any], summary: Mapping[str, Any]) -> tuple[str, ...]:
-    place = "/strategy_context/pairs"
-    pairs = mapping(root.get("strategy_context"), "/strategy_context").get("pairs")
-    names = [text(name, f"{place}/{index}") for index, name in enumerate(sequence(pairs, place))]
-    for key in _KEYED_BY_SYMBOL:
-        names += sorted(map(str, mapping(summary.get(key), f"/summary/{key}")))
-    for key in _ROWS_OF_A_SYMBOL:
-        names += group_by_symbol(summary.get(key), f"/summary/{key}", Symbols(()))
-    first_spellings: dict[str, str] = {}
-    for name in names:
-        first_spellings.setdefault(symbol_key(name), name)
-    return tuple(first_spellings.values())
+    given = state if isinstance(state, Contract) else read(state, symbol=symbol)
+    symbols = tuple(review.symbol for review in given.symbols)
+    ids = {trigger.id: trigger.symbol for trigger in given.triggers}
+    ids |= {fill.trigger_id: fill.symbol for fill in given.fills if fill.trigger_id}
+    if symbol is not None and symbols != (symbol := Symbols(symbols).require(symbol),):
+        # One symbol's share of the account's contract, whose attempts name no symbol.
+        return Reviewed((symbol,), frozenset(name for name in ids if ids[name] == symbol))
+    return Reviewed(symbols, frozenset((*ids, *(attempts.id for attempts in given.attempts))))
 
 
 def name_findings(verdict: Verdict, reviewed: Reviewed) -> Iterator[Finding]:

@@ -1,23 +1,25 @@
 """Checking a portfolio monitor's recommendation."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from tradebrief.judge.monitor.aggregates import read as read_portfolio
+from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
 from tradebrief.judge.recommendation import ACTION_FIELDS, Action, Recommendation
 from tradebrief.llm.extract import ReplyLike, read
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.expand import resolve
-from tradebrief.shaping.state import State
 
 _POINTER = re.compile(r"/[^\s=,;]*")  # A model may add the value that it read there.
 _SETTINGS = [name for names in ACTION_FIELDS.values() for name in names]
 
 
 class _Watched(NamedTuple):
-    cohorts: Collection[str]
-    document: object
+    cohort_caps: dict[str, float | None]
+    raw: object
+    """What evidence points into. A contract does not keep it."""
 
 
 def check_recommendation(reply: ReplyLike, state: object = None) -> Checked[Recommendation]:
@@ -56,20 +58,27 @@ def _action_findings(action: Action, path: str) -> Iterator[Finding]:
 
 
 def _read_watched(state: object) -> _Watched:
-    reader = state if isinstance(state, State) else State(state)
-    return _Watched(reader.cohorts, reader.root)
+    given = state if isinstance(state, PortfolioMonitorPromptInput) else read_portfolio(state)
+    caps = {cohort.name: cohort.cap_pct for cohort in given.cohorts}
+    return _Watched(caps, None if given is state else state)
 
 
 def _state_findings(action: Action, path: str, watched: _Watched) -> Iterator[Finding]:
-    cohort = action.cohort if action.kind == "tighten_cohort_cap" else None
-    if cohort is not None and cohort not in watched.cohorts:
-        remedy = f"use one of {listed(watched.cohorts)}" if watched.cohorts else "drop the action"
-        message = f"the state has no cohort {quoted(cohort)}"
-        yield error("unknown_cohort", f"{path}/cohort", message, remedy)
+    caps, cohort = watched.cohort_caps, action.cohort
+    if action.kind == "tighten_cohort_cap" and cohort is not None:
+        if cohort not in caps:
+            remedy = f"use one of {listed(caps)}" if caps else "drop the action"
+            message = f"the state has no cohort {quoted(cohort)}"
+            yield error("unknown_cohort", f"{path}/cohort", message, remedy)
+        elif (cap := caps[cohort]) is not None and action.cap_pct and action.cap_pct >= cap:
+            message = f"the cap is already {cap:.10g}"
+            yield error(
+                "cap_not_tighter", f"{path}/cap_pct", message, "go lower, or drop the action"
+            )
     for index, entry in enumerate(action.evidence):
-        if pointer := _POINTER.match(entry):
+        if watched.raw is not None and (pointer := _POINTER.match(entry)):
             try:
-                resolve(watched.document, pointer[0].rstrip(":."))
+                resolve(watched.raw, pointer[0].rstrip(":."))
             except InputError:
                 message = f"the state has nothing at {quoted(pointer[0])}"
                 remedy = "copy a pointer or a metric's name from the prompt"
