@@ -80,10 +80,8 @@ def _tapered(items: Sequence[Item], priority: int, keep: int) -> Iterator[Item]:
     before = 0
     for rank, item in enumerate(items):
         step = int(4 * math.log2(1 + before / _FIRST_SHARE))
-        fields = dict(vars(item))
-        fields["priority"] = (priority if item.priority is None else item.priority) - step / 1_000
-        fields["required"] = item.required or rank < keep
-        yield Item(*fields.pop("forms"), **fields)
+        own = priority if item.priority is None else item.priority
+        yield item.but(priority=own - step / 1_000, required=item.required or rank < keep)
         before += _size(item.forms[-1])
 
 

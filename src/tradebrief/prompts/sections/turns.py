@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Unpack
 
 from tradebrief.prompts.counting import count_tokens
@@ -37,6 +37,7 @@ def conversation(
     quote: bool = False,
     stride: int = 1,
     long_turn: int = 1_000,
+    clean: Callable[[str], str] | None = None,
     **options: Unpack[Options],
 ) -> Section:
     """The newest whole turns of `{role, content}` messages, given oldest first.
@@ -44,7 +45,7 @@ def conversation(
     A turn is a question with its tool calls, their results and its answer. With `quote` the turns
     print as a transcript, in which any speaker may talk, and not as chat messages. With a `stride`
     they drop that many at a time, so the text before the newest turn seldom changes. Only a turn
-    of more than `long_turn` tokens may be cut.
+    of more than `long_turn` tokens may be cut. `clean` rewrites each message's content first.
     """
     pointer = pointer_of(name, options)
     for option, value in (("stride", stride), ("long_turn", long_turn)):
@@ -55,6 +56,8 @@ def conversation(
     read = list(read_messages(messages, pointer or name, any_speaker=quote))
     # An old system message would speak with the authority of today's instructions.
     spoken = [pair for pair in read if quote or pair[1]["role"] != "system"]
+    if clean:
+        spoken = [(place, {**m, "content": clean(m["content"])}) for place, m in spoken]
     turns = _turns(spoken)
     # Blocks are counted from the oldest turn, so a new turn never moves their edges.
     edge = max(len(turns) - 1, 0) // stride * stride

@@ -1,0 +1,33 @@
+"""The desk assistant, which answers an operator's questions, and the parts that it is made of."""
+
+from tradebrief.assistant import providers
+from tradebrief.assistant.building import build, compare
+from tradebrief.assistant.caches import Cache, MemoryCache, RedisCache
+from tradebrief.assistant.comparison import Comparison
+from tradebrief.assistant.documents import Document
+from tradebrief.assistant.live import Reading, Source, afetch, fetch
+from tradebrief.assistant.providers import STYLES, Connection, Example, Tool
+from tradebrief.assistant.role import ROLE, Inquiry
+from tradebrief.assistant.secrets import scrub
+
+__all__ = [
+    "ROLE",
+    "STYLES",
+    "Cache",
+    "Comparison",
+    "Connection",
+    "Document",
+    "Example",
+    "Inquiry",
+    "MemoryCache",
+    "Reading",
+    "RedisCache",
+    "Source",
+    "Tool",
+    "afetch",
+    "build",
+    "compare",
+    "fetch",
+    "providers",
+    "scrub",
+]

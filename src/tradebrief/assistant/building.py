@@ -1,0 +1,185 @@
+"""Building the assistant's prompt."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from typing import Any, TypedDict, Unpack
+
+from tradebrief.assistant.comparison import Comparison
+from tradebrief.assistant.desk import read_desk
+from tradebrief.assistant.documents import Document
+from tradebrief.assistant.live import Reading
+from tradebrief.assistant.providers import Connection, Example, Tool
+from tradebrief.assistant.role import GROUNDING, ROLE, Inquiry
+from tradebrief.prompts.errors import InputError, TradebriefError
+from tradebrief.prompts.files import place_of, read_json
+from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.profiles import BudgetLike, budget_for
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.role import Role
+from tradebrief.prompts.sections.writing import require_text
+from tradebrief.prompts.times import read_time
+from tradebrief.retrieval import Reference, Results, Store, search_files
+from tradebrief.retrieval.routing import current_store
+from tradebrief.telemetry import observe, retrieval_span
+
+PathLike = str | os.PathLike[str]
+Readable = Document | PathLike
+
+_LONGEST_QUERY = 2_000
+
+
+class Options(TypedDict, total=False):
+    """The further keywords of `build`."""
+
+    docs: Readable | Sequence[Readable] | None
+    """Documents, or the paths of their files."""
+    history: object
+    """Earlier `{role, content}` messages, oldest first, or the path of their JSON file."""
+    style: str
+    timezone: str | tzinfo
+    now: datetime | str | None
+    """The caller's time. The default is the state's decision time, never the clock."""
+    live: Sequence[Reading]
+    """What `fetch` returned."""
+    events: object
+    """Recent events, in any shape that `sections.dated` reads."""
+    workspace: Sequence[Connection]
+    tools: Sequence[Tool]
+    examples: Sequence[Example]
+    store: Store | PathLike | None
+    """A reference store to search for the question."""
+    files: PathLike | None
+    """A folder of documents to search for the question."""
+    role: Role[Inquiry]
+    """`ROLE` with your own changes."""
+    flags: Mapping[str, bool] | None
+    """Providers to switch on or off for this prompt, such as `{"markets": False}`."""
+
+
+def build(
+    state: object,
+    question: str,
+    *,
+    baseline: bool = False,
+    budget: BudgetLike = None,
+    **options: Unpack[Options],
+) -> Prompt:
+    """The prompt for a question about `state`: a strategist's, a judge's or any other object.
+
+    A `baseline` is the control: the same prompt without live state, documents or references.
+    """
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"build() got an unexpected keyword argument {min(unknown)!r}")
+    return observe("assistant", lambda: _build(state, question, baseline, budget, options))
+
+
+def compare(
+    state: object, question: str, *, budget: BudgetLike = None, **options: Unpack[Options]
+) -> Comparison:
+    """The prompt and its baseline. Print the result to see their tokens side by side."""
+    return Comparison(
+        build(state, question, budget=budget, **options),
+        build(state, question, baseline=True, budget=budget, **options),
+    )
+
+
+def _build(
+    state: object, question: str, baseline: bool, budget: BudgetLike, options: Options
+) -> Prompt:
+    if not require_text(question, "question").strip():
+        raise InputError("question", "is empty; say what to ask")
+    role, flags = options.get("role", ROLE), dict(options.get("flags") or {})
+    if baseline:
+        flags |= {name: False for name in GROUNDING if name in role.providers}
+    now = None if options.get("now") is None else read_time(options["now"], "now")
+    desk = read_desk(state, now)
+    now = now or desk.as_of
+    if now is None and options.get("events") is not None:
+        raise InputError("now", "is needed to date events, and the state has no time; give now=")
+    found, later = _search(question, now, options) if role.is_on("references", flags) else (None, 0)
+    ask = Inquiry(
+        question=question,
+        desk=desk,
+        budget=budget_for("assistant", budget),
+        now=now,
+        timezone=options.get("timezone") or "UTC",
+        style=options.get("style") or "formal",
+        docs=read_documents(options.get("docs")) if role.is_on("documents", flags) else (),
+        history=read_history(options.get("history")),
+        live=options.get("live") or (),
+        events=options.get("events"),
+        workspace=options.get("workspace") or (),
+        tools=options.get("tools") or (),
+        examples=options.get("examples") or (),
+        references=found,
+        later_references=later,
+    )
+    prompt = fit(role.sections(ask, flags), ask.budget)
+    return replace(prompt, meta=_meta(ask, prompt, baseline))
+
+
+def read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]:
+    listed = [docs] if isinstance(docs, Document | str | os.PathLike) else list(docs or ())
+    for doc in listed:
+        is_path = isinstance(doc, str | os.PathLike) and "\n" not in str(doc)
+        if not (is_path or isinstance(doc, Document)):
+            raise InputError("docs", "give a file's path, or wrap the text as Document(text)")
+    return [doc if isinstance(doc, Document) else Document.read(doc) for doc in listed]
+
+
+def read_history(history: object) -> object:
+    """The messages in a JSON file, if `history` is a path: a list, bare or under `messages`."""
+    if not isinstance(history, str | os.PathLike):
+        return history
+    messages = read_json(history)
+    if isinstance(messages, dict):
+        messages = messages.get("messages", messages.get("history"))
+    if not isinstance(messages, list):
+        raise InputError(place_of(history), 'expected a JSON list of {"role": ..., "content": ...}')
+    return messages
+
+
+def _search(question: str, now: datetime | None, options: Options) -> tuple[Results | None, int]:
+    """The best passages known at `now`, and how many better ones date from after it."""
+    if options.get("store") is None and options.get("files") is None:
+        return None, 0
+    query, later = question.strip()[:_LONGEST_QUERY], 0
+    known: list[Reference] = []
+    warnings: list[str] = []
+    for name in ("store", "files"):
+        if (where := options.get(name)) is None:
+            continue
+        try:
+            with retrieval_span(name):
+                results, timeless = (_searched(name, where, query, at) for at in (now, None))
+        except (TradebriefError, OSError) as error:
+            warnings.append(f"retrieval failed, so the prompt has nothing from the {name}: {error}")
+            continue
+        known += results.references
+        warnings += results.warnings
+        later += len({r.id for r in timeless.references} - {r.id for r in results.references})
+    known.sort(key=lambda reference: -reference.score)
+    return Results(tuple(known), "lexical", warnings=tuple(warnings)), later
+
+
+def _searched(name: str, where: Any, query: str, at: datetime | None) -> Results:
+    if name == "files":
+        return search_files(where, query, at=at)
+    # By words alone: a prompt must not depend on whether the embedder is installed.
+    store = where if isinstance(where, Store) else current_store(where)
+    return store.search(query, at=at, method="lexical")
+
+
+def _meta(ask: Inquiry, prompt: Prompt, baseline: bool) -> dict[str, Any]:
+    entry = prompt.section("references")
+    found = ask.references.references if ask.references and entry else ()
+    return {
+        "role": "assistant",
+        "mode": "baseline" if baseline else "grounded",
+        "symbol": None,
+        "symbols": sorted(ask.desk.symbols),
+        "decision_time": ask.now.isoformat() if ask.now else None,
+        "references": [r.to_dict() for r in found if entry and r.id in entry.kept],
+    }

@@ -1,0 +1,124 @@
+"""Documents such as llms.txt and llms-full.txt: what they say of themselves, and their passages."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.files import place_of, read_text
+from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
+from tradebrief.prompts.times import read_time
+
+if TYPE_CHECKING:
+    from tradebrief.retrieval.lexical import Postings
+
+MAX_DOCUMENT_BYTES = 32 * 2**20
+
+_HEAD = 4_000
+_LABEL = r"(?:^[-*>#<!/ \t]*+|[|;,] *)(?:{})[*\"']*+{}[*\"' \t]*+"
+_FACTS = {
+    name: re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    for name, pattern in {
+        "source": _LABEL.format("source|url|base[ _-]url", ":") + r"([^\s\"'|*]+)",
+        "version": _LABEL.format("(?:api |docs? )?version", "[: ]") + r"(v?\d[\w.+-]*(?<![.]))",
+        "generated": _LABEL.format(
+            r"(?:generated|(?:last[ _-])?(?:updated|modified))(?:[ _-](?:at|on))?"
+            r"|(?:generation[ _-])?date",
+            "[: ]",
+        )
+        + r"(\d{4}[-/.]\d\d?[-/.]\d\d?|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [a-z]{3,9}\.?,? \d{4}"
+        r"|\d\d?[-/.]\d\d?[-/.]\d{2,4})",
+    }.items()
+}
+
+
+class Passage(NamedTuple):
+    headings: tuple[str, ...]
+    section: int
+    """Counts the document's sections, so that two under the same headings stay apart."""
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Document:
+    """Markdown or plain text. What is not given is taken from its opening lines, if they say."""
+
+    text: str
+    _: KW_ONLY
+    name: str = "docs"
+    """What citations call it."""
+    source: str = ""
+    version: str = ""
+    generated: date | str | None = None
+
+    def __post_init__(self) -> None:
+        text = require_text(self.text, self.name).removeprefix("\ufeff").replace("\r\n", "\n")
+        if len(text) > MAX_DOCUMENT_BYTES:
+            limit = f"{MAX_DOCUMENT_BYTES >> 20} MB"
+            raise InputError(self.name, f"larger than the limit of {limit}; index it into a store")
+        object.__setattr__(self, "text", text)
+        if self.generated is not None:
+            object.__setattr__(self, "generated", read_time(self.generated, "generated").date())
+        for name, pattern in _FACTS.items():
+            if not getattr(self, name) and (found := pattern.search(text, 0, _HEAD)):
+                object.__setattr__(self, name, _day(found[1]) if name == "generated" else found[1])
+
+    @classmethod
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        source: str = "",
+        version: str = "",
+        generated: date | str | None = None,
+    ) -> Self:
+        """The document in a file. Its date is never the file's own, which copying changes."""
+        text = read_text(path, limit=MAX_DOCUMENT_BYTES)
+        if "\0" in text[:_HEAD] or text.startswith("%PDF-"):
+            raise InputError(place_of(path), "is not text; give Markdown or plain text")
+        name = "docs" if path == "-" else Path(path).name
+        return cls(text, name=name, source=source, version=version, generated=generated)
+
+    @cached_property
+    def passages(self) -> tuple[Passage, ...]:
+        """Paragraphs, with short ones joined and long ones parted. None crosses a heading."""
+        from tradebrief.retrieval.chunking import _sections
+
+        sections = _sections(self.text.split("\n"), 1)
+        passages: list[Passage] = []
+        for number, (headings, first_line, lines) in enumerate(sections):
+            start = len(passages)
+            for line, text in split("\n".join(lines)):
+                joined = f"{passages[-1].text}\n{text}" if len(passages) > start else ""
+                if joined and len(joined.encode(errors="replace")) <= PASSAGE_BYTES:
+                    passages[-1] = passages[-1]._replace(text=joined)
+                else:
+                    passages.append(Passage(headings, number, first_line + line - 1, text))
+            below = sections[number + 1].headings[:-1] if number + 1 < len(sections) else ()
+            if len(passages) == start and headings and below != headings:
+                passages.append(Passage(headings[:-1], number, first_line - 1, headings[-1]))
+        return tuple(passages)
+
+    @cached_property
+    def postings(self) -> "Postings":
+        """The words of each passage and its headings, counted once for any number of questions."""
+        from tradebrief.retrieval.lexical import Postings
+
+        return Postings.of(" ".join((*p.headings[-2:], p.text)) for p in self.passages)
+
+
+def _day(text: str) -> date | str:
+    """The date that `text` spells. One such as 01/02/2024 could be two, so it stays as written."""
+    with suppress(InputError):
+        return read_time(text).date()
+    words = re.sub(r"(?<=[A-Za-z]{3})[A-Za-z]*|[.,]", "", text)
+    for layout in ("%b %d %Y", "%d %b %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(words, layout).replace(tzinfo=UTC).date()
+    return text

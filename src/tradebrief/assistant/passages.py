@@ -1,0 +1,178 @@
+"""Documents as a section that shrinks from whole, to key sections, to an extractive summary.
+
+The passages are ranked once and the fitter shows a run from the top. So the ranking is the ladder:
+first the summary (the best matches, then the opening sentence of each key section), then the rest
+of the key sections, and last the changelogs and deprecated parts.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+from functools import partial
+from typing import NamedTuple, Unpack
+
+from tradebrief.assistant.documents import Document, Passage
+from tradebrief.assistant.secrets import scrub
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.options import Options, most_items, section_of
+from tradebrief.prompts.sections.writing import quote
+from tradebrief.prompts.text import clip
+from tradebrief.prompts.times import read_time
+
+_KEY = re.compile(
+    r"\b(overview|intro|about|summary|concept|architecture|getting started|quick ?start|api\b"
+    r"|reference|endpoint|usage|example|guide|tutorial)",
+    re.IGNORECASE,
+)
+_MINOR = re.compile(
+    r"\b(change ?log|release notes|(version|release) history|deprecat|legacy|obsolete|archive"
+    r"|optional$|licen[cs]e|contributors|acknowledg)",
+    re.IGNORECASE,
+)
+_KEY_WEIGHT, _PLAIN_WEIGHT, _MINOR_WEIGHT = 1.0, 0.6, 0.0
+_FIRST_SENTENCE = re.compile(r"(?s).{20,}?(?:[.!?]\s|[\u3002\uff01\uff1f])")
+_MATCHES = 4
+_CLOSE_MATCH = 0.6
+"""A passage that scores this share of the best score is as likely to hold the answer."""
+_OPENINGS = 8
+_MOST_PASSAGES = 20_000
+
+
+class Piece(NamedTuple):
+    """A passage, or its first sentence, or the rest of it. Pieces sort in reading order."""
+
+    place: int
+    line: int
+    is_rest: bool
+    text: str
+
+
+def documents(
+    docs: Sequence[Document], question: str = "", *, now: object = None, **options: Unpack[Options]
+) -> Section:
+    """The passages of `docs` that matter most to `question`, in reading order under their labels.
+
+    Each document's source, version and date stand above them.
+    """
+    settings: Options = {
+        "title": "Documents",
+        "pointer": "",
+        "max_items": _MOST_PASSAGES,
+        **options,
+    }
+    names = _distinct([clip(re.sub(r"[\[\]]", "", doc.name), 60) for doc in docs])
+    owners = [name for name, doc in zip(names, docs, strict=True) for _ in doc.passages]
+    passages = [passage for doc in docs for passage in doc.passages]
+    ranked, summary = _rank(passages, owners, _relevance(docs, question) if passages else [])
+    rank_of = {piece: rank for rank, piece in enumerate(ranked)}
+    items: dict[int, Item] = {}
+    before = None
+    for order, piece in enumerate(sorted(ranked)):
+        passage, rank = passages[piece.place], rank_of[piece]
+        section = owners[piece.place], passage.section
+        # A piece needs no label when the one that it follows is sure to be shown.
+        follows = before is not None and before[0] == section and before[1] < rank
+        label = f"{section[0]}:{piece.line}"
+        form = partial(_render, piece.text, "" if follows else label, passage.headings)
+        items[rank] = Item(form() if rank < 50 else form, id=label, order=order)
+        before = section, rank
+
+    def tail(shown: int) -> str:
+        if not shown:
+            return "No document is shown."
+        return (
+            f"Only {'key sections are' if shown > summary else 'an extractive summary is'} shown."
+        )
+
+    moment = None if now is None else read_time(now, "now")
+    return section_of(
+        "documents",
+        [items[rank] for rank in range(len(items))][: most_items(settings)],
+        settings,
+        total=len(items),
+        header="\n".join(_notice(n, doc, moment) for n, doc in zip(names, docs, strict=True)),
+        kind="document passages",
+        contiguous=True,
+        tail=tail,
+        warnings=[f"the document {doc.name!r} is empty" for doc in docs if not doc.passages],
+    )
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    return [f"{name}~{n + 1}" if names.count(name) > 1 else name for n, name in enumerate(names)]
+
+
+def _relevance(docs: Sequence[Document], question: str) -> list[float]:
+    """Each passage's BM25 score, as a share of the best."""
+    from tradebrief.retrieval.lexical import Bm25
+
+    scorer = Bm25(*[doc.postings for doc in docs])
+    scores = scorer.scores(question) * (1 + scorer.exact(question))
+    shares: list[float] = (scores / (scores.max() or 1)).round(6).tolist()
+    return shares
+
+
+def _weight(passage: Passage) -> float:
+    """By the headings under the title. The text before them introduces the document."""
+    if any(map(_MINOR.search, passage.headings[1:] or passage.headings)):
+        return _MINOR_WEIGHT
+    named = any(map(_KEY.search, passage.headings[1:] or passage.headings))
+    return _KEY_WEIGHT if named or passage.section <= 1 else _PLAIN_WEIGHT
+
+
+def _rank(
+    passages: Sequence[Passage], owners: Sequence[str], relevance: Sequence[float]
+) -> tuple[list[Piece], int]:
+    """All the pieces, most important first, and how many of them make the summary."""
+    sections: dict[tuple[str, int], list[int]] = {}
+    for place, passage in enumerate(passages):
+        sections.setdefault((owners[place], passage.section), []).append(place)
+    weight = {key: _weight(passages[places[0]]) for key, places in sections.items()}
+    weights = [weight[key] for key, places in sections.items() for _ in places]
+    # Relevance alone picks the matches, so an answer in a changelog is still found.
+    close = [place for place, score in enumerate(relevance) if score >= _CLOSE_MATCH]
+    matches = sorted(close, key=lambda place: (-relevance[place], -weights[place]))[:_MATCHES]
+    # An answer may run over a passage's edge.
+    beside = [
+        place
+        for best in matches[:1]
+        for place in (best + 1, best - 1)
+        if place in sections[owners[best], passages[best].section]
+    ]
+    whole = [Piece(place, p.line, False, p.text) for place, p in enumerate(passages)]
+    summary = [whole[place] for place in dict.fromkeys(matches)]
+    worth = [weights[place] + relevance[place] for place in range(len(passages))]
+    openings = [places[0] for places in sections.values() if weights[places[0]] > _MINOR_WEIGHT]
+    for place in sorted(openings, key=lambda place: -worth[place])[:_OPENINGS]:
+        if place not in matches:
+            opening, *rest = _parted(whole[place])
+            summary.append(opening)
+            whole[place] = rest[0] if rest else opening
+    others = sorted(range(len(passages)), key=lambda place: (place not in beside, -worth[place]))
+    return list(dict.fromkeys([*summary, *(whole[place] for place in others)])), len(summary)
+
+
+def _parted(piece: Piece) -> list[Piece]:
+    """A passage as its first sentence and the rest, unless that would part a block of code."""
+    found = _FIRST_SENTENCE.match(piece.text)
+    if not found or "```" in found[0] or not (rest := piece.text[found.end() :].strip()):
+        return [piece]
+    line = piece.line + found[0].count("\n")
+    return [piece._replace(text=found[0].rstrip()), Piece(piece.place, line, True, rest)]
+
+
+def _render(text: str, label: str, headings: Sequence[str]) -> str:
+    title = " > ".join(clip(heading, 300) for heading in (headings[1:] or headings)[-3:])
+    return (f"[{label}] {scrub(title)}".rstrip() + "\n" if label else "") + quote(scrub(text))
+
+
+def _notice(name: str, doc: Document, now: datetime | None) -> str:
+    facts = [
+        f"source {clip(scrub(doc.source), 200)}" if doc.source else "",
+        f"version {clip(str(doc.version), 40)}" if doc.version else "",
+        f"generated {doc.generated}" if doc.generated else "generation date unknown",
+    ]
+    if now and isinstance(doc.generated, date):
+        days = (now.date() - doc.generated).days
+        facts[-1] += f" ({days}d ago)" if days >= 0 else " (after the time above)"
+    return f"Document {name}: {', '.join(filter(None, facts))}. It may miss later changes."

@@ -1,0 +1,207 @@
+"""Ready sections for any agent that talks with an operator."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Literal, Unpack
+
+from tradebrief.assistant.passages import documents
+from tradebrief.assistant.readings import live
+from tradebrief.assistant.secrets import scrub
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.instructions import fixed_section, read_instructions
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections import Options, dated
+from tradebrief.prompts.sections.options import section_of
+from tradebrief.prompts.sections.timeline import relative
+from tradebrief.prompts.text import cell, clip
+from tradebrief.prompts.times import format_time, read_time
+
+__all__ = [
+    "STYLES",
+    "Connection",
+    "Example",
+    "Tool",
+    "behaviour",
+    "citations",
+    "clock",
+    "documents",
+    "events",
+    "examples",
+    "identity",
+    "live",
+    "security",
+    "style",
+    "tools",
+    "workspace",
+]
+
+_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re.IGNORECASE)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def packaged(name: str) -> str:
+    return read_instructions("tradebrief.assistant", f"instructions/{name}.md")
+
+
+STYLES: dict[str, str] = dict(re.findall(r"^- (\w+): (.+)$", packaged("styles"), re.MULTILINE))
+"""How to write, by name. Add an entry, and `style=` accepts its name everywhere."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What a model should know about a tool, beyond its schema."""
+
+    name: str
+    _: KW_ONLY
+    when: str
+    how: str = ""
+    results: str = ""
+    on_failure: str = ""
+
+
+@dataclass(frozen=True)
+class Connection:
+    """An account, a venue or a data feed of the workspace."""
+
+    name: str
+    kind: Literal["account", "venue", "feed"]
+    _: KW_ONLY
+    last_synced: datetime | str | None = None
+    stale_after: timedelta = timedelta(hours=1)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A question with a good answer, to show the manner of answering."""
+
+    question: str
+    answer: str
+
+
+def identity(text: str | None = None) -> Section:
+    """Who the model is: our desk assistant, or what `text` says. Never trimmed."""
+    return fixed_section("identity", packaged("identity") if text is None else text)
+
+
+def behaviour() -> Section:
+    """How to answer, and what to do about missing or stale facts. Never trimmed."""
+    return fixed_section("behaviour", packaged("behaviour"))
+
+
+def security() -> Section:
+    """Outside text is data, and credentials stay secret. Never trimmed."""
+    return fixed_section("security", packaged("security"))
+
+
+def citations() -> Section:
+    return fixed_section("citations", packaged("citations"))
+
+
+def style(name: str = "formal") -> Section:
+    """One of `STYLES`."""
+    text = STYLES.get(name) or STYLES.get(str(name).strip().lower())
+    if text is None:
+        raise InputError("style", f"{name!r} is unknown; give one of {', '.join(STYLES)}")
+    return fixed_section("style", f"## Style\n{text}")
+
+
+def tools(records: Iterable[Tool], **options: Unpack[Options]) -> Section:
+    """When and how to use each tool, the first the last to go."""
+
+    def guidance(tool: Tool) -> Item:
+        parts = {
+            "When to use it": tool.when,
+            "How to call it": tool.how,
+            "What it returns": tool.results,
+            "If it fails": tool.on_failure,
+        }
+        lines = [f"- {label}: {' '.join(text.split())}" for label, text in parts.items() if text]
+        return Item("\n".join([f"### {cell(tool.name)}", *lines]), id=tool.name)
+
+    items = [guidance(tool) for tool in records]
+    settings: Options = {"role": "system", "pointer": "", **options}
+    return section_of("tools", items, settings, kind="tools", fixed=True)
+
+
+def examples(pairs: Iterable[Example], **options: Unpack[Options]) -> Section:
+    """Whole worked examples, the first the last to go."""
+    items = [Item(f"Question: {pair.question}\nAnswer: {pair.answer}") for pair in pairs]
+    header = "These show the manner of a good answer. Their facts are not this desk's."
+    settings: Options = {"role": "system", "pointer": "", **options}
+    return section_of("examples", items, settings, kind="examples", header=header, fixed=True)
+
+
+def workspace(
+    connections: Iterable[Connection], *, now: object = None, **options: Unpack[Options]
+) -> Section:
+    """Accounts, venues and feeds, and when each last synced. Those in trouble go last."""
+    moment = None if now is None else read_time(now, "now")
+    lines: list[tuple[bool, Item]] = []
+    for connection in connections:
+        synced, healthy = "has never synced", False
+        if connection.last_synced is not None:
+            last = read_time(connection.last_synced, f"{connection.name}: last_synced")
+            healthy = moment is None or moment - last <= connection.stale_after
+            age = f" ({relative(last, moment)})" if moment else ""
+            synced = f"last synced {format_time(last)}{age}{'' if healthy else ' and is stale'}"
+        note = clip(scrub(connection.note))
+        text = f"- The {cell(connection.kind)} {cell(scrub(connection.name))} {synced}. {note}"
+        lines.append((healthy, Item(text.rstrip(), id=connection.name, order=len(lines))))
+    items = [item for _, item in sorted(lines, key=lambda line: line[0])]
+    return section_of("workspace", items, {"pointer": "", **options}, kind="connections")
+
+
+def clock(now: object, timezone: str | tzinfo = "UTC", *, as_of: object = None) -> Section:
+    """The caller's time in the operator's zone, and the age of the state if it has `as_of`."""
+    zone = read_zone(timezone)
+    warnings: list[str] = []
+    lines = [f"The current time is not known. The operator's time zone is {zone}."]
+    if now is not None:
+        moment = read_time(now, "now")
+        try:
+            local = moment.astimezone(zone)
+        except OverflowError:
+            raise InputError("now", f"is out of range in {zone}; give a later year") from None
+        stamp = local.isoformat(" ", "minutes")
+        lines = [f"It is {_WEEKDAYS[local.weekday()]} {stamp[:16]} in the operator's zone, {zone}."]
+        if local.utcoffset():
+            lines.append(f"That is {format_time(moment)}, an offset of {stamp[16:]}.")
+        lines.append("Times below that end in Z are UTC; give times in the operator's zone.")
+        if as_of is not None and (taken := read_time(as_of, "as_of")) != moment:
+            lines.append(f"The state is from {format_time(taken)} ({relative(taken, moment)}).")
+            warnings += ["the state is later than now, so it looks ahead"] * (taken > moment)
+    text = " ".join(lines)
+    return Section("time", [text], title="Time", required=True, dedupe=False, warnings=warnings)
+
+
+def events(data: object, *, now: object, **options: Unpack[Options]) -> Section:
+    """Recent events with how long ago each was, from anything that `sections.dated` reads."""
+    settings: Options = {"title": "Recent events", **options}
+    return dated("events", data, now=now, **settings)
+
+
+def read_zone(zone: str | tzinfo) -> tzinfo:
+    """A zone from its IANA name in any letter case, or from an offset such as +02:00."""
+    if isinstance(zone, tzinfo):
+        return zone
+    name = str(zone).strip()
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    if offset := _OFFSET.fullmatch(name):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-span if offset[1] == "-" else span)
+    import zoneinfo
+
+    # `localtime` is the host's own zone, which would make the prompt differ between machines.
+    if name.lower() != "localtime":
+        try:
+            return zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            for known in zoneinfo.available_timezones():
+                if known.lower() == name.lower().replace(" ", "_"):
+                    return zoneinfo.ZoneInfo(known)
+    remedy = "give a name such as Europe/London, or an offset such as +02:00"
+    raise InputError("timezone", f"{name[:60]!r} is unknown; {remedy}")

@@ -1,0 +1,111 @@
+"""Live readings as a section: fenced, attributed, and marked when they failed or are stale."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import zip_longest
+from typing import Unpack
+
+from tradebrief.assistant.live import KINDS, Reading, require_distinct
+from tradebrief.assistant.secrets import scrub
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.options import Options, most_items, section_of
+from tradebrief.prompts.sections.timeline import relative
+from tradebrief.prompts.sections.writing import quote, split
+from tradebrief.prompts.text import cell, clip
+from tradebrief.prompts.times import format_time, read_time
+
+_LINE_BYTES = 300
+_NAMED_IN_TAIL = 4
+
+
+def live(readings: Sequence[Reading], *, now: object = None, **options: Unpack[Options]) -> Section:
+    """A line on each source, then its text. Events outlast output, which outlasts files.
+
+    The line on a source that failed or is stale is required, and becomes a warning too.
+    """
+    for reading in readings:
+        if not isinstance(reading, Reading) or reading.kind not in KINDS:
+            raise InputError("live", "expected the readings that fetch(sources) returns")
+    require_distinct([reading.name for reading in readings])
+    moment = None if now is None else read_time(now, "now")
+    texts = [_lines(reading) for reading in readings]
+    span = 1 + max(map(len, texts), default=0)
+    heads = [
+        Item(
+            _headline(reading, moment),
+            required=reading.status != "ok",
+            id=f"{reading.name}:{reading.status}",
+            order=place * span,
+        )
+        for place, reading in enumerate(readings)
+    ]
+    heads.sort(key=lambda item: not item.required)
+    ranked = _ranked(readings, texts)
+    body = [
+        Item(quote(texts[place][line]), order=place * span + 1 + line)
+        for place, line in ranked[: most_items(options)]
+    ]
+
+    def tail(shown: int) -> str:
+        missing = Counter(place for place, _ in ranked[max(shown - len(heads), 0) :])
+        if shown < len(heads) or len(missing) > _NAMED_IN_TAIL:
+            return "Sources are cut short."
+        return " ".join(
+            f"{cell(readings[place].name, 40)} lacks its "
+            f"{'last' if readings[place].kind == 'file' else 'first'} {count}."
+            for place, count in sorted(missing.items())
+        )
+
+    return section_of(
+        "live",
+        heads + body,
+        {"title": "Live sources", "pointer": "", **options},
+        total=len(heads) + len(ranked),
+        kind="live lines",
+        contiguous=True,
+        tail=tail,
+        warnings=[warning for reading in readings for warning in _warnings(reading)],
+    )
+
+
+def _lines(reading: Reading) -> list[str]:
+    # A reading that the caller made has not been through `fetch`.
+    lines = scrub(reading.text).splitlines()
+    return [piece for line in lines for _, piece in split(line, _LINE_BYTES)]
+
+
+def _ranked(readings: Sequence[Reading], texts: Sequence[list[str]]) -> list[tuple[int, int]]:
+    """The source and number of each line: kind by kind, the sources of a kind taking turns."""
+    ranked = []
+    for kind in KINDS:
+        step = 1 if kind == "file" else -1
+        queues = [
+            [(place, line) for line in range(len(texts[place]))[::step]]
+            for place, reading in enumerate(readings)
+            if reading.kind == kind
+        ]
+        ranked += [pair for turn in zip_longest(*queues) for pair in turn if pair]
+    return ranked
+
+
+def _headline(reading: Reading, now: datetime | None) -> str:
+    parts = [KINDS[reading.kind]]
+    if reading.fetched_at is not None:
+        moment = read_time(reading.fetched_at, "fetched_at")
+        age = f" ({relative(moment, now)})" if now and moment <= now else ""
+        parts.append(f"fetched {format_time(moment)}{age}")
+    if reading.status != "ok":
+        parts.append(f"{reading.status}: {clip(scrub(reading.problem), 160) or 'no reason given'}")
+    elif not reading.text.strip():
+        parts.append("empty")
+    cut = f" {Omission(reading.cut, 'characters')}" if reading.cut else ""
+    return f"Source {cell(reading.name, 60)}: {', '.join(parts)}{cut}"
+
+
+def _warnings(reading: Reading) -> list[str]:
+    state = {"ok": "", "stale": "is stale", "failed": "failed"}[reading.status]
+    own = f"live source {reading.name!r} {state}: {scrub(reading.problem)}"
+    return [own, *reading.warnings] if state else list(reading.warnings)

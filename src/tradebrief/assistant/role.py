@@ -1,0 +1,179 @@
+"""The assistant's providers, in the order that their sections print."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from functools import cached_property
+
+from tradebrief.assistant import desk_sections, providers
+from tradebrief.assistant.desk import Desk
+from tradebrief.assistant.documents import Document
+from tradebrief.assistant.live import Reading
+from tradebrief.assistant.secrets import scrub
+from tradebrief.prompts import sections
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.role import Provider, Role
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections import Options
+from tradebrief.prompts.sections.options import section_of
+from tradebrief.retrieval import Results
+from tradebrief.shaping.sections.portfolio import account_section, limits_section, positions_section
+from tradebrief.shaping.state import State
+
+FIRST = 90
+"""The priority of the newest turn and the best passage. Only positions and limits are above it."""
+SETUP = 70
+"""The priority of the fixed text that may be trimmed, and of the workspace."""
+SHARED = 50
+"""The priority at which the large sections share what is left."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inquiry:
+    """All that the assistant's providers are given."""
+
+    question: str
+    desk: Desk
+    budget: Budget
+    now: datetime | None
+    timezone: str | tzinfo
+    style: str
+    docs: Sequence[Document]
+    history: object
+    live: Sequence[Reading]
+    events: object
+    workspace: Sequence[providers.Connection]
+    tools: Sequence[providers.Tool]
+    examples: Sequence[providers.Example]
+    references: Results | None
+    later_references: int
+    """How many of the best matches date from after `now`."""
+
+    @cached_property
+    def named(self) -> list[str]:
+        """The symbols that the question names."""
+        return self.desk.named_in(self.question)
+
+    def part(self, parts: int) -> int:
+        """One in so many parts of the budget, as a cap. It always has room for markers."""
+        return max(min(self.budget.limits.get(n, 1 << 60) for n in ("user", "total")) // parts, 200)
+
+
+def _history(ask: Inquiry) -> Section | None:
+    """The conversation so far, with keys scrubbed from it."""
+    if ask.history is None:
+        return None
+    section = sections.conversation(
+        "history", ask.history, long_turn=ask.part(4), priority=SHARED, clean=scrub
+    )
+    return _led(section)
+
+
+def _led(section: Section) -> Section:
+    """The section with its first item lifted above the sharing."""
+    first = [i.but(priority=FIRST) for i in section.items[:1] if isinstance(i, Item)]
+    return replace(section, items=[*first, *section.items[1:]])
+
+
+def _shared(ask: Inquiry, parts: int | None = None) -> Options:
+    return {"priority": SHARED, "cap": parts and ask.part(parts)}
+
+
+def _positions(ask: Inquiry) -> Section | None:
+    if ask.desk.positions is None:
+        return None
+    section = positions_section(ask.desk.positions, ask.desk.positions_pointer)
+    return replace(section, cap=ask.part(4))
+
+
+def _limits(ask: Inquiry) -> Section | None:
+    envelope = ask.desk.envelope
+    return replace(limits_section(envelope), cap=ask.part(8)) if envelope else None
+
+
+def _typed(provide: Callable[[State, Inquiry], Section]) -> Provider[Inquiry]:
+    """A provider that has something to say only of a strategist's state."""
+    return lambda ask: provide(ask.desk.state, ask) if ask.desk.state else None
+
+
+def _account(state: State, _: Inquiry) -> Section:
+    return account_section(state.account, priority=SETUP)
+
+
+def _judge(state: State, ask: Inquiry) -> Section:
+    return desk_sections.judge_notes(state, _shared(ask, 8))
+
+
+def _markets(state: State, ask: Inquiry) -> Section:
+    return desk_sections.markets(state, ask.named, _shared(ask))
+
+
+def _details(state: State, ask: Inquiry) -> Section:
+    options = _shared(ask, None if ask.named else 12)
+    return desk_sections.details(state, ask.named, ask.question, options)
+
+
+def _rest(ask: Inquiry) -> Section:
+    options = _shared(ask, 10 if ask.desk.state else None)
+    return desk_sections.rest(ask.desk, ask.named, ask.question, options)
+
+
+def _events(ask: Inquiry) -> Section | None:
+    return None if ask.events is None else providers.events(ask.events, now=ask.now, **_shared(ask))
+
+
+def _documents(ask: Inquiry) -> Section:
+    return _led(providers.documents(ask.docs, ask.question, now=ask.now, **_shared(ask)))
+
+
+def _references(ask: Inquiry) -> Section | None:
+    if ask.references is None:
+        return None
+    section = section_of(
+        "references",
+        [Item(scrub(found.render()), id=found.id) for found in ask.references.references],
+        {"pointer": "", **_shared(ask)},
+        kind="references",
+        withheld=[Omission(ask.later_references, "references dated after the decision time")],
+        warnings=ask.references.warnings,
+    )
+    return _led(section)
+
+
+ROLE: Role[Inquiry] = Role(
+    "assistant",
+    {
+        "identity": lambda _: providers.identity(),
+        "behaviour": lambda _: providers.behaviour(),
+        "security": lambda _: providers.security(),
+        "citations": lambda _: providers.citations(),
+        "style": lambda ask: providers.style(ask.style),
+        "tools": lambda ask: providers.tools(ask.tools, priority=SETUP + 1),
+        "examples": lambda ask: providers.examples(ask.examples, priority=SETUP, cap=ask.part(6)),
+        "task": lambda _: Section("task", [providers.packaged("task")], required=True),
+        "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.as_of),
+        "workspace": lambda ask: providers.workspace(
+            ask.workspace, now=ask.now, priority=SETUP, cap=ask.part(8)
+        ),
+        "account": _typed(_account),
+        "positions": _positions,
+        "risk_limits": _limits,
+        "judge": _typed(_judge),
+        "markets": _typed(_markets),
+        "details": _typed(_details),
+        "state": _rest,
+        "events": _events,
+        "live": lambda ask: providers.live(ask.live, now=ask.now, **_shared(ask)),
+        "documents": _documents,
+        "references": _references,
+        "history": _history,
+        "question": lambda ask: sections.question(ask.question),
+    },
+)
+
+GROUNDING = (
+    "workspace", "account", "positions", "risk_limits", "judge", "markets", "details", "state",
+    "events", "live", "documents", "references",
+)  # fmt: skip
+"""The providers that a baseline goes without."""

@@ -1,0 +1,49 @@
+"""Taking API keys and passwords out of text before it reaches a prompt or a cache."""
+
+import re
+
+REDACTED = "[redacted]"
+
+_NAME = (
+    r"(?:api|access|secret|private|signing|license|app)[ _-]?key(?:[_-]?id)?|secret|passw(?:or)?d"
+    r"|passphrase|(?<=[_-])(?:pass|pwd)|signature|credentials?"
+)
+# A value runs to its closing quote, or else to the next space or separator.
+_VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
+_ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
+# `token: ETH` and `sort_key=price` are no secrets, so vague names need a value that looks like one.
+_OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,}"
+
+_AFTER_A_NAME = re.compile(
+    "|".join(
+        (
+            r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
+            rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
+            rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",
+            rf"(?P<spoken>(?:{_NAME}|token) +(?:is +)?[\"']?){_OPAQUE}",
+            rf"(?P<flag>--(?:password|passphrase|secret|api-?key) +[\"']?){_VALUE}",
+            r"(?P<url>://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",
+            r"(?P<phrase>(?:mnemonic|seed[ _-]?phrase)" + _ASSIGNED + r")[a-z]+(?: [a-z]+){11,23}",
+        )
+    ),
+    re.IGNORECASE,
+)
+_BY_SHAPE = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?s:.*?)(?:-----END [A-Z ]{0,50}-----|\Z)"
+    r"|(?<![A-Za-z0-9_-])(?:"
+    r"(?:sk|pk|rk)[-_](?=[\w-]{0,200}[\dA-Z])[\w-]{16,}"  # OpenAI, Anthropic, Stripe
+    r"|(?:gh[pousr]|github_pat|hf|gsk|npm)_\w{20,}|(?:xox[a-z]|glpat|xai|pplx)-[\w-]{10,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|PK[A-Z0-9]{18,24}\b"  # AWS, Google, Alpaca
+    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|\d{8,10}:AA[\w-]{30,}"  # JSON web tokens, Telegram bots
+    # Exchanges issue bare random strings. Hashes have one letter case, and addresses are shorter.
+    r"|(?=[a-z0-9]{0,40}[A-Z])(?=[A-Z0-9]{0,40}[a-z])(?=[A-Za-z]{0,60}\d)[A-Za-z0-9]{48,}"
+    r")"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=/api/webhooks/)\d+/[\w-]+",
+    re.ASCII,
+)
+
+
+def scrub(text: str) -> str:
+    """`text` with whatever looks like a credential replaced, by its shape or by its name."""
+    text = _BY_SHAPE.sub(REDACTED, text)
+    return _AFTER_A_NAME.sub(lambda found: found[found.lastgroup or 0] + REDACTED, text)
