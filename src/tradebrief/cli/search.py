@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from functools import partial
 
@@ -11,6 +12,7 @@ from tradebrief.prompts.text import escape
 from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Filter, Results, Store, search_files
 from tradebrief.retrieval.conditions import REGIMES
+from tradebrief.rules import timeframe_minutes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # Results, not "Loading weights".
     if args.no_library and args.store is None:
         raise InputError("--no-library", "leaves nothing to search; add --store")
     if args.files is None:
@@ -40,6 +43,9 @@ def run(args: argparse.Namespace) -> int:
         search = partial(search_files, args.files)
     else:
         raise InputError("--method", "file search is lexical; index the folder and use --store")
+    for timeframe in args.timeframe or ():
+        if timeframe_minutes(timeframe) is None:
+            raise InputError("--timeframe", f"{timeframe!r} is no timeframe; write as 1h or 15m")
     where = Filter(
         kind=args.kind, regime=args.regime, direction=args.direction, timeframes=args.timeframe
     )

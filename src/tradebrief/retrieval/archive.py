@@ -7,7 +7,6 @@ import time
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +21,8 @@ from tradebrief.retrieval.lexical import TERMS_VERSION, Postings
 FILE_NAME = "store.npz"
 FORMAT = "tradebrief-store"
 VERSION = 1
+PROBE = "a probe of the embedder"
+"""Every store holds this text's vector, which tells one embedder from another. Never change it."""
 
 _ABANDONED_AFTER = 3_600  # Seconds. A younger temporary file may be another indexer's.
 _DAMAGE = (zipfile.BadZipFile, ValueError, LookupError, TypeError, EOFError, RuntimeError, OSError)
@@ -29,6 +30,10 @@ _DAMAGE = (zipfile.BadZipFile, ValueError, LookupError, TypeError, EOFError, Run
 
 class StoreError(InputError):
     """A store is missing, damaged, too new, or was made by another embedder."""
+
+
+class NewerStoreError(StoreError):
+    """Not damage, so indexing must not write over it."""
 
 
 class Archive(NamedTuple):
@@ -40,8 +45,11 @@ class Archive(NamedTuple):
     """Vectors by `digest` of their text: the conditions, and the library under another model."""
     postings: Postings
 
+    @property
+    def probe(self) -> Vectors:
+        return self.others[digest(PROBE)]
 
-@lru_cache(maxsize=256)
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
 
@@ -129,14 +137,18 @@ def _read(bundle: zipfile.ZipFile, place: str) -> Archive:
     if manifest["format"] != FORMAT or manifest["version"] != VERSION:
         found = f"{manifest['format']} version {manifest['version']}"[:60]
         remedy = "upgrade tradebrief, or index into a new folder"
-        raise StoreError(place, f"holds {found}, and this release reads {VERSION}; {remedy}")
+        raise NewerStoreError(place, f"holds {found}, and this release reads {VERSION}; {remedy}")
     documents = [
         Document(**{**_tuples(fields), "scope": Scope(**_tuples(fields["scope"]))})
         for fields in record("documents")
     ]
     chunks = [Chunk(name, documents[n], *rest) for name, n, *rest in record("chunks")]
+    if not all(isinstance(c.text, str) and isinstance(c.id, str) for c in chunks):
+        raise ValueError("a chunk has no text")
     width, keys = manifest["embedder"]["dimensions"], record("others")
     others = dict(zip(keys, array("others", np.int16, len(keys), width), strict=True))
+    if digest(PROBE) not in others:
+        raise ValueError("the embedder's probe is missing")
     if manifest["terms"] == TERMS_VERSION:
         terms = {term: number for number, term in enumerate(record("terms"))}
         starts = array("starts", np.int64, len(terms) + 1)

@@ -11,7 +11,6 @@ from tradebrief.retrieval.conditions import Situation
 from tradebrief.retrieval.corpus import Mask
 from tradebrief.retrieval.documents import Document, Filter
 from tradebrief.retrieval.filesearch import Folder
-from tradebrief.retrieval.lexical import Scores
 from tradebrief.retrieval.references import Reference
 from tradebrief.retrieval.store import Method, Store
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
@@ -86,7 +85,7 @@ def choose_template(
         if len(rows) > 1 and method:
             mask = np.zeros(len(store), np.bool_)
             mask[rows] = True
-            rows = [rows[int(_scores(store, request, mask, method)[rows].argmax())]]
+            rows = [rows[int(store.score(request.situation.phrases, mask, method)[rows].argmax())]]
         row = rows[0] if rows else _named(templates, FALLBACK)
     if row is None:
         return None, tuple(warnings)
@@ -139,11 +138,6 @@ def _side(document: Document) -> str | None:
     return document.scope.direction or (known and known.side) or None
 
 
-def _scores(store: Store, request: Request, mask: Mask, method: Method) -> Scores:
-    phrases = request.situation.phrases
-    return store.score(phrases, store.vector_of(phrases), mask, method)
-
-
 def _names(document: Document, request: Request) -> str:
     names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
     if not names:
@@ -170,7 +164,7 @@ def choose_followers(store: Store, request: Request, lead: Lead | None) -> Follo
     mask &= visible
     # What names this regime or cue is worth reading even if it shares no word with the query.
     targeted = remembered(store, "targeted", lambda: _targeted(store)) & mask
-    scores = _TARGETED * targeted + (1 - _TARGETED) * _scores(store, request, mask, "fused")
+    scores = _TARGETED * targeted + (1 - _TARGETED) * store.score(request.situation.phrases, mask)
     chosen = corpus.best(scores[: store.own_size], 1, taken) if store.own_size else []
     chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
     references = tuple(store.reference(row, scores[row]) for row in chosen)

@@ -18,7 +18,8 @@ _UNDERLINE = re.compile(r"(?:={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _DATE_LINE = re.compile(
     rf"[-*\s]*+(?:{'|'.join(DATE_KEYS).replace('_', '[_ -]')})\**:[*\s\"']*+"
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?|\d{8,19})",
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?|\d{8,19}"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [a-z]{3,9},? \d{4})",  # Refused, rather than left undated.
     re.IGNORECASE,
 )
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
@@ -88,7 +89,7 @@ def split(source: Source, fits: Fits) -> list[Chunk]:
     chunks = []
     for section in sections:
         headings, line, text = section.headings, section.first_line, "\n".join(section.lines)
-        above = inherited.get(headings[:-1], []) if len(headings) > 1 else []
+        above = inherited.get(headings[:-1], [])
         inherited[headings] = times = above + (_dates(section, front.place) if prose else [])
         moment = max(dated + times, default=None)
         title = _title(document, headings, fits)

@@ -107,7 +107,7 @@ def _snapshot_cues(values: Mapping[str, object]) -> set[str]:
     def number(name: str) -> float:
         """NaN for what is missing, so that every comparison with it is false."""
         value = values.get(name)
-        return float(value) if isinstance(value, float | int) and abs(value) < 1e300 else math.nan
+        return value if isinstance(value, (float, int)) and abs(value) < 1e300 else math.nan
 
     cues = {cue for name, cue in _FLAG_CUES.items() if values.get(name) == 1}
     close, rsi = number("close"), number("rsi_14")
@@ -134,4 +134,5 @@ def _lean(regime: str, trend: str, cues: set[str]) -> str | None:
         return _LEANS.get(trend) or pushing
     if cues & {"squeeze", "breakout"}:
         return _LEANS.get(trend)
-    return {"long": "short", "short": "long", None: None}[pushing]  # A range fades its edges.
+    low, high = cues & {"lower_band", "oversold"}, cues & {"upper_band", "overbought"}
+    return None if bool(low) == bool(high) else "long" if low else "short"  # Ranges fade edges.

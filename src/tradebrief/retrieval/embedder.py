@@ -24,9 +24,12 @@ _lock = threading.Lock()  # A fast tokenizer changes its own settings on each ca
 
 class Embedder:
     def __init__(self, name: str) -> None:
-        transformers = import_extra("sentence_transformers", "embeddings")
+        model = import_extra("sentence_transformers", "embeddings").SentenceTransformer
         try:
-            self._model = transformers.SentenceTransformer(name, device="cpu")
+            try:  # A model that is already here needs no network, so do not wait for one.
+                self._model = model(name, device="cpu", local_files_only=True)
+            except (OSError, ValueError):
+                self._model = model(name, device="cpu")
         except Exception as error:  # The hub, the tokenizer and torch each raise their own kinds.
             reason = str(error).strip().partition("\n")[0][:200]
             remedy = "give a sentence-transformers model's name or folder"

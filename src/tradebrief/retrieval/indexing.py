@@ -11,7 +11,9 @@ import numpy as np
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.text import valid_utf8
 from tradebrief.retrieval.archive import (
+    PROBE,
     Archive,
+    NewerStoreError,
     StoreError,
     archive_file,
     digest,
@@ -30,7 +32,7 @@ from tradebrief.retrieval.embedder import (
 )
 from tradebrief.retrieval.folders import PathLike, list_files
 from tradebrief.retrieval.lexical import Postings
-from tradebrief.retrieval.store import LIBRARY, PROBE, library_archive
+from tradebrief.retrieval.store import LIBRARY, library_archive
 
 _BATCH = 32
 
@@ -60,6 +62,8 @@ def index(
     if archive_file(store).exists():
         try:
             old = read_archive(store)
+        except NewerStoreError:
+            raise
         except StoreError as error:
             warnings.append(f"everything is embedded anew: {error.problem.rpartition(';')[0]}")
     embedder = load_embedder(model or (old.model if old else DEFAULT_MODEL))
@@ -70,9 +74,9 @@ def index(
     probe = embedder.embed([PROBE])[0]
     known = _reusable(old, probe)
     changed = sum(digest(text) not in known for text in texts)
-    others = list(PHRASES.values())
+    others = [PROBE, *PHRASES.values()]
     is_library = target.resolve() == LIBRARY.resolve()
-    if not is_library and not same_space(probe, library_archive().others[digest(PROBE)]):
+    if not is_library and not same_space(probe, library_archive().probe):
         others += [chunk.embedded for chunk in library_archive().chunks]
     _embed_missing(embedder, texts + others, known, progress)
     vectors = np.stack([known[digest(text)] for text in texts])
@@ -117,7 +121,7 @@ def with_distinct_ids(sources: Sequence[Source]) -> list[Source]:
 
 def _reusable(old: Archive | None, probe: Vectors) -> dict[str, Vectors]:
     """The old store's vectors by their text, if the same model made them."""
-    if old is None or not same_space(probe, old.others[digest(PROBE)]):
+    if old is None or not same_space(probe, old.probe):
         return {}
     keys = [digest(chunk.embedded) for chunk in old.chunks]
     return old.others | dict(zip(keys, old.vectors, strict=True))

@@ -31,9 +31,13 @@ _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
 
 
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
 def terms(text: str) -> list[str]:
     """The words of `text`, stemmed. A name such as `rsi_14` counts whole and in its parts."""
-    return [term for word in _WORD.findall(text) for term in _terms_of(word)]
+    return [term for word in words_of(text) for term in _terms_of(word)]
 
 
 @lru_cache(maxsize=1 << 16)

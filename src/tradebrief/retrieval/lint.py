@@ -14,6 +14,7 @@ from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split
 from tradebrief.retrieval.documents import ROLES
 from tradebrief.retrieval.folders import PathLike, list_files
 from tradebrief.retrieval.indexing import with_distinct_ids
+from tradebrief.retrieval.lexical import words_of
 from tradebrief.rules import RuleError, is_known, parse, resolve
 from tradebrief.rules.identifiers import PLAIN_NAMES
 from tradebrief.rules.templates import find_template
@@ -26,9 +27,8 @@ FIXED_BUDGETS: Mapping[str, int] = {
 _INLINE_PLACES = ("inline", "instructions", "prompts")
 _ABOUT_THE_FOLDER = ("readme", "license", "licence", "notice", "changelog", "contributing")
 _PLAIN_DOCUMENTS = ("llms", "llms-full")
-_SHORTEST_DUPLICATE = 12  # Words. Playbooks share short stock lines, such as `n_trades: 0`.
-_COMMENT = re.compile(r"<!--.{0,400}?-->")
-_FIELD_LINE = re.compile(r"^[-*\s]*+\w+:[ \t]*+\S*[ \t]*$", re.MULTILINE)
+_SHORTEST_DUPLICATE = 8  # Words of prose. Playbooks rightly share rules, comments and field lines.
+_NOT_PROSE = re.compile(r"(?s:<!--.{0,400}?-->)|`[^`\n]++`|^[-* ]*+\w+:[ \t]*+\S*$", re.MULTILINE)
 _RULE = re.compile(r"\b(entry|exit|hold)_rule\b[\"'*`]{0,2}[ :=]{1,3}([`\"])(.+?)\2")
 
 
@@ -166,8 +166,8 @@ def _duplicates(sources: Sequence[Source]) -> Iterator[Problem]:
         front, role = source.front, source.document.scope.role
         line = front.body_line
         for passage in passages(front.body):
-            prose = _FIELD_LINE.sub("", _COMMENT.sub("", passage.text))
-            if len(prose.split()) >= _SHORTEST_DUPLICATE or len(prose.encode()) > 150:
+            prose = _NOT_PROSE.sub("", passage.text)
+            if passage.words and len(words_of(prose)) >= _SHORTEST_DUPLICATE:
                 place = f"{front.place}:{line}"
                 seen = firsts.setdefault(passage.words.casefold(), [])
                 if met := [at for other, at in seen if not role or other in ("", role)]:

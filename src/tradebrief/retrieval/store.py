@@ -3,18 +3,17 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from tradebrief.prompts.errors import InputError, TradebriefError
-from tradebrief.retrieval.archive import Archive, StoreError, digest, read_archive
-from tradebrief.retrieval.conditions import PHRASES
+from tradebrief.retrieval.archive import PROBE, Archive, StoreError, digest, read_archive
 from tradebrief.retrieval.corpus import Corpus, Mask, check_search, within_budget
 from tradebrief.retrieval.documents import Filter
-from tradebrief.retrieval.embedder import SCALE, Vectors, load_embedder, quantize, same_space
+from tradebrief.retrieval.embedder import SCALE, Vectors, load_embedder, same_space
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.lexical import Scores
 from tradebrief.retrieval.references import Reference, Results
@@ -22,10 +21,8 @@ from tradebrief.retrieval.references import Reference, Results
 Method = Literal["fused", "dense", "lexical"]
 
 LIBRARY = Path(__file__).parent / "library"
-PROBE = PHRASES["bull"]
-"""Every store holds this text's vector, which tells one embedder from another. Never change it."""
 
-DENSE_WEIGHT = 0.7
+_DENSE_WEIGHT = 0.7
 _UNRELATED = 0.15  # Under this cosine, a chunk is returned only if it shares a word with the query.
 
 
@@ -47,7 +44,9 @@ class Store:
         self.own_size = len(own.chunks) if own else 0
         self.memo: dict[object, Any] = {}
         """Routing's cache, kept here so that it goes when the store does."""
+        self._probe = parts[0].probe
         self._known = dict(parts[0].others)
+        self._by_phrase: dict[str, Scores] = {}
         self._vectors = [parts[0].vectors]
         if own and library:
             self._add_library(library)
@@ -90,15 +89,15 @@ class Store:
         if method not in ("fused", "dense", "lexical"):
             raise InputError("method", f"{method!r} is unknown; use fused, dense or lexical")
         mask = self.corpus.admitted(where or Filter()) & self.visible(self.corpus.era(at))
-        vector, warnings = None, list(self.warnings)
+        cosines, warnings = None, list(self.warnings)
         try:
-            vector = None if method == "lexical" else self._embed(query)
+            cosines = None if method == "lexical" else self.cosines(self._embed(query))
         except TradebriefError as error:
             if method == "dense" or isinstance(error, StoreError):
                 raise
             method = "lexical"
             warnings.append(f"the search is lexical only: {error}")
-        scores = self.score([query], vector, mask, method)
+        scores = fuse(cosines, self.corpus.lexical([query], mask), mask, method)
         if method != "dense":
             scores = self.corpus.favour_exact(query, scores)
         found = [self.reference(row, scores[row]) for row in self.corpus.best(scores, limit)]
@@ -107,36 +106,38 @@ class Store:
     def visible(self, era: float) -> Mask:
         return (self.corpus.known_from <= era) & (era < self._hidden_from)
 
-    def score(
-        self, phrases: Sequence[str], vector: Vectors | None, mask: Mask, method: Method
-    ) -> Scores:
-        """From 0 to 1 for each chunk in `mask`: cosine and BM25, each as a share of its best."""
-        lexical = self.corpus.lexical(phrases, mask)
-        if vector is None or method == "lexical":
-            return lexical
-        dense = self._cosines(vector, mask)
-        dense[(dense < _UNRELATED) & (lexical == 0)] = 0
-        dense /= dense.max(initial=0) or 1
-        return dense if method == "dense" else DENSE_WEIGHT * dense + (1 - DENSE_WEIGHT) * lexical
+    def score(self, phrases: Sequence[str], mask: Mask, method: Method = "fused") -> Scores:
+        """Rank `mask` for condition phrases, from their stored vectors: no embedder is needed."""
+        cosines = reduce(np.add, map(self._phrase_cosines, phrases)) / len(phrases)
+        return fuse(cosines, self.corpus.lexical(phrases, mask), mask, method)
 
-    def vector_of(self, phrases: Sequence[str]) -> Vectors | None:
-        """The mean of the stored vectors of condition phrases, with no embedder."""
-        found = [v for v in map(self._known.get, map(digest, phrases)) if v is not None]
-        return quantize(np.sum(found, axis=0, dtype=np.int64)) if found else None
+    def cosines(self, vector: Vectors) -> Scores:
+        """Every chunk's cosine with `vector`, or 0 where that is negative."""
+        # A range search has no k, so neither ties at the cut nor padding with -1.
+        _, products, rows = self._index.range_search(vector[None].astype(np.float32), 0)
+        cosines = np.zeros(len(self))
+        cosines[rows] = products
+        return cosines / SCALE**2
+
+    def _phrase_cosines(self, phrase: str) -> Scores:
+        if (cosines := self._by_phrase.get(phrase)) is None:
+            vector = self._known.get(digest(phrase))  # A store may be older than the phrase.
+            cosines = np.zeros(len(self)) if vector is None else self.cosines(vector)
+            self._by_phrase[phrase] = cosines
+        return cosines
 
     def reference(self, row: int, score: float) -> Reference:
         source: Literal["store", "library"] = "store" if row < self.own_size else "library"
         return Reference.of(self.corpus.chunks[row], float(score), source)
 
     def _add_library(self, library: Archive) -> None:
-        probe = self._known[digest(PROBE)]
-        if same_space(probe, library.others[digest(PROBE)]):
+        if same_space(self._probe, library.probe):
             self._known.update(library.others)
             self._vectors.append(library.vectors)
             return
         # Another embedder: the user's store holds the library as it was on the day of indexing.
         rows = [self._known.get(digest(chunk.embedded)) for chunk in library.chunks]
-        self._vectors.append(np.stack([probe * 0 if row is None else row for row in rows]))
+        self._vectors.append(np.stack([self._probe * 0 if row is None else row for row in rows]))
         if missing := sum(row is None for row in rows):
             problem = f"{missing} library chunks are newer than the store and match by words alone"
             self.warnings = (f"{problem}; index the store again",)
@@ -144,7 +145,7 @@ class Store:
     def _embed(self, query: str) -> Vectors:
         embedder = load_embedder(self.model)
         if self.memo.get("checked") is not embedder:
-            if not same_space(embedder.embed([PROBE])[0], self._known[digest(PROBE)]):
+            if not same_space(embedder.embed([PROBE])[0], self._probe):
                 problem = f"{self.model} is no longer the model that made its vectors"
                 raise StoreError(self.place, f"{problem}; index it again")
             self.memo["checked"] = embedder
@@ -159,20 +160,14 @@ class Store:
         index.add(np.concatenate(self._vectors, dtype=np.float32))
         return index
 
-    def _cosines(self, vector: Vectors, mask: Mask) -> Scores:
-        import faiss
 
-        bits = np.packbits(mask, bitorder="little")
-        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-        only = faiss.SearchParameters()
-        only.sel = selector
-        # A range search has no k, so neither ties at the cut nor padding with -1.
-        _, products, rows = self._index.range_search(
-            vector[None].astype(np.float32), 0, params=only
-        )
-        cosines = np.zeros(len(mask))
-        cosines[rows] = products
-        return cosines / SCALE**2
+def fuse(cosines: Scores | None, lexical: Scores, mask: Mask, method: Method) -> Scores:
+    """From 0 to 1 for each chunk in `mask`: cosine and BM25, each as a share of its best."""
+    if cosines is None or method == "lexical":
+        return lexical
+    dense: Scores = cosines * (mask & ((cosines >= _UNRELATED) | (lexical > 0)))
+    dense /= dense.max(initial=0) or 1
+    return dense if method == "dense" else _DENSE_WEIGHT * dense + (1 - _DENSE_WEIGHT) * lexical
 
 
 @cache
