@@ -4,13 +4,39 @@ A prompt never exceeds its budget, never loses anything silently, and is the sam
 same input.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.errors import BudgetError, InputError, MissingExtraError, TradebriefError
+from tradebrief.prompts.expand import expand
 from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.profiles import NO_CONTROL_PLANE
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.section import Item, Section
+
+if TYPE_CHECKING:
+    from tradebrief import assistant, judge, strategist
+    from tradebrief.judge import monitor
+    from tradebrief.prompts import sections
+else:
+    # Each loads on first use, so that a program pays only for the roles that it has.
+    _MODULES = {
+        "assistant": "assistant",
+        "judge": "judge",
+        "monitor": "judge.monitor",
+        "sections": "prompts.sections",
+        "strategist": "strategist",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{_MODULES[name]}")
+        hint = f": {NO_CONTROL_PLANE}" if name == "control_plane" else ""
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
+
 
 __all__ = [
     "Budget",
@@ -22,6 +48,12 @@ __all__ = [
     "Role",
     "Section",
     "TradebriefError",
+    "assistant",
     "count_tokens",
+    "expand",
     "fit",
+    "judge",
+    "monitor",
+    "sections",
+    "strategist",
 ]

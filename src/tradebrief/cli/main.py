@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from tradebrief.cli.otlp import exporting
 from tradebrief.prompts.errors import TradebriefError
 
 COMMANDS = {
@@ -57,7 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
-        status: int = args.run(args)
+        with exporting():
+            status: int = args.run(args)
         sys.stdout.flush()
     except TradebriefError as error:
         print(f"tradebrief: {error}", file=sys.stderr)

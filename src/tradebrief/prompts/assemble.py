@@ -65,7 +65,11 @@ def _entry(draft: Draft, text: str, tokens: int) -> Entry:
     omitted = draft.size - draft.shown + draft.withheld
     markers = tuple([found[0] for found in MARKER.finditer(text)])
     shortened = sum(
-        [items[r].count for r, rung in chosen.items() if rung.depth or "[omitted " in rung.text]
+        [
+            items[r].count
+            for r, rung in chosen.items()
+            if rung.depth or (markers and MARKER.search(rung.text))
+        ]
     )
     form: Literal["full", "compact", "partial", "omitted"] = "compact" if shortened else "full"
     if omitted:

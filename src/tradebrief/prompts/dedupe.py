@@ -107,7 +107,7 @@ def _without_seen(item: Item, seen: set[str]) -> Item | None:
     forms: list[Form] = [
         f if isinstance(f, tuple) else partial(_strip, f, known) for f in item.forms
     ]
-    return Item(*forms, **{name: v for name, v in vars(item).items() if name != "forms"})
+    return item.but(*forms)
 
 
 def _strip(form: Form, known: frozenset[str]) -> str:

@@ -33,12 +33,18 @@ PROFILES: Mapping[str, Mapping[str, Budget]] = {
     },
 }
 
+NO_CONTROL_PLANE = (
+    "the portfolio control plane never gets a prompt, because limits and allocations must be "
+    "enforced by deterministic code; for a model's advice on the portfolio, use the monitor"
+)
+
 _KEYS = ("total", "system", "user", "reserve", "warn_at", "warn_section")
 _LARGEST_FILE = 1 << 20
 
 
 def budget_for(role: str, budget: BudgetLike = None) -> Budget:
     """The `Budget` that `budget` stands for when building a prompt for `role`."""
+    refuse_control_plane(role)
     if isinstance(budget, Budget):
         return budget
     if budget is not None and not isinstance(budget, str | os.PathLike):
@@ -47,6 +53,12 @@ def budget_for(role: str, budget: BudgetLike = None) -> Budget:
     if role not in profile:
         raise InputError("budget", f"profiles have no budget for {role!r}; give one in tokens")
     return profile[role]
+
+
+def refuse_control_plane(name: str) -> None:
+    """Say why, to anyone who asks for a role or a mode that means the control plane."""
+    if "control" in name.lower():
+        raise InputError("role", NO_CONTROL_PLANE)
 
 
 def load_profile(source: str | os.PathLike[str]) -> Mapping[str, Budget]:

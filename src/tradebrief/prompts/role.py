@@ -27,6 +27,10 @@ class Role(Generic[Input]):
         made = (provide(given) for name, provide in self.providers.items() if on.get(name, True))
         return [section for section in made if section is not None]
 
+    def is_on(self, name: str, flags: Mapping[str, bool] | None = None) -> bool:
+        """Whether the role has this provider, and it is on for a task with these `flags`."""
+        return name in self.providers and (flags or {}).get(name, self.flags.get(name, True))
+
     def add(
         self, name: str, provider: Provider[Input] | Section, *, after: str | None = None
     ) -> Self:

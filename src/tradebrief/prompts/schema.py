@@ -6,16 +6,27 @@ A field marked `json_schema_extra={"core": False}` appears only in the verbose c
 import json
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from tradebrief.prompts.errors import InputError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Schema = Mapping[str, Any]
+SchemaName = Literal["schema_core", "schema_verbose"]
 
 _NAMES = {"string": "str", "integer": "int", "number": "num", "boolean": "bool"}
 _FORMATS = {"date-time": "time", "date": "date"}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+
+def reply_contract(model: "type[BaseModel]", schema: SchemaName = "schema_core") -> str:
+    """The part of the instructions that describes a reply."""
+    forms = {"schema_core": schema_core, "schema_verbose": schema_verbose}
+    if schema not in forms:
+        raise InputError("schema", f"{schema!r} is unknown; use {' or '.join(forms)}")
+    return f"# Reply (? marks optional keys)\n{forms[schema](model)}\n"
 
 
 @cache

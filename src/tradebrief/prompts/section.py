@@ -53,6 +53,11 @@ class Item:
             order=order,
         )  # fmt: skip
 
+    def but(self, *forms: Form, **changes: Any) -> "Item":
+        """A copy with other forms, if any are given, or other settings."""
+        settings = {**self.__dict__, **changes}
+        return Item(*(forms or self.forms), **{k: v for k, v in settings.items() if k != "forms"})
+
 
 @dataclass(frozen=True)
 class Section:

@@ -1,0 +1,33 @@
+"""`tradebrief build`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from tradebrief.cli import options
+from tradebrief.cli.ledger import ledger_table, messages_text
+from tradebrief.prompts.files import read_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("role", type=options.role_name, choices=(*options.ROLES, "assistant"))
+    parser.add_argument("file", metavar="FILE", help="the state as JSON; - reads standard input")
+    parser.add_argument("--json", action="store_true", help="print the messages and ledger as JSON")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the inspector page")
+    options.add_prompt_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    budget = options.budget_of(args)
+    prompt = options.builder(args, read_json(args.file))(budget)
+    if args.html:
+        from tradebrief.telemetry.page import inspector_html
+
+        args.html.write_text(inspector_html(prompt), encoding="utf-8")
+    if args.json:
+        print(json.dumps(prompt.to_dict(), indent=2))
+    else:
+        print(messages_text(prompt), flush=True)
+        print(ledger_table(prompt), file=sys.stderr)
+    return 0

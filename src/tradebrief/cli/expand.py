@@ -1,0 +1,24 @@
+"""`tradebrief expand`."""
+
+import argparse
+import sys
+
+from tradebrief.prompts.expand import expand
+from tradebrief.prompts.files import read_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="the state as JSON; - reads standard input")
+    add("pointer", metavar="POINTER", help="the pointer in a marker, such as /previous_triggers")
+    add("--budget", type=int, default=8_000, metavar="N", help="the most tokens (default 8000)")
+    add("--skip", type=int, default=0, metavar="N", help="pass over the first N entries")
+
+
+def run(args: argparse.Namespace) -> int:
+    prompt = expand(read_json(args.file), args.pointer, budget=args.budget, skip=args.skip)
+    print(*(message["content"] for message in prompt.messages), sep="", end="", flush=True)
+    for entry in prompt.sections:
+        if entry.shown and (seen := args.skip + entry.shown) < entry.total:
+            print(f"tradebrief: --skip {seen} shows the next part", file=sys.stderr)
+    return 0

@@ -1,0 +1,1 @@
+"""Measuring what prompts keep, and how a model does on them."""

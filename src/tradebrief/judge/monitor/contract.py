@@ -1,0 +1,63 @@
+"""What the monitor's prompt is built from: aggregates, with no room for a raw snapshot."""
+
+from pydantic import Field
+
+from tradebrief.prompts.markers import Omission
+from tradebrief.shaping.account import Envelope, Position
+from tradebrief.shaping.market import Instrument
+from tradebrief.shaping.reading import Model, Pointer, Time
+
+
+class Aggregate(Model):
+    """Figures computed in code, and pointers to what they were computed from."""
+
+    name: str
+    figures: dict[str, float]
+    evidence: tuple[Pointer, ...] = ()
+
+
+class LimitUse(Model):
+    """How much of a limit is in use."""
+
+    name: str
+    limit: float
+    used: float
+    subject: str = ""
+    """The symbol or cohort, where the limit applies to each."""
+    evidence: tuple[Pointer, ...] = ()
+
+
+class Cohort(Model):
+    name: str
+    symbols: int
+    held: int
+    gross_pct: float
+    net_pct: float
+    cap_pct: float | None = None
+
+
+class Correlation(Model):
+    first: str
+    second: str
+    value: float
+    observations: int
+
+
+class PortfolioMonitorPromptInput(Model):
+    """The portfolio as a whole."""
+
+    decision_time: Time | None = None
+    portfolio_mode: str = "normal"
+    envelope: Envelope = Field(default_factory=Envelope)
+    equity: float
+    cash: float
+    positions: tuple[Position, ...] = ()
+    """Largest first."""
+    aggregates: tuple[Aggregate, ...] = ()
+    limit_use: tuple[LimitUse, ...] = ()
+    cohorts: tuple[Cohort, ...] = ()
+    correlations: tuple[Correlation, ...] = ()
+    """Strongest first."""
+    escalated: tuple[Instrument, ...] = ()
+    """The one way to show a symbol's snapshots: by naming it here."""
+    withheld: tuple[Omission, ...] = ()

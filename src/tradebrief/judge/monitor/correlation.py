@@ -1,0 +1,72 @@
+"""Correlations between the returns of the largest positions."""
+
+import math
+import statistics
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import combinations
+
+from tradebrief.judge.monitor.contract import Correlation
+from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.times import read_time
+from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.shaping.market import is_later, later
+from tradebrief.shaping.reading import number, sequence
+from tradebrief.shaping.state import State
+
+_MOST_SYMBOLS = 20
+_WINDOW = 250
+_FEWEST_OBSERVATIONS = 3
+
+Series = Mapping[datetime | int, float]
+
+
+def correlations(state: State) -> tuple[list[Correlation], list[Omission]]:
+    """Pearson's r over the last 250 returns, strongest first, and what was not used.
+
+    A list of returns ends at the decision time; a mapping from time to return is matched by time.
+    With fewer than two held symbols that have returns, the others are used.
+    """
+    given = state.by_symbol(state.root, "returns", "")
+    names = [symbol for symbol in state.held if symbol in given.keys]
+    names = (names if len(names) > 1 else list(given.keys))[:_MOST_SYMBOLS]
+    series: dict[str, Series] = {}
+    future = 0
+    for symbol, raw, pointer in given.items():
+        if symbol in names:
+            series[symbol], dropped = _series(raw, pointer, state.decision_time)
+            future += dropped
+    pairs = (_correlate(a, b, series[a], series[b]) for a, b in combinations(names, 2))
+    found = sorted(filter(None, pairs), key=lambda c: (-round(abs(c.value), 9), c.first, c.second))
+    used = {symbol for pair in found for symbol in (pair.first, pair.second)}
+    unused = Omission(len(given.keys) - len(used), "unused return series", "/returns")
+    return found, [unused, later(future, "returns", "/returns")]
+
+
+def _series(raw: object, pointer: str, now: datetime | None) -> tuple[Series, int]:
+    points: dict[datetime | int, tuple[object, str]] = {}
+    future = 0
+    if entries_of(raw) is None and (dated := fields_of(raw)) is not None:
+        times = sorted((read_time(key, pointer), str(key), key) for key in dated)
+        known = [(at, key) for at, _, key in times if not is_later(at, now)]
+        future = len(times) - len(known)
+        points = {at: (dated[key], child(pointer, key)) for at, key in known[-_WINDOW:]}
+    else:
+        values = sequence(raw, pointer)
+        for place in range(max(0, len(values) - _WINDOW), len(values)):
+            points[place - len(values)] = values[place], f"{pointer}/{place}"
+    read = {at: number(value, place) for at, (value, place) in points.items() if value is not None}
+    return {at: value for at, value in read.items() if math.isfinite(value)}, future
+
+
+def _correlate(first: str, second: str, a: Series, b: Series) -> Correlation | None:
+    shared = [at for at in a if at in b]
+    if len(shared) < _FEWEST_OBSERVATIONS:
+        return None
+    try:
+        value = statistics.correlation([a[at] for at in shared], [b[at] for at in shared])
+    except (ValueError, ArithmeticError):  # A constant series has no correlation.
+        return None
+    if math.isnan(value):
+        return None
+    return Correlation(first=first, second=second, value=value, observations=len(shared))

@@ -1,0 +1,141 @@
+"""The monitor's providers."""
+
+from functools import partial
+
+from tradebrief.judge.monitor.contract import (
+    Aggregate,
+    Cohort,
+    LimitUse,
+    PortfolioMonitorPromptInput,
+)
+from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import pairs, scalar
+from tradebrief.shaping.precision import rounding_for
+from tradebrief.shaping.sections import portfolio
+from tradebrief.shaping.sections.indicators import titled_rows
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
+
+Portfolio = PortfolioMonitorPromptInput
+
+_MOST_ROWS = 25
+_MOST_PAIRS = 10
+
+
+def decision(given: Portfolio) -> Section:
+    lines = (
+        f"time={scalar(given.decision_time)} portfolio_mode={cell(given.portfolio_mode)}",
+        pairs({"equity": given.equity, "cash": given.cash}, MONEY_DIGITS),
+    )
+    return Section("decision", ["\n".join(lines)], title="Portfolio", required=True, dedupe=False)
+
+
+def risk_limits(given: Portfolio) -> Section:
+    return portfolio.limits_section(given.envelope)
+
+
+def _sources(evidence: tuple[str, ...]) -> str:
+    return f" from {' '.join(evidence)}" if evidence else ""
+
+
+def aggregates(given: Portfolio) -> Section:
+    def line(aggregate: Aggregate) -> str:
+        figures = " ".join(f"{cell(name)}={scalar(v)}" for name, v in aggregate.figures.items())
+        return f"{cell(aggregate.name)}: {figures}{_sources(aggregate.evidence)}"
+
+    items = [
+        Item(line(aggregate), priority=LAST_TO_GO + 3 if rank < 2 else 80, id=aggregate.name)
+        for rank, aggregate in enumerate(given.aggregates)
+    ]
+    return Section(
+        "aggregates", items, title="Aggregates", kind="aggregates", pointer="/", dedupe=False
+    )
+
+
+def limit_use(given: Portfolio) -> Section:
+    def line(use: LimitUse) -> str:
+        # Enough digits that a breach never reads as the limit itself.
+        used = Rounding([use.used, use.limit])(use.used)
+        share = f" ({scalar(use.used / use.limit * 100)}%)" if use.limit > 0 else ""
+        subject = f" {cell(use.subject)}" if use.subject else ""
+        breach = " BREACHED" if use.used > use.limit else ""
+        limit = scalar(use.limit, EXACT_DIGITS)
+        return (
+            f"{cell(use.name)}{subject}: {used} of {limit}{share}{breach}{_sources(use.evidence)}"
+        )
+
+    return Section(
+        "limit_use",
+        [
+            Item(partial(line, use), priority=LAST_TO_GO + 3 if rank < 6 else 70)
+            for rank, use in enumerate(given.limit_use)
+        ],
+        title="Use of limits",
+        kind="uses of limits",
+        pointer="/portfolio/positions",
+        max_items=_MOST_ROWS,
+        dedupe=False,
+    )
+
+
+def cohorts(given: Portfolio) -> Section:
+    def line(cohort: Cohort) -> str:
+        return ",".join(map(scalar, cohort.model_dump().values()))
+
+    return Section(
+        "cohorts",
+        [Item(partial(line, cohort), id=cohort.name[:100]) for cohort in given.cohorts],
+        title="Cohorts",
+        header="from /cohorts\ncohort,symbols,held,gross_pct,net_pct,cap_pct",
+        counted=True,
+        priority=78,
+        kind="cohorts",
+        pointer="/cohorts",
+        max_items=_MOST_ROWS,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def correlations(given: Portfolio) -> Section:
+    return Section(
+        "correlations",
+        [",".join(map(scalar, pair.model_dump().values())) for pair in given.correlations],
+        title="Strongest correlations",
+        header="first,second,correlation,observations",
+        counted=True,
+        priority=75,
+        kind="pairs",
+        pointer="/returns",
+        max_items=_MOST_PAIRS,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def positions(given: Portfolio) -> Section:
+    return portfolio.positions_section(given.positions, protected=10, most=_MOST_ROWS)
+
+
+def escalated(given: Portfolio) -> Section:
+    items = [
+        Item(row)
+        for one in given.escalated
+        for row in titled_rows(f"{cell(one.symbol)}, escalated", one.snapshots, rounding_for(one))
+    ]
+    return Section(
+        "escalated",
+        items,
+        priority=68,
+        kind="indicator rows",
+        pointer="/assets",
+        contiguous=True,
+        withheld=[omission for one in given.escalated for omission in one.withheld],
+        dedupe=False,
+    )
+
+
+def elsewhere(given: Portfolio) -> Section:
+    """Markers for what the state holds beyond the monitor's reach."""
+    return Section("elsewhere", (), withheld=given.withheld)

@@ -1,0 +1,218 @@
+"""The judge's sections on how trading went: the day, its metrics, fills and attempts."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from tradebrief.judge.contract import AccountJudgePromptInput, Attempts, Contract
+from tradebrief.judge.reading import ATTEMPTS, FILLS, RISK_STATE, TRIGGERS
+from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.numbers import DIGITS
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import fields_of, pairs, summarize
+from tradebrief.shaping.account import Fill
+from tradebrief.shaping.sections import portfolio
+from tradebrief.shaping.sections.notes import as_notes, extras, note_line
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
+from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header, usual_exit
+
+_HEADLINE_METRICS = (
+    *("total_trades", "winning_trades", "losing_trades", "breakeven_trades", "total_pnl"),
+    *("win_rate", "profit_factor", "consecutive_losses", "emergency_exit_count", "quality_score"),
+)
+_NEWEST_FILLS = 5
+_MOST_FILLS = 40
+_MOST_ATTEMPTS = 20
+_MOST_LINES = 12
+
+
+def day(review: Contract) -> Section | None:
+    if not isinstance(review, AccountJudgePromptInput):
+        return None
+    figures = review.day.model_dump()
+    money = {name: figures.pop(name) for name in ("equity", "anchor_equity")}
+    line = f"{pairs(money, MONEY_DIGITS)} {pairs(figures)}".strip()
+    items = [Item(line, priority=LAST_TO_GO - 1)] if line else []
+    items += [Item(f"conflict: {conflict}") for conflict in _conflicts(review)]
+    return Section(
+        "day", items, title="Today", priority=75, kind="lines", pointer="/summary", dedupe=False
+    )
+
+
+def _conflicts(review: AccountJudgePromptInput) -> Iterator[str]:
+    """Where the host's facts disagree and nothing settles which is right."""
+    metrics = fields_of(review.metrics.value) if review.metrics else None
+    today = review.day
+    for name in ("winning_trades", "losing_trades"):
+        own, theirs = getattr(today, name), (metrics or {}).get(name)
+        if own is not None and isinstance(theirs, int) and own != theirs:
+            yield f"{name} is {own} here and {theirs} in the metrics"
+    if today.return_pct is not None and today.equity is not None and today.anchor_equity:
+        derived = (today.equity / today.anchor_equity - 1) * 100
+        if abs(derived - today.return_pct) > 0.05:
+            yield f"the equities give {pairs({'return_pct': derived})}"
+
+
+def risk_state(review: Contract) -> Section | None:
+    if not isinstance(review, AccountJudgePromptInput):
+        return None
+    items = [
+        Item(
+            f"{cell(name)}={summarize(value, child(RISK_STATE, name), 200, DIGITS + 1)}",
+            priority=None if rank < _MOST_LINES else portfolio.OVERFLOW,
+        )
+        for rank, (name, value) in enumerate(review.risk_state.items())
+    ]
+    return Section(
+        "risk_state",
+        items,
+        title="Risk state",
+        priority=LAST_TO_GO,
+        kind="risk fields",
+        pointer=RISK_STATE,
+        dedupe=False,
+    )
+
+
+def metrics(review: Contract) -> Section | None:
+    if not isinstance(review, AccountJudgePromptInput) or review.metrics is None:
+        return None
+    pointer = review.metrics.pointer
+    rest: dict[str, Any] = dict(fields_of(review.metrics.value) or {})
+    headline = {name: rest.pop(name) for name in _HEADLINE_METRICS if name in rest}
+    categories: Mapping[Any, Any] = fields_of(rest.get("category_stats")) or {}
+    if categories:
+        del rest["category_stats"]
+    items = [Item(_figures(headline, pointer), count=len(headline))] if headline else []
+    by_name = {str(name): categories[name] for name in sorted(categories, key=str)}
+    items += [
+        Item(partial(note_line, note), priority=62)
+        for note in as_notes(by_name, f"{pointer}/category_stats")
+    ]
+    if rest:
+        items.append(
+            Item(summarize(rest, pointer, 600, DIGITS)[1:-1], count=len(rest), priority=30)
+        )
+    return Section(
+        "metrics",
+        items,
+        title="Trade metrics",
+        priority=85,
+        kind="metrics",
+        pointer=pointer,
+        max_items=_MOST_LINES,
+        dedupe=False,
+    )
+
+
+def _figures(figures: Mapping[str, object], pointer: str) -> str:
+    shown = (f"{n}={summarize(v, f'{pointer}/{n}', 60, DIGITS)}" for n, v in figures.items())
+    return " ".join(shown)
+
+
+def fills(review: Contract) -> Section:
+    """The newest fills go last. The totals cover those omitted too."""
+    items = [
+        Item(
+            partial(portfolio.fill_line, fill),
+            priority=90 if rank < _NEWEST_FILLS else 50,
+            order=-rank,
+        )
+        for rank, fill in enumerate(reversed(review.fills))
+    ]
+    return Section(
+        "fills",
+        items or ["none"],
+        title="Fills since the last verdict",
+        header=f"{_fill_totals(review.fills)}\n{portfolio.FILL_COLUMNS}" if items else "",
+        counted=bool(items),
+        kind="fills",
+        pointer=FILLS,
+        max_items=_MOST_FILLS,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def _fill_totals(every: Sequence[Fill]) -> str:
+    sides = Counter(fill.side.lower() for fill in every)
+    results = [fill.pnl for fill in every if fill.pnl and fill.pnl == fill.pnl]
+    totals = {
+        "buys": sides["buy"],
+        "sells": sides["sell"],
+        "wins": sum(pnl > 0 for pnl in results),
+        "losses": sum(pnl < 0 for pnl in results),
+        "pnl": float(sum(results)),
+    }
+    return f"in all: {pairs(totals)}"
+
+
+def attempts(review: Contract) -> Section:
+    """The most blocked first."""
+    reasons: Counter[str] = Counter()
+    for row in review.attempts:
+        reasons.update(row.blocked_by_reason)
+    totals = {
+        n: sum(getattr(r, n) for r in review.attempts) for n in ("attempted", "executed", "blocked")
+    }
+    top = dict(sorted(reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:5])
+    why = f" top reasons {summarize(top, ATTEMPTS)}" if top else ""
+    return Section(
+        "trigger_attempts",
+        [
+            Item(
+                partial(_attempt_line, row),
+                priority=70 if row.blocked and rank < 5 else 35,
+                id=row.id[:100],
+            )
+            for rank, row in enumerate(review.attempts)
+        ],
+        title="Trigger attempts",
+        header=f"in all: {pairs(totals)}{why}\nid,attempted,executed,blocked",
+        counted=True,
+        kind="attempted triggers",
+        pointer=ATTEMPTS,
+        max_items=_MOST_ATTEMPTS,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def _attempt_line(row: Attempts) -> str:
+    line = f"{cell(row.id, 200, row.pointer)},{row.attempted},{row.executed},{row.blocked}"
+    if row.blocked_by_reason:
+        line += f" {summarize(row.blocked_by_reason, f'{row.pointer}/blocked_by_reason', 120)}"
+    return line + extras(row)
+
+
+def triggers(review: Contract) -> Section:
+    """Triggers that fired or were blocked, which a verdict may disable, before the idle ones."""
+    names = {row.id for row in review.attempts} | {f.trigger_id or "" for f in review.fills}
+    names |= {name.removesuffix("_exit") for name in names}
+    usual = usual_exit(review.triggers)
+    busy = folded_triggers([t for t in review.triggers if t.id in names], usual, TRIGGERS)
+    idle = folded_triggers([t for t in review.triggers if t.id not in names], usual, TRIGGERS)
+    alone = not isinstance(review, AccountJudgePromptInput)
+    return Section(
+        "triggers",
+        [
+            *(item.but(*item.forms[:1], priority=58) for item in busy),
+            *(item.but(priority=55 if alone else 20) for item in idle),
+        ],
+        title="Active triggers",
+        header=trigger_header(usual),
+        counted=True,
+        kind="triggers",
+        pointer=TRIGGERS,
+        max_items=_MOST_FILLS,
+        dedupe=False,
+    )
+
+
+def elsewhere(review: Contract) -> Section:
+    """Markers for what the state holds beyond this prompt's reach."""
+    structures = sum(one.structure is not None for one in review.symbols)
+    detail = Omission(structures, "structures in full", "/summary/market_structure")
+    return Section("elsewhere", (), withheld=(*review.withheld, detail))

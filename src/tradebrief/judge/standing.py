@@ -1,0 +1,150 @@
+"""The judge's sections on where things stand: the task, positions and markets."""
+
+from functools import partial
+
+from tradebrief.judge.contract import (
+    AccountJudgePromptInput,
+    Contract,
+    InstrumentJudgePromptInput,
+    SymbolReview,
+)
+from tradebrief.prompts.numbers import Rounding
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import pairs, scalar
+from tradebrief.shaping.account import side_of
+from tradebrief.shaping.sections import notes, portfolio
+from tradebrief.shaping.sections.indicators import show
+from tradebrief.shaping.sections.structure import factors_line, structure_age, structure_lines
+
+_PROTECTED_MARKETS = 12
+_MOST_MARKETS = 30
+
+
+def decision(review: Contract) -> Section:
+    lines = [f"time={scalar(review.decision_time)} portfolio_mode={cell(review.portfolio_mode)}"]
+    if isinstance(review, InstrumentJudgePromptInput):
+        one = review.instrument
+        side = side_of(one.position.quantity) if one.position else "flat"
+        lines.append(f"Judge {cell(one.symbol)} only. It is {side}.")
+        if review.allocation:
+            lines.append(portfolio.allocation_line(review.allocation))
+    else:
+        lines.append(f"Judge the whole account: {len(review.symbols)} symbols.")
+    return Section("decision", ["\n".join(lines)], title="Decision", required=True, dedupe=False)
+
+
+def risk_limits(review: Contract) -> Section:
+    return portfolio.limits_section(review.envelope)
+
+
+def positions(review: Contract) -> Section | None:
+    held = [one for one in review.symbols if one.position]
+    if not held and isinstance(review, InstrumentJudgePromptInput):
+        return None
+    rows = {one.symbol: one for one in held}
+    return portfolio.positions_section(
+        [one.position for one in held if one.position],
+        "/summary/positions_end",
+        columns="pnl_pct,hold_hours,risk_quality_score",
+        cells=lambda position: _quality_cells(rows[position.symbol]),
+    )
+
+
+def _quality_cells(one: SymbolReview) -> str:
+    quality = one.quality
+    if quality is None or one.position is None:
+        return "null,null,null"
+    change = quality.unrealized_pnl_pct
+    pnl = None if change is None else -change if one.position.quantity < 0 else change
+    cells = ",".join(map(scalar, (pnl, quality.hold_hours, quality.risk_quality_score)))
+    if pnl and pnl == pnl and quality.is_underwater not in (None, pnl < 0):
+        cells += f" (conflict: the host says {pairs({'is_underwater': quality.is_underwater})})"
+    elif quality.is_underwater:
+        cells += " underwater"
+    if quality.position_risk_pct:  # The host leaves it at 0, which is not a measure of risk.
+        cells += f" {pairs({'position_risk_pct': quality.position_risk_pct})}"
+    return cells + notes.extras(quality)
+
+
+def markets(review: Contract) -> Section:
+    """A row for each symbol: held ones, then those that traded, then the rest."""
+    traded = {fill.symbol for fill in review.fills}
+
+    def priority(rank: int, one: SymbolReview) -> int:
+        if rank >= _PROTECTED_MARKETS:
+            return 10
+        alone = isinstance(review, InstrumentJudgePromptInput)
+        return 80 if one.position or alone else 45 if one.symbol in traded else 25
+
+    known = [one for one in review.symbols if one != SymbolReview(symbol=one.symbol)]
+    return Section(
+        "markets",
+        [
+            Item(partial(_market_line, one, review), priority=priority(rank, one), id=one.symbol)
+            for rank, one in enumerate(known)
+        ],
+        title="Markets",
+        header=(
+            "symbol,close,nearest_support,nearest_resistance,rsi_14,trend_state,vol_state,"
+            "beta_market,risk_budget_used_pct"
+        ),
+        counted=True,
+        kind="markets",
+        pointer="/summary",
+        max_items=_MOST_MARKETS,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def _rounding(one: SymbolReview) -> Rounding:
+    close = one.reading.close if one.reading else None
+    return Rounding([*(one.structure.levels if one.structure else ()), *filter(None, [close])])
+
+
+def _market_line(one: SymbolReview, review: Contract) -> str:
+    reading, structure, rounding = one.reading, one.structure, _rounding(one)
+    prices = (
+        reading.close if reading else None,
+        structure.nearest_support if structure else None,
+        structure.nearest_resistance if structure else None,
+    )
+    labels = (reading.rsi_14, reading.trend_state, reading.vol_state) if reading else (None,) * 3
+    rest = (*labels, one.factors and one.factors.beta_market, one.risk_budget_used_pct or 0)
+    line = ",".join((cell(one.symbol), *(show(p, rounding) for p in prices), *map(scalar, rest)))
+    if one.risk_budget_blocks:
+        line += f" {pairs({'risk_budget_blocks': one.risk_budget_blocks})}"
+    if structure and (age := structure_age(structure, review.decision_time, None)):
+        line += f" (levels {age})"
+    if one.quality and not one.position:
+        line += " (conflict: flat, yet the host rates a position)"
+    return line + (notes.extras(reading) if reading else "")
+
+
+def structure(review: Contract) -> Section | None:
+    """More of the one symbol's market than its row holds."""
+    if not isinstance(review, InstrumentJudgePromptInput):
+        return None
+    one = review.instrument
+    close = one.reading.close if one.reading else None
+    lines = list(structure_lines(one.structure, _rounding(one), close)) if one.structure else []
+    if one.reading and one.reading.sma_relation:
+        lines.append(pairs({"sma_relation": one.reading.sma_relation}))
+    if one.factors:
+        lines.append(factors_line(one.factors))
+    return Section(
+        "structure",
+        lines,
+        title="Structure",
+        priority=40,
+        kind="structure lines",
+        pointer=one.structure.pointer if one.structure else "/summary",
+        dedupe=False,
+    )
+
+
+def other_context(review: Contract) -> Section | None:
+    if not isinstance(review, AccountJudgePromptInput):
+        return None
+    return notes.other_context(review.other, priority=32)

@@ -1,0 +1,87 @@
+"""A symbol's regime, levels and factor exposure, a few lines each."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.numbers import Rounding
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.times import format_time
+from tradebrief.prompts.values import pairs, summarize
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.market import Factors, Regime, Structure
+from tradebrief.shaping.sections.notes import extras
+
+_NEAREST = (
+    "nearest_support",
+    "distance_to_support_pct",
+    "nearest_resistance",
+    "distance_to_resistance_pct",
+)
+_MOST_LEVELS = 8
+_MOST_TESTS = 5
+# Structure is worked out from swings, so it trails the bars by design.
+_CURRENT_BARS = 12
+
+
+def nearest_line(structure: Structure, rounding: Rounding) -> str:
+    return _prices(structure, _NEAREST, rounding) or "no nearest levels"
+
+
+def structure_age(structure: Structure, now: datetime | None, always_open: bool | None) -> str:
+    if structure.timestamp is None:
+        return ""
+    at, timeframe = structure.timestamp, structure.timeframe
+    return age_note(structure.symbol, timeframe, at, now, always_open, bars=_CURRENT_BARS)
+
+
+def structure_lines(structure: Structure, rounding: Rounding, price: float | None) -> Iterator[str]:
+    """The rest of a structure, most useful first."""
+    as_of = structure.timestamp and format_time(structure.timestamp)
+    labels = pairs({"trend": structure.trend, "timeframe": structure.timeframe, "as_of": as_of})
+    swings = _prices(structure, ("last_swing_high", "last_swing_low"), rounding)
+    if line := f"{labels} {swings}{extras(structure)}".strip():
+        yield line
+    for name in ("support_levels", "resistance_levels"):
+        if levels := [level for level in getattr(structure, name) if level == level]:
+            anchor = levels[0] if price is None else price
+            near = sorted(sorted(levels, key=lambda level: abs(level - anchor))[:_MOST_LEVELS])
+            rest = Omission(len(levels) - len(near), "levels", f"{structure.pointer}/{name}")
+            yield f"{name}: {' '.join(map(rounding, near))}" + (f" {rest}" if rest.count else "")
+    if structure.recent_tests:
+        yield _tests(structure, rounding)
+
+
+def _prices(structure: Structure, names: tuple[str, ...], rounding: Rounding) -> str:
+    values = ((name, getattr(structure, name)) for name in names)
+    return " ".join([f"{name}={rounding(value)}" for name, value in values if value is not None])
+
+
+def _tests(structure: Structure, rounding: Rounding) -> str:
+    tests = sorted(
+        structure.recent_tests, key=lambda t: (t.timestamp is not None, t.timestamp or 0)
+    )
+    shown = [
+        f"{cell(test.side)} {rounding(test.level)} {cell(test.result)}"
+        + (f" x{test.attempts}" if test.attempts else "")
+        + extras(test)
+        for test in tests[-_MOST_TESTS:]
+    ]
+    rest = Omission(len(tests) - len(shown), "older tests", f"{structure.pointer}/recent_tests")
+    return f"recent_tests (oldest first): {'; '.join(shown)}" + (f" {rest}" if rest.count else "")
+
+
+def regime_line(regime: Regime) -> str:
+    signals = {"for": "primary_signals", "against": "conflicting_signals"}
+    lists = [
+        f" {label}={summarize(getattr(regime, name), f'{regime.pointer}/{name}', 200)}"
+        for label, name in signals.items()
+        if getattr(regime, name)
+    ]
+    head = pairs({"regime": regime.regime, "confidence": regime.confidence})
+    return head + "".join(lists) + extras(regime)
+
+
+def factors_line(factors: Factors) -> str:
+    names = ("beta_market", "idiosyncratic_vol", "r2", "window")
+    return f"factors: {pairs({name: getattr(factors, name) for name in names})}{extras(factors)}"

@@ -1,0 +1,81 @@
+"""Triggers, with what they share printed once."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.numbers import EXACT_DIGITS
+from tradebrief.prompts.section import Item
+from tradebrief.prompts.text import cell, clip
+from tradebrief.prompts.values import pairs
+from tradebrief.shaping.market import Trigger
+from tradebrief.shaping.sections.notes import extras
+
+_LONGEST_RULE = 1_000
+_MOST_IN_A_ROW = 10
+
+
+def usual_exit(triggers: Sequence[Trigger]) -> Trigger | None:
+    """A trigger with the exit rule that most of them share, if any is shared."""
+    [(rule, times)] = Counter([t.exit_rule for t in triggers]).most_common(1) or [("", 0)]
+    return next(t for t in triggers if t.exit_rule == rule) if rule and times > 1 else None
+
+
+def trigger_header(usual: Trigger | None) -> str:
+    return f"exit where none is shown: {_rule(usual, 'exit_rule')}" if usual else ""
+
+
+def trigger_body(trigger: Trigger, usual: Trigger | None) -> str:
+    """All of a trigger but its id and symbol."""
+    parts = [_setup(trigger)]
+    if trigger.entry_rule.strip().lower() not in ("", "false"):
+        parts.append(f"entry: {_rule(trigger, 'entry_rule')}")
+    if trigger.exit_rule != (usual.exit_rule if usual else ""):
+        parts.append(f"exit: {_rule(trigger, 'exit_rule') or 'none'}")
+    if trigger.hold_rule:
+        parts.append(f"hold: {_rule(trigger, 'hold_rule')}")
+    return " | ".join(parts)
+
+
+def _setup(trigger: Trigger) -> str:
+    words = trigger.timeframe, trigger.direction, trigger.category, trigger.confidence_grade
+    sizes = {"stop_loss_pct": trigger.stop_loss_pct, "exit_fraction": trigger.exit_fraction}
+    labels = " ".join([cell(word) for word in words if word])
+    return f"{labels} {pairs(sizes, EXACT_DIGITS)}".rstrip() + extras(trigger)
+
+
+def _rule(trigger: Trigger, name: str) -> str:
+    rule = clip(getattr(trigger, name), _LONGEST_RULE, f"{trigger.pointer}/{name}")
+    return rule.replace("|", "\\|")
+
+
+def trigger_id(trigger: Trigger) -> str:
+    return cell(trigger.id, 200, f"{trigger.pointer}/id")
+
+
+def folded_triggers(triggers: Sequence[Trigger], usual: Trigger | None, pointer: str) -> list[Item]:
+    """Triggers of several symbols, in the order given. Those that read alike share a line."""
+    groups: dict[str, list[list[Trigger]]] = {}
+    rows: list[tuple[str, list[Trigger]]] = []
+    for trigger in triggers:
+        alike = groups.setdefault(body := trigger_body(trigger, usual), [])
+        if not alike or len(alike[-1]) == _MOST_IN_A_ROW:
+            alike.append([])
+            rows.append((body, alike[-1]))
+        alike[-1].append(trigger)
+    return [_row(body, alike, pointer) for body, alike in rows]
+
+
+def _row(body: str, alike: list[Trigger], pointer: str) -> Item:
+    first = alike[0]
+    names = " ".join(map(_named, alike))
+    rules = Omission(len(first.rules), "rules", first.pointer if len(alike) == 1 else pointer)
+    short = [f"{names} | {_setup(first)} {rules}"] if rules.count else []
+    return Item(f"{names} | {body}", *short, count=len(alike), id=first.id[:100])
+
+
+def _named(trigger: Trigger) -> str:
+    """Its id, and its symbol too unless the id starts with it."""
+    stem = "".join([c if c.isalnum() else "_" for c in trigger.symbol.lower()]) + "_"
+    told = trigger.id.lower().startswith(stem)
+    return trigger_id(trigger) if told else f"{trigger_id(trigger)}({cell(trigger.symbol)})"

@@ -1,0 +1,77 @@
+"""The one view of a decision that the strategist's providers read, whatever the mode."""
+
+from dataclasses import dataclass, field
+
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.numbers import Rounding
+from tradebrief.prompts.schema import SchemaName
+from tradebrief.retrieval import Routing
+from tradebrief.shaping.account import Account, Allocation
+from tradebrief.shaping.advice import Note
+from tradebrief.shaping.market import Instrument, Peer, Snapshot
+from tradebrief.shaping.precision import rounding_for
+from tradebrief.strategist.contract import (
+    Briefing,
+    Contract,
+    FocusStrategistPromptInput,
+    InstrumentStrategistPromptInput,
+    Mode,
+)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A contract, with the choices that were made for this prompt."""
+
+    mode: Mode
+    budget: Budget
+    briefing: Briefing
+    focus: Instrument | None
+    """The symbol being decided, in the modes that have one."""
+    others: tuple[Instrument, ...]
+    """Every symbol in a multi-symbol mode, or else those escalated."""
+    peers: tuple[Peer, ...] = ()
+    account: Account | None = None
+    allocation: Allocation | None = None
+    other: tuple[Note, ...] = ()
+    schema: SchemaName = "schema_core"
+    routing: Routing | None = None
+    timeframes: frozenset[str] | None = None
+    """The timeframes to show; None is all."""
+    deferred: frozenset[str] = frozenset()
+    """Timeframes that the budget has pushed behind the others."""
+    _roundings: dict[str, Rounding] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, contract: Contract, mode: Mode, budget: Budget) -> "Brief":
+        if isinstance(contract, InstrumentStrategistPromptInput):
+            instrument, escalated = contract.instrument, contract.escalated
+            return cls(
+                mode, budget, contract, instrument, escalated, allocation=contract.allocation
+            )
+        shared = contract.peers, contract.account
+        if isinstance(contract, FocusStrategistPromptInput):
+            local = contract.focus
+            instruments = local.instrument, local.escalated
+            return cls(mode, budget, local, *instruments, *shared, local.allocation, contract.other)
+        return cls(
+            mode, budget, contract, None, contract.instruments, *shared, None, contract.other
+        )
+
+    @property
+    def decided(self) -> tuple[Instrument, ...]:
+        """The symbols that the plan is for."""
+        return (self.focus,) if self.focus else self.others
+
+    def snapshots(self, instrument: Instrument) -> list[Snapshot]:
+        """Those on the timeframes that were chosen."""
+        chosen = self.timeframes
+        return [s for s in instrument.snapshots if chosen is None or s.timeframe in chosen]
+
+    def rounding(self, instrument: Instrument) -> Rounding:
+        rounding = self._roundings.get(instrument.symbol)
+        if rounding is None:
+            pick = self.briefing.screening
+            levels = pick.key_levels.values() if pick else ()
+            rounding = self._roundings[instrument.symbol] = rounding_for(instrument, levels)
+        return rounding

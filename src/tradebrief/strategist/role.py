@@ -1,0 +1,36 @@
+"""The strategist's providers, in the order that their sections print."""
+
+from tradebrief.prompts.role import Role
+from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.sections import account, advice, focus, market, task
+
+ROLE: Role[Brief] = Role(
+    "strategist",
+    {
+        "instructions": task.instructions,
+        "schema": task.schema,
+        "references": task.references,
+        "decision": task.decision,
+        "risk_limits": account.risk_limits,
+        "account": account.account,
+        "positions": account.positions,
+        "fills": account.fills,
+        "judge_orders": advice.orders,
+        "judge_advice": advice.advice,
+        "sizing": advice.sizing,
+        "guidance": advice.guidance,
+        "screener": advice.screening,
+        "symbols": market.symbols,
+        "indicators": lambda brief: focus.indicators(brief) or market.key_indicators(brief),
+        "other_timeframes": focus.deferred_timeframes,
+        "structure": focus.structure,
+        "levels": market.levels,
+        "triggers": lambda brief: focus.triggers(brief) or market.all_triggers(brief),
+        "details": market.details,
+        "peers": account.peers,
+        "daily_report": account.report,
+        "memory": account.memory,
+        "other_context": account.other_context,
+        "elsewhere": task.elsewhere,
+    },
+)

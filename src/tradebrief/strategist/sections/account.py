@@ -1,0 +1,94 @@
+"""The account and its recent past."""
+
+from functools import partial
+
+from tradebrief.prompts.section import Item, Section
+from tradebrief.shaping.sections import notes, portfolio
+from tradebrief.shaping.state import CONTEXT
+from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.contract import Digest
+from tradebrief.strategist.sections import priorities
+
+_NEAR_PEERS = 30
+
+
+def risk_limits(brief: Brief) -> Section:
+    return portfolio.limits_section(brief.briefing.envelope)
+
+
+def account(brief: Brief) -> Section | None:
+    return portfolio.account_section(brief.account) if brief.account else None
+
+
+def positions(brief: Brief) -> Section | None:
+    return portfolio.positions_section(brief.account.positions) if brief.account else None
+
+
+def fills(brief: Brief) -> Section:
+    """A position that its stop has just closed shows here."""
+    symbol = brief.focus.symbol if brief.focus else None
+    items = [
+        Item(portfolio.fill_line(fill), priority=priorities.OWN_FILLS if own else None)
+        for own in (True, False)
+        for fill in reversed(brief.briefing.fills)
+        if (fill.symbol == symbol) == own
+    ]
+    return Section(
+        "fills",
+        items,
+        title="Last bar's fills",
+        header=portfolio.FILL_COLUMNS,
+        counted=True,
+        priority=priorities.PEERS,
+        kind="orders",
+        pointer=f"{CONTEXT}/recent_activity/orders",
+        max_items=12,
+        dedupe=False,
+    )
+
+
+def peers(brief: Brief) -> Section | None:
+    if brief.focus is None:
+        return None
+    items = [
+        Item(
+            partial(portfolio.peer_line, peer),
+            priority=priorities.PEERS if rank < _NEAR_PEERS else priorities.FAR_PEERS,
+            id=peer.symbol,
+        )
+        for rank, peer in enumerate(brief.peers)
+    ]
+    return Section(
+        "peers",
+        items,
+        title="Peers",
+        header=portfolio.PEER_COLUMNS,
+        counted=True,
+        kind="peers",
+        pointer="/assets",
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def report(brief: Brief) -> Section:
+    return _digest("daily_report", "Previous day", brief.briefing.report, priorities.REPORT)
+
+
+def memory(brief: Brief) -> Section:
+    return _digest("memory", "Track record", brief.briefing.memory, priorities.MEMORY)
+
+
+def _digest(name: str, title: str, digest: Digest, priority: int) -> Section:
+    return notes.notes_section(
+        name,
+        title,
+        digest.notes,
+        priority=priority,
+        pointer=digest.pointer,
+        withheld=digest.withheld,
+    )
+
+
+def other_context(brief: Brief) -> Section:
+    return notes.other_context(brief.other, priority=priorities.OTHER_CONTEXT)

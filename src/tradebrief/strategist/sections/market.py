@@ -1,0 +1,212 @@
+"""Several symbols at once: a few columns of each, or for debugging all of each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import scalar
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.market import Instrument, Peer, Snapshot
+from tradebrief.shaping.precision import rule_needs
+from tradebrief.shaping.sections import portfolio
+from tradebrief.shaping.sections.indicators import (
+    KEY_FIELDS,
+    show,
+    titled_rows,
+)
+from tradebrief.shaping.sections.notes import common_pointer
+from tradebrief.shaping.sections.structure import structure_age
+from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header, usual_exit
+from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.sections import priorities
+from tradebrief.strategist.sections.focus import market_lines
+
+_NEAR_SYMBOLS = 40
+_MOST_COLUMNS = 14
+
+
+def symbols(brief: Brief) -> Section | None:
+    if brief.focus:
+        return None
+    by_symbol = {instrument.symbol: instrument for instrument in brief.others}
+
+    def line(peer: Peer) -> str:
+        instrument = by_symbol.get(peer.symbol)
+        close = show(peer.close, brief.rounding(instrument)) if instrument else None
+        return portfolio.peer_line(peer, close)
+
+    items = [
+        Item(
+            partial(line, peer),
+            priority=priorities.SYMBOL_LINES if rank < _NEAR_SYMBOLS else priorities.FAR_PEERS,
+            id=peer.symbol,
+        )
+        for rank, peer in enumerate(brief.peers)
+    ]
+    future = Counter[str]()
+    for instrument in brief.others:
+        for omission in instrument.withheld:
+            future[omission.kind] += omission.count
+    return Section(
+        "symbols",
+        items,
+        title="Symbols",
+        header=portfolio.PEER_COLUMNS,
+        counted=True,
+        kind="symbols",
+        pointer="/assets",
+        contiguous=True,
+        withheld=[
+            Omission(count, kind, _pointer_of(brief.others, kind)) for kind, count in future.items()
+        ],
+        dedupe=False,
+    )
+
+
+def _pointer_of(instruments: Sequence[Instrument], kind: str) -> str:
+    return common_pointer(o.pointer for one in instruments for o in one.withheld if o.kind == kind)
+
+
+def key_indicators(brief: Brief) -> Section | None:
+    """A row for each symbol and timeframe, of the key fields and those that active rules read."""
+    if brief.mode != "multi_symbol_compact":
+        return None
+    every = [trigger for instrument in brief.others for trigger in instrument.triggers]
+    fields, _ = rule_needs(every)
+    uses = Counter(trigger.timeframe for trigger in every)
+    rows = [(one, shot) for one in brief.others for shot in brief.snapshots(one)]
+    populated = set[str]().union(*(shot.values for _, shot in rows))
+    wanted = dict.fromkeys((*KEY_FIELDS, *sorted(fields)))
+    columns = [name for name in wanted if name in populated][:_MOST_COLUMNS]
+    # Every symbol gets its most used timeframe before any gets a second.
+    timeframes = sorted(dict.fromkeys(shot.timeframe for _, shot in rows), key=lambda t: -uses[t])
+    tiers = {timeframe: min(place, 3) for place, timeframe in enumerate(timeframes)}
+    ladder = (priorities.INDICATORS, priorities.ADVICE - 1, priorities.STRUCTURE, priorities.MEMORY)
+
+    def line(instrument: Instrument, shot: Snapshot) -> str:
+        rounding = brief.rounding(instrument)
+        values = ",".join([show(shot.values.get(name), rounding) for name in columns])
+        now = brief.briefing.decision_time
+        age = age_note(shot.symbol, shot.timeframe, shot.as_of, now, instrument.always_open)
+        note = f" ({age})" if age else ""
+        return f"{cell(instrument.symbol)},{cell(shot.timeframe)},{values}{note}"
+
+    ranked = sorted(enumerate(rows), key=lambda row: tiers[row[1][1].timeframe])
+    unchosen = sum(len(one.snapshots) for one in brief.others) - len(rows)
+    return Section(
+        "indicators",
+        [
+            Item(partial(line, *row), priority=ladder[tiers[row[1].timeframe]], order=place)
+            for place, row in ranked
+        ],
+        title="Key indicators",
+        header=",".join(("symbol", "timeframe", *map(cell, columns))),
+        counted=True,
+        kind="snapshots",
+        pointer="/assets",
+        contiguous=True,
+        cap=_share(brief, len(brief.others)),
+        withheld=[
+            Omission(unchosen, "snapshots on other timeframes", "/assets"),
+            Omission(len(populated) - len(columns), "further fields of each", "/assets"),
+        ],
+        dedupe=False,
+    )
+
+
+def _share(brief: Brief, symbols: int) -> int | None:
+    """With very many symbols one table could take all that is left, so it gets a third."""
+    ceiling = brief.budget.ceiling
+    return max(ceiling // 3, 100) if ceiling and symbols > _NEAR_SYMBOLS else None
+
+
+def levels(brief: Brief) -> Section | None:
+    if brief.mode != "multi_symbol_compact":
+        return None
+
+    def line(instrument: Instrument) -> str:
+        structure, factors = instrument.structure, instrument.factors
+        prices = (structure.nearest_support, structure.nearest_resistance) if structure else ()
+        cells = [show(price, brief.rounding(instrument)) for price in prices or (None, None)]
+        cells += [scalar(structure and structure.trend), scalar(factors and factors.beta_market)]
+        now = brief.briefing.decision_time
+        age = structure and structure_age(structure, now, instrument.always_open)
+        return ",".join((cell(instrument.symbol), *cells)) + (f" ({age})" if age else "")
+
+    known = [one for one in brief.others if one.structure or one.factors]
+    structures = [one.structure.pointer.rpartition("/")[0] for one in known if one.structure]
+    pointer = common_pointer(structures) if structures else "/global_context/factor_exposures"
+    return Section(
+        "levels",
+        [Item(partial(line, instrument), id=instrument.symbol) for instrument in known],
+        title="Levels",
+        header="symbol,nearest_support,nearest_resistance,trend,beta_market",
+        counted=True,
+        priority=priorities.OWN_FILLS,
+        kind="level rows",
+        pointer=pointer,
+        contiguous=True,
+        max_items=_NEAR_SYMBOLS,
+        withheld=[Omission(len(structures), "structures in full", pointer)],
+        dedupe=False,
+    )
+
+
+def all_triggers(brief: Brief) -> Section | None:
+    """Triggers in the order of their symbols, so that those of held symbols go last."""
+    if brief.focus:
+        return None
+    every = [trigger for instrument in brief.others for trigger in instrument.triggers]
+    usual = usual_exit(every)
+    pointer = common_pointer(trigger.pointer.rpartition("/")[0] for trigger in every)
+    return Section(
+        "triggers",
+        [item.but(*item.forms[:1]) for item in folded_triggers(every, usual, pointer)],
+        title="Previous triggers",
+        header=trigger_header(usual),
+        counted=True,
+        priority=priorities.LONG_LISTS,
+        kind="triggers",
+        pointer=pointer,
+        cap=_share(brief, len(brief.others)),
+        dedupe=False,
+    )
+
+
+def details(brief: Brief) -> Section | None:
+    """All of every symbol in the full mode, and all of each escalated symbol in the others."""
+    if brief.mode == "multi_symbol_compact" or not brief.others:
+        return None
+    room = brief.budget.ceiling or brief.budget.user
+    items: list[str] = []
+    size = 0
+    for instrument in brief.others:
+        items += _in_full(brief, instrument)
+        size += 1
+        if room is not None and len(items) > room:  # A row is at least a token.
+            break
+    withheld = [Omission(len(brief.others) - size, "symbols in full", "/assets")]
+    if brief.focus:
+        withheld += [omission for instrument in brief.others for omission in instrument.withheld]
+    return Section(
+        "details",
+        items,
+        priority=priorities.ESCALATED,
+        kind="detail rows",
+        pointer="/assets",
+        contiguous=True,
+        withheld=withheld,
+        dedupe=False,
+    )
+
+
+def _in_full(brief: Brief, instrument: Instrument) -> list[str]:
+    snapshots = brief.snapshots(instrument)
+    lines = [line for line, _ in market_lines(brief, instrument)]
+    if unchosen := len(instrument.snapshots) - len(snapshots):
+        lines.append(str(Omission(unchosen, "timeframes", f"{instrument.pointer}/indicators")))
+    title = f"{cell(instrument.symbol)} in full"
+    return titled_rows(title, snapshots, brief.rounding(instrument), lines)

@@ -1,0 +1,26 @@
+"""What the strategist gives up last. Positions, limits and the judge's orders stand above all."""
+
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
+
+ORDERS = LAST_TO_GO
+SYMBOL_LINES = 90
+NEAREST_LEVELS = 88
+TRIGGERS = 83
+INDICATORS = 80  # Fields that a rule reads are five higher.
+DEFERRED_TIMEFRAMES = 72
+OWN_FILLS = 70
+LONG_LISTS = OVERFLOW
+SIZING = 62
+SCREENING = 60
+TEMPLATE = 58
+ADVICE = 56
+GUIDANCE = 54
+ESCALATED = 52
+REGIME = 50
+PEERS = 42
+STRUCTURE = 40
+REPORT = 30
+OTHER_CONTEXT = 28
+MEMORY = 25
+REFERENCES = 15
+FAR_PEERS = 5

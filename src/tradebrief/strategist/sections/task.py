@@ -1,0 +1,103 @@
+"""The fixed text, the references, and the statement of what is to be decided."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import tradebrief.strategist.instructions as fixed
+from tradebrief.prompts.counting import Counter
+from tradebrief.prompts.instructions import fixed_section
+from tradebrief.prompts.numbers import LEVEL_DIGITS
+from tradebrief.prompts.schema import reply_contract
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import scalar
+from tradebrief.shaping.account import side_of
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.market import Instrument
+from tradebrief.shaping.sections.portfolio import allocation_line
+from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.plan import Plan
+from tradebrief.strategist.sections import priorities
+
+_MOST_TIMEFRAMES = 12
+
+
+def instructions(_: Brief) -> Section:
+    return fixed_section("instructions", fixed.instructions())
+
+
+def schema(brief: Brief) -> Section:
+    return fixed_section("schema", reply_contract(Plan, brief.schema))
+
+
+def references(brief: Brief) -> Section | None:
+    """The template ranks with the screener's pick; further references take what is left."""
+    if brief.routing is None:
+        return None
+    section = brief.routing.section() or Section("references", (), role="system")
+    items = [Item(item) if isinstance(item, str) else item for item in section.items]
+    ranked = [
+        item.but(priority=priorities.REFERENCES if rank else priorities.TEMPLATE)
+        for rank, item in enumerate(items)
+    ]
+    return replace(section, items=ranked, cap=_room(brief), warnings=brief.routing.warnings)
+
+
+def _room(brief: Brief) -> int | None:
+    """References are optional reading, so they stop short of the budget's warning threshold."""
+    budget = brief.budget
+    if budget.system is None:
+        return None
+    return max(int(budget.system * budget.warn_at) - _fixed_cost(budget.counter), 100)
+
+
+@lru_cache(maxsize=8)
+def _fixed_cost(counter: Counter) -> int:
+    return counter(fixed.fixed_text())
+
+
+def decision(brief: Brief) -> Section:
+    briefing, focus = brief.briefing, brief.focus
+    lines = [
+        f"time={scalar(briefing.decision_time)} portfolio_mode={cell(briefing.portfolio_mode)}"
+    ]
+    available = dict.fromkeys(s.timeframe for one in brief.decided for s in one.snapshots)
+    timeframes = " ".join(map(cell, list(available)[:_MOST_TIMEFRAMES])) or "none"
+    warnings = []
+    if focus is None:
+        lines.append(f"Plan for any of the symbols under Symbols. Timeframes: {timeframes}")
+        if stale := sum(peer.age.endswith("stale") for peer in brief.peers):
+            warnings.append(f"{stale} symbols have stale bars")
+    else:
+        lines.append(f"Plan for {cell(focus.symbol)} only. Timeframes: {timeframes}")
+        lines.append(_standing(focus))
+        ages = _ages(brief, focus)
+        lines += ages
+        warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if age.endswith("stale")]
+    if brief.allocation:
+        lines.append(allocation_line(brief.allocation))
+    return Section(
+        "decision", ["\n".join(lines)], title="Decision", required=True, dedupe=False,
+        warnings=warnings,
+    )  # fmt: skip
+
+
+def _standing(focus: Instrument) -> str:
+    side = side_of(focus.quantity)
+    size = "" if side == "flat" else f" position_qty={scalar(focus.quantity, LEVEL_DIGITS)}"
+    states = f"trend_state={scalar(focus.trend_state)} vol_state={scalar(focus.vol_state)}"
+    return f"{cell(focus.symbol)} is {side}{size} {states}"
+
+
+def _ages(brief: Brief, focus: Instrument) -> list[str]:
+    now = brief.briefing.decision_time
+    return [
+        f"{cell(shot.timeframe)} bar is {note}"
+        for shot in focus.snapshots[:_MOST_TIMEFRAMES]
+        if (note := age_note(focus.symbol, shot.timeframe, shot.as_of, now, focus.always_open))
+    ]
+
+
+def elsewhere(brief: Brief) -> Section:
+    """Markers for what the state holds beyond this prompt's reach."""
+    return Section("elsewhere", (), withheld=brief.briefing.withheld)

@@ -1,0 +1,58 @@
+"""Which timeframes a prompt shows, and which it gives up first."""
+
+from collections.abc import Iterator, Sequence
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.rules import timeframe_minutes
+from tradebrief.shaping.precision import rule_needs
+from tradebrief.strategist.brief import Brief
+
+
+def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
+    """The timeframes that the caller named, or for `"template"` the template's and those needed."""
+    available = _available(brief)
+    if wanted == "template":
+        return frozenset(_needed(brief) | _of_template(brief) or available)
+    names = wanted.split(",") if isinstance(wanted, str) else wanted
+    found = set()
+    for name in names or [""]:
+        if not (matches := _matching([name.strip()], available)):
+            problem = f"{name[:20]!r} is not in the state; choose from {', '.join(available[:12])}"
+            raise InputError("timeframes", problem)
+        found |= matches
+    return frozenset(found)
+
+
+def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
+    """Ever larger sets of timeframes to put last: those that nothing asks for, then the template's.
+
+    What an active trigger or the recommendation needs is never among them.
+    """
+    shown = [snapshot.timeframe for snapshot in brief.snapshots(brief.decided[0])]
+    needed = _needed(brief).intersection(shown)
+    liked = [timeframe for timeframe in shown if timeframe in _of_template(brief)]
+    last: frozenset[str] = frozenset()
+    for kept in (needed.union(liked), needed or set((liked or shown)[:1])):
+        if kept and (deferred := frozenset(shown) - kept) > last:
+            yield (last := deferred)
+
+
+def _available(brief: Brief) -> list[str]:
+    return list(dict.fromkeys(s.timeframe for one in brief.decided for s in one.snapshots))
+
+
+def _needed(brief: Brief) -> set[str]:
+    _, names = rule_needs([trigger for one in brief.decided for trigger in one.triggers])
+    if (pick := brief.briefing.screening) and pick.expected_hold_timeframe:
+        names.add(pick.expected_hold_timeframe)
+    return _matching(list(names), _available(brief))
+
+
+def _of_template(brief: Brief) -> set[str]:
+    return _matching(brief.routing.timeframes if brief.routing else (), _available(brief))
+
+
+def _matching(names: Sequence[str], available: Sequence[str]) -> set[str]:
+    """Those of `available` that `names` mean, so that `60m` finds `1h`."""
+    lengths = set(map(timeframe_minutes, names)) - {None}
+    return {name for name in available if name in names or timeframe_minutes(name) in lengths}
