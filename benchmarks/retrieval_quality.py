@@ -49,16 +49,17 @@ def routed(case: Case) -> list[str]:
 
 
 def filtered(method: Method | None, case: Case) -> list[str]:
-    given = conditions_of(case)
-    request = Request(situation_of(given), given.timeframes, given.identifiers, (), math.inf)
-    lead, _ = choose_template(Store.open(), request, method)
+    store, given = Store.open(), conditions_of(case)
+    era = store.corpus.era(None)
+    request = Request(situation_of(given), given.timeframes, given.identifiers, (), era)
+    lead, _ = choose_template(store, request, method)
     return [lead.document.id] if lead else []
 
 
 def unfiltered(method: Method, case: Case) -> list[str]:
     store, phrases = Store.open(), situation_of(conditions_of(case)).phrases
     mask = store.corpus.admitted(Filter(kind="strategy"))
-    scores = store.score(phrases, store.vector_of(phrases), mask, method)
+    scores = store.score(phrases, mask, method)
     return [store.corpus.chunks[int(np.argmax(scores))].document.id]
 
 

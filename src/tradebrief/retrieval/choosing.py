@@ -1,6 +1,6 @@
 """For one situation: which template leads, and which chunks follow it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ T = TypeVar("T")
 FALLBACK = "uncertain_wait"
 FOLLOWERS = 8
 FILE_PASSAGES = 3
+_OWN_FIRST = 3
+_WORTH_LEADING = 0.4
 _TARGETED = 0.2
 _MEMO_SIZE = 4096
 
@@ -149,7 +151,7 @@ def _names(document: Document, request: Request) -> str:
 
 
 def choose_followers(store: Store, request: Request, lead: Lead | None) -> Followers:
-    """The best other chunks that apply. The user's best comes first: they added it to be read."""
+    """The best other chunks that apply. The user's best come first: they are there to be read."""
     corpus, visible = store.corpus, store.visible(request.era)
     rivals, rows = remembered(store, "strategies", lambda: _strategy_rows(store))
     side = lead and _side(lead.document)
@@ -165,10 +167,19 @@ def choose_followers(store: Store, request: Request, lead: Lead | None) -> Follo
     # What names this regime or cue is worth reading even if it shares no word with the query.
     targeted = remembered(store, "targeted", lambda: _targeted(store)) & mask
     scores = _TARGETED * targeted + (1 - _TARGETED) * store.score(request.situation.phrases, mask)
-    chosen = corpus.best(scores[: store.own_size], 1, taken) if store.own_size else []
+    chosen = []
+    if store.own_size:
+        own = (scores * (targeted | (scores >= _WORTH_LEADING)))[: store.own_size]
+        chosen = _in_reading_order(corpus.best(own, _OWN_FIRST, taken), corpus.chunks)
     chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
     references = tuple(store.reference(row, scores[row]) for row in chosen)
     return Followers(references, frozenset(corpus.chunks[row].id for row in future))
+
+
+def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
+    """Documents stay in rank order, but a playbook comes before the evidence under it."""
+    documents = [chunks[row].document for row in rows]
+    return sorted(rows, key=lambda row: (documents.index(chunks[row].document), row))
 
 
 def _strategy_rows(store: Store) -> tuple[Mask, dict[Document, list[int]]]:

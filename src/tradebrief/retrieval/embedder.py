@@ -70,4 +70,5 @@ def same_space(first: Vectors, second: Vectors) -> bool:
     """Whether two embeddings of one text came from the same model, whatever its name."""
     if first.shape != second.shape:
         return False
-    return bool(first.astype(np.int64) @ second.astype(np.int64) > 0.999 * SCALE**2)
+    gap = first.astype(np.int64) - second
+    return bool(gap @ gap < 0.002 * SCALE**2)  # A cosine over 0.999.
