@@ -1,0 +1,160 @@
+"""Values read back out of a prompt's text by heading, row and column, as a model has to.
+
+It sees only the text. The ledger and the code that wrote the text play no part.
+"""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from tradebrief.evaluation.facts import (
+    DISTANCES,
+    NEAREST,
+    RULES,
+    STATES,
+    Fact,
+    Facts,
+    order_fact,
+    value_of,
+)
+
+Read = Iterator[tuple[Fact, str]]
+
+_CELL = r'"(?:[^"]|"")*"|[^\s="]+'
+_PAIR = re.compile(rf"(?:^| )({_CELL})=({_CELL})")
+_WORD = re.compile(rf"(?:{_CELL})(?:=(?:{_CELL}))?")
+_STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown) (.*)")
+_OF_SYMBOL = re.compile(r"(.+) (indicators|on other timeframes|structure and regime|in full)")
+_COUNT = re.compile(r" \(\d+(?: of \d+)?\)$")
+_USUAL_EXIT = "exit where none is shown: "
+_FLAGS_OFF = "off (0): "
+_TABLES = ("Key indicators", "Levels", "Markets", "Peers", "Symbols")
+_LONGEST_LINE = 100_000  # The csv module refuses a longer field.
+
+
+def read_back(text: str) -> Facts:
+    """Every fact that the user message of a strategist's or a judge's prompt states.
+
+    A fact that is stated twice, with two values, reads as NaN, which equals nothing.
+    """
+    shown: Facts = {}
+    for block in f"\n{text}".split("\n## ")[1:]:
+        title, *lines = block.split("\n")
+        lines = [line[:_LONGEST_LINE] for line in lines if line and not line.startswith("[omitted")]
+        for fact, cell in _section(_COUNT.sub("", title), lines):
+            value = None if cell == "null" else value_of(cell)
+            if value is not None and shown.setdefault(fact, value) != value:
+                shown[fact] = math.nan
+    return shown
+
+
+def _section(title: str, lines: Sequence[str]) -> Read:
+    if title == "Decision":
+        yield from _standing(lines)
+    elif title == "Risk limits":
+        yield from ((Fact("limit", n), cell) for line in lines for n, cell in _pairs(line)[:1])
+    elif title == "Today":
+        yield from ((Fact("result", n), cell) for line in lines[:1] for n, cell in _pairs(line))
+    elif title == "Positions":
+        yield from _positions(lines)
+    elif title == "Judge's orders":
+        parts = (line.partition(": ") for line in lines)
+        yield from ((order_fact(n, text), text) for n, _, text in parts if n != "enforced")
+    elif title.startswith(("Previous triggers", "Active triggers")):
+        yield from _triggers(lines)
+    elif title in _TABLES:
+        yield from _markets(lines)
+    elif found := _OF_SYMBOL.fullmatch(title):
+        yield from _symbol(_unquoted(found[1]), lines)
+
+
+def _standing(lines: Sequence[str]) -> Read:
+    for found in filter(None, map(_STANDING.fullmatch, lines)):
+        symbol = _unquoted(found[1])
+        for name, cell in _pairs(found[2]):
+            if name == "position_qty":
+                yield Fact("position", "quantity", symbol), cell
+            elif name in STATES:
+                yield Fact("indicator", name, symbol), cell
+
+
+def _positions(lines: Sequence[str]) -> Read:
+    for row in _rows(lines):
+        quantity = row.get("quantity", "null")
+        agrees = row.get("side") == ("short" if quantity.startswith("-") else "long")
+        yield Fact("position", "quantity", row["symbol"]), quantity if agrees else "contradicted"
+
+
+def _markets(lines: Sequence[str]) -> Read:
+    for row in _rows(lines):
+        symbol, timeframe = row.pop("symbol"), row.pop("timeframe", "")
+        for name, cell in row.items():
+            kind = "level" if name in (*NEAREST, "trend") else "indicator"
+            # A note on the row's age may follow its last cell.
+            yield Fact(kind, name, symbol, timeframe), cell.partition(" (")[0]
+
+
+def _rows(lines: Sequence[str]) -> Iterator[dict[str, str]]:
+    header, *rows = [_cells(line) for line in lines] or [[]]
+    if "symbol" in header:
+        yield from (dict(zip(header, r, strict=False)) for r in rows if len(r) >= len(header))
+
+
+def _symbol(symbol: str, lines: Sequence[str]) -> Read:
+    """Lines of `name=value` about a symbol's structure, then a table with a field to a row."""
+    timeframes: list[str] = []
+    for line in lines:
+        if line.startswith("field,"):
+            timeframes = _cells(line)[1:]
+        elif timeframes:
+            for name, cells in _field_row(line, len(timeframes)):
+                for timeframe, cell in zip(timeframes, cells, strict=True):
+                    yield Fact("indicator", name, symbol, timeframe), cell
+        else:
+            for name, cell in _pairs(line):
+                if name in (*NEAREST, *DISTANCES, "trend"):
+                    yield Fact("level", name, symbol), cell
+
+
+def _field_row(line: str, columns: int) -> list[tuple[str, list[str]]]:
+    if line.startswith(_FLAGS_OFF):
+        return [(name, ["0"] * columns) for name in line.removeprefix(_FLAGS_OFF).split()]
+    label, *cells = _cells(line)
+    cells = cells * columns if len(cells) == 1 else cells
+    names = [label] if line.startswith('"') else label.split("=")
+    return [(name, cells) for name in names if name != "as_of" and len(cells) == columns]
+
+
+def _triggers(lines: Sequence[str]) -> Read:
+    usual = {}
+    for line in lines:
+        if line.startswith(_USUAL_EXIT):
+            usual = {"exit_rule": line.removeprefix(_USUAL_EXIT)}
+        elif " | " in line:
+            ids, setup, *rules = line.split(" | ")
+            words = [_unquoted(word) for word in _WORD.findall(setup) if "=" not in word]
+            fields = dict(zip(("timeframe", "direction"), words, strict=False))
+            for word in words[2:4]:
+                fields["confidence_grade" if len(word) == 1 else "category"] = word
+            fields |= dict(_pairs(setup)) | usual
+            fields |= {f"{n}_rule": rule for n, _, rule in (r.partition(": ") for r in rules)}
+            for name in RULES:
+                if (rule := fields.pop(name, "none")) != "none":
+                    fields[name] = rule.replace("\\|", "|")
+            # Triggers that read alike share a line, and one id may itself hold spaces.
+            for one in {_unquoted(ids), *map(_unquoted, _WORD.findall(ids))}:
+                yield from ((Fact("trigger", name, one), cell) for name, cell in fields.items())
+
+
+def _cells(line: str) -> list[str]:
+    return next(csv.reader([line]))
+
+
+def _pairs(line: str) -> list[tuple[str, str]]:
+    return [(_unquoted(name), _unquoted(cell)) for name, cell in _PAIR.findall(line)]
+
+
+def _unquoted(cell: str) -> str:
+    quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    return cell[1:-1].replace('""', '"') if quoted else cell
