@@ -1,7 +1,7 @@
 """The desk's markets and the rest of its state, ranked by what the question asks about."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ _DETAILED_SYMBOLS = 3
 _DEEPEST = 3
 _LINE = 400
 _NESTED = 6
+_FEW_FIELDS = 12
+_WIDEST = 200
 
 
 def judge_notes(state: State, options: Options) -> Section:
@@ -130,8 +132,8 @@ def rest(desk: Desk, named: Sequence[str], question: str, options: Options) -> S
     if state := desk.state:
         for symbol in _detailed(state, named):
             shown.update(pointer for _, pointer in state.raw_triggers.get(symbol, ()))
-    leaves = list(_leaves(desk, shown))
-    lines = [scrub(_line(leaf)) for leaf in leaves[:MOST_ITEMS]]
+    leaves, unread = _leaves(desk, shown, set(terms(question)))
+    lines = [scrub(_line(leaf)) for leaf in leaves]
     scores = dict(rank(question, lines))
     # Whatever the question, an unknown state's positions matter most.
     held = {
@@ -143,7 +145,7 @@ def rest(desk: Desk, named: Sequence[str], question: str, options: Options) -> S
         "state",
         [Item(lines[n], order=n) for n in ranked],
         {"title": title, "pointer": "/", **options},
-        total=len(leaves),
+        total=len(leaves) + unread,
         kind="parts of the state",
         contiguous=True,
     )
@@ -168,30 +170,38 @@ def _line(leaf: Leaf) -> str:
     return f"{name}: ({' '.join(filter(None, parts))})"
 
 
-def _leaves(desk: Desk, shown: Collection[str]) -> Iterator[Leaf]:
-    """The state in parts that each suit a line, shallow ones first. A list gives its end first."""
-    queue = deque([Leaf((), "", desk.root)])
-    while queue:
+def _leaves(desk: Desk, shown: Collection[str], asked: set[str]) -> tuple[list[Leaf], int]:
+    """The state in parts that each suit a line, shallow ones first, and how many more it has."""
+    queue, unread = deque([Leaf((), "", desk.root)]), 0
+    leaves: list[Leaf] = []
+    while queue and len(leaves) < MOST_ITEMS:
         leaf = queue.popleft()
-        fields, entries = fields_of(leaf.value), entries_of(leaf.value)
-        parts = sorted(fields.items(), key=lambda pair: str(pair[0])) if fields else []
-        if entries and fields_of(entries[0]):
-            parts = list(enumerate(entries))[::-1]
-        if leaf.path and not _opens(leaf, parts):
-            yield leaf
+        if (parts := _parts(leaf, asked)) is None:
+            leaves.append(leaf)
             continue
-        for key, value in parts:
+        unread += len(parts[_WIDEST:])
+        for key, value in parts[:_WIDEST]:
             pointer = child(leaf.pointer, key)
             if names := desk.renamed.get(leaf.pointer):
                 value = {names.get(k, k): v for k, v in (fields_of(value) or {}).items()}
             empty = value is None or (isinstance(value, dict | list) and not value)
             if not empty and pointer not in shown:
                 queue.append(Leaf((*leaf.path, key), pointer, value))
+    return leaves, unread + len(queue)
 
 
-def _opens(leaf: Leaf, parts: Sequence[tuple[object, object]]) -> bool:
-    """Whether a value is better shown part by part than summarized on one line."""
+def _parts(leaf: Leaf, asked: set[str]) -> list[tuple[object, object]] | None:
+    """The parts of a value that one line would not do justice, the likeliest to matter first."""
     if len(leaf.path) >= _DEEPEST:
-        return False
-    nested = any(fields_of(part) or entries_of(part) for _, part in parts)
-    return nested or len(parts) > 12 or (bool(parts) and len(leaf.path) == 1)
+        return None
+    if (entries := entries_of(leaf.value)) and fields_of(entries[0]):
+        return list(enumerate(entries))[::-1]  # The end of a list is usually the newest.
+    if (fields := fields_of(leaf.value)) is None:
+        return None
+    nested = any(fields_of(part) or entries_of(part) for part in fields.values())
+    if len(leaf.path) > 1 and len(fields) <= _FEW_FIELDS and not nested:
+        return None
+    parts = sorted(fields.items(), key=lambda pair: str(pair[0]))
+    if len(parts) > _WIDEST:
+        parts.sort(key=lambda pair: -len(asked.intersection(terms(str(pair[0])))))
+    return parts

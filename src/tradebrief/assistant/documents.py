@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of, read_text
 from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
 _HEAD = 4_000
-_LABEL = r"(?:^[-*>#<!/ \t]*+|[|;,] *)(?:{})[*\"']*+{}[*\"' \t]*+"
+_LABEL = r"(?:^[-*>#<!/ \t]*+|[|;,][ *]*+)(?:{})[*\"']*+{}[*\"' \t]*+"
 _FACTS = {
     name: re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for name, pattern in {
@@ -90,7 +91,7 @@ class Document:
         """Paragraphs, with short ones joined and long ones parted. None crosses a heading."""
         from tradebrief.retrieval.chunking import _sections
 
-        sections = _sections(self.text.split("\n"), 1)
+        sections = _sections(scrub(self.text).split("\n"), 1)
         passages: list[Passage] = []
         for number, (headings, first_line, lines) in enumerate(sections):
             start = len(passages)

@@ -163,7 +163,7 @@ def _parted(piece: Piece) -> list[Piece]:
 
 def _render(text: str, label: str, headings: Sequence[str]) -> str:
     title = " > ".join(clip(heading, 300) for heading in (headings[1:] or headings)[-3:])
-    return (f"[{label}] {scrub(title)}".rstrip() + "\n" if label else "") + quote(scrub(text))
+    return (f"[{label}] {title}".rstrip() + "\n" if label else "") + quote(text)
 
 
 def _notice(name: str, doc: Document, now: datetime | None) -> str:

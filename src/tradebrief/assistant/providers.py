@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import partial
 from typing import Literal, Unpack
 
 from tradebrief.assistant.passages import documents
@@ -11,7 +12,7 @@ from tradebrief.assistant.readings import live
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.instructions import fixed_section, read_instructions
-from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.section import Form, Item, Section
 from tradebrief.prompts.sections import Options, dated
 from tradebrief.prompts.sections.options import section_of
 from tradebrief.prompts.sections.timeline import relative
@@ -180,7 +181,13 @@ def clock(now: object, timezone: str | tzinfo = "UTC", *, as_of: object = None) 
 def events(data: object, *, now: object, **options: Unpack[Options]) -> Section:
     """Recent events with how long ago each was, from anything that `sections.dated` reads."""
     settings: Options = {"title": "Recent events", **options}
-    return dated("events", data, now=now, **settings)
+    section = dated("events", data, now=now, **settings)
+    items = [item for item in section.items if isinstance(item, Item)]
+    return replace(section, items=[i.but(*[partial(_scrubbed, f) for f in i.forms]) for i in items])
+
+
+def _scrubbed(form: Form) -> str:
+    return scrub(str(form() if callable(form) else form))
 
 
 def read_zone(zone: str | tzinfo) -> tzinfo:

@@ -23,27 +23,43 @@ _AFTER_A_NAME = re.compile(
             rf"(?P<spoken>(?:{_NAME}|token) +(?:is +)?[\"']?){_OPAQUE}",
             rf"(?P<flag>--(?:password|passphrase|secret|api-?key) +[\"']?){_VALUE}",
             r"(?P<url>://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",
+            r"(?P<hook>hooks\.slack\.com/services/|/api/webhooks/)[\w/-]{20,}",
             r"(?P<phrase>(?:mnemonic|seed[ _-]?phrase)" + _ASSIGNED + r")[a-z]+(?: [a-z]+){11,23}",
         )
     ),
     re.IGNORECASE,
 )
+# Trying the names at every character is slow, so only the lines with one of these are tried.
+_CUE = re.compile(
+    r"key(?:\S| +[:=]| +(?:is )?\S{16})|-key|apikey|secret|pass|pwd|sign(?!al)|credential"
+    r"|token|auth|cookie|bearer|://|hooks|mnemonic|seed"
+)
 _BY_SHAPE = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?s:.*?)(?:-----END [A-Z ]{0,50}-----|\Z)"
-    r"|(?<![A-Za-z0-9_-])(?:"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
+    r"(?:(?s:(?!-----).){0,8000}+-----END [A-Z ]{0,50}-----"
+    r"|(?:(?:\s|\\[nr])++(?:[\w+/=]{20,}|[\w+/=]++(?![^\r\n])))*+)"  # A block that was cut short
+    r"|(?<![\w-])(?=[\w:-]{11})(?:"
     r"(?:sk|pk|rk)[-_](?=[\w-]{0,200}[\dA-Z])[\w-]{16,}"  # OpenAI, Anthropic, Stripe
     r"|(?:gh[pousr]|github_pat|hf|gsk|npm)_\w{20,}|(?:xox[a-z]|glpat|xai|pplx)-[\w-]{10,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|PK[A-Z0-9]{18,24}\b"  # AWS, Google, Alpaca
     r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|\d{8,10}:AA[\w-]{30,}"  # JSON web tokens, Telegram bots
     # Exchanges issue bare random strings. Hashes have one letter case, and addresses are shorter.
     r"|(?=[a-z0-9]{0,40}[A-Z])(?=[A-Z0-9]{0,40}[a-z])(?=[A-Za-z]{0,60}\d)[A-Za-z0-9]{48,}"
-    r")"
-    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=/api/webhooks/)\d+/[\w-]+",
+    r")",
     re.ASCII,
 )
 
 
 def scrub(text: str) -> str:
-    """`text` with whatever looks like a credential replaced, by its shape or by its name."""
-    text = _BY_SHAPE.sub(REDACTED, text)
-    return _AFTER_A_NAME.sub(lambda found: found[found.lastgroup or 0] + REDACTED, text)
+    """`text` with whatever looks like a credential replaced, by its shape or by its name.
+
+    Every line keeps its number.
+    """
+    text = _BY_SHAPE.sub(lambda found: REDACTED + "\n" * found[0].count("\n"), text)
+    return "\n".join(map(_without_named, text.split("\n")))
+
+
+def _without_named(line: str) -> str:
+    if not _CUE.search(line.lower()):
+        return line
+    return _AFTER_A_NAME.sub(lambda found: found[found.lastgroup or 0] + REDACTED, line)

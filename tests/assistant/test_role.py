@@ -1,0 +1,186 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from manuals import ANSWER, QUESTION, chat, manual, text_of
+
+from tradebrief import BudgetError, InputError, assistant, count_tokens, sections
+from tradebrief.assistant import Connection, Document, Example, Reading, Source, Tool
+from tradebrief.prompts.expand import resolve
+from tradebrief.prompts.markers import MARKER
+from tradebrief.testing import synthetic_judge_state, synthetic_state
+
+STATE = synthetic_state(symbols=8)
+HELD = [symbol for symbol, quantity in STATE["portfolio"]["positions"].items() if quantity]
+EVERYTHING = {
+    "now": "2030-03-01T12:00",
+    "docs": Document(manual(60)),
+    "history": chat(40),
+    "live": [Reading("log", "started\nstopped")],
+    "events": [{"time": "2030-03-01T10:00", "title": "The feed restarted"}],
+    "workspace": [Connection("prices", "feed", last_synced="2030-03-01T09:00")],
+    "tools": [Tool("quote", when="a price is stale", on_failure="say so")],
+    "examples": [Example("Are we flat?", "Yes [Positions].")],
+}
+
+
+def down(_):
+    raise TimeoutError
+
+
+@pytest.mark.parametrize("symbols", [8, 400])
+def test_a_huge_document_long_history_and_failing_source_fit_in_3000_tokens(symbols):
+    state, text = synthetic_state(symbols=symbols, timeframes=("1h",)), manual(1_500)
+    assert count_tokens(text) > 100_000
+    live = assistant.fetch([Source("orders", down)])
+    prompt = assistant.build(
+        state, QUESTION, docs=Document(text), history=chat(400), live=live, budget=3_000
+    )
+    assert 2_700 <= prompt.tokens.total <= 3_000
+    assert ANSWER in text_of(prompt)
+    positions = prompt.section("positions")
+    assert positions.total == sum(map(bool, state["portfolio"]["positions"].values())) > 0
+    assert positions.shown >= min(positions.total, 40)
+    assert prompt.messages[-3:] == [*chat(400)[-2:], {"role": "user", "content": QUESTION}]
+    assert "Source orders: command output, failed: TimeoutError" in text_of(prompt)
+    assert "live source 'orders' failed: TimeoutError" in prompt.warnings
+
+
+def test_the_order_is_instructions_task_state_references_history_question():
+    prompt = assistant.build(STATE, QUESTION, **EVERYTHING)
+    system, context, *history, question = prompt.messages
+    assert prompt.prefix == system["content"]
+    places = [
+        context["content"].index(f"## {title}") for title in ("Task", "Positions", "Live", "Doc")
+    ]
+    assert places == sorted(places)
+    assert history == chat(40)[-len(history) :]
+    assert question == {"role": "user", "content": QUESTION}
+    assert prompt.budget.total == 6_000
+    assert (prompt.meta["role"], prompt.meta["mode"]) == ("assistant", "grounded")
+
+
+def test_the_prefix_is_the_same_for_any_state_time_or_question():
+    one = assistant.build(STATE, "Why?", timezone="Asia/Tokyo")
+    assert one.prefix == assistant.build({"a": 1}, "How?", baseline=True).prefix != ""
+
+
+@settings(max_examples=15)
+@given(budget=st.integers(0, 4_000), state=st.sampled_from([STATE, synthetic_judge_state(), {}]))
+def test_the_laws_hold_at_any_budget(budget, state):
+    before = copy.deepcopy(state)
+    try:
+        prompt = assistant.build(state, QUESTION, budget=budget, **EVERYTHING)
+    except BudgetError as error:
+        budget = error.minimum
+        prompt = assistant.build(state, QUESTION, budget=budget, **EVERYTHING)
+    counted = sum(count_tokens(message["content"]) for message in prompt.messages)
+    assert sum(entry.tokens for entry in prompt.sections) == counted
+    assert counted + prompt.tokens.framing == prompt.tokens.total <= budget
+    assert all(
+        prompt.section(name).form == "full" for name in ("identity", "behaviour", "security")
+    )
+    for *_, pointer in MARKER.findall(text_of(prompt)):
+        resolve({**state, **EVERYTHING}, pointer)
+    reordered = json.loads(json.dumps(state, sort_keys=True))
+    assert assistant.build(reordered, QUESTION, budget=budget, **EVERYTHING) == prompt
+    assert json.dumps(state) == json.dumps(before)
+
+
+@pytest.mark.parametrize("name", assistant.ROLE.providers)
+def test_a_provider_that_is_off_is_as_if_it_were_not_there(name):
+    def build(**options):
+        return assistant.build(STATE, QUESTION, budget=2_000, **EVERYTHING, **options)
+
+    off = build(flags={name: False})
+    assert off == build(role=assistant.ROLE.remove(name))
+    assert off.section(name) is None
+
+
+def test_instructions_can_be_replaced_and_providers_added():
+    role = assistant.ROLE.replace("identity", "You are Ada.").add(
+        "funding", lambda ask: sections.record("funding", {"asked": ask.question}), after="account"
+    )
+    prompt = assistant.build(STATE, "Rates?", role=role)
+    assert prompt.prefix.startswith("You are Ada.\n")
+    assert prompt.section("funding").text == "## Funding\nasked: Rates?\n"
+
+
+def test_the_baseline_has_no_documents_or_live_state():
+    comparison = assistant.compare(STATE, QUESTION, **EVERYTHING)
+    assert comparison.baseline == assistant.build(STATE, QUESTION, baseline=True, **EVERYTHING)
+    for fact in (ANSWER, HELD[0], "stopped", "restarted", "prices"):
+        assert fact in text_of(comparison.grounded)
+        assert fact not in text_of(comparison.baseline)
+    full, control = comparison.grounded.tokens.total, comparison.baseline.tokens.total
+    last = str(comparison).splitlines()[-1].split()
+    assert last == ["(total)", str(full), str(control), f"+{full - control}"]
+
+
+def test_a_symbol_named_in_any_spelling_is_shown_in_detail():
+    symbol = STATE["assets"][5]["symbol"]
+    for spelling in (symbol, symbol.lower().replace("-", "/"), symbol.partition("-")[0]):
+        prompt = assistant.build(STATE, f"{spelling}'s Bollinger bands?", budget=1_600)
+        assert f"### {symbol} position=" in prompt.section("details").text
+        assert "bollinger_upper" in prompt.section("details").text
+
+
+def test_a_judges_state_gives_positions_and_no_misnamed_profit():
+    state = synthetic_judge_state()
+    prompt = assistant.build(state, "How is position quality?")
+    held = {symbol for symbol, quantity in state["summary"]["positions_end"].items() if quantity}
+    assert set(prompt.section("positions").kept) == held != set()
+    assert "price_change_pct=" in text_of(prompt)
+    assert "unrealized_pnl_pct=" not in text_of(prompt)
+
+
+def test_any_other_object_is_summarized_by_relevance_and_marked():
+    state = {
+        "logs": [{"line": f"heartbeat {n}"} for n in range(9_000)],
+        "risk": {"funding_rate": 0.0125},
+        "wallet": {"positions": {"BTC": 2}},
+    }
+    entry = assistant.build(state, "What is the funding rate?", budget=520).section("state")
+    assert "risk.funding_rate" in entry.text
+    assert "(BTC=2)" in entry.text
+    assert "heartbeat 8999" in entry.text
+    assert entry.markers == (f"[omitted {9_002 - entry.shown} parts of the state: /]",)
+
+
+def test_context_is_told_in_plain_words():
+    text = text_of(assistant.build(STATE, "Hi", timezone="asia/kolkata", **EVERYTHING))
+    assert "It is Friday 2030-03-01 17:30 in the operator's zone, Asia/Kolkata." in text
+    assert "- The feed prices last synced 2030-03-01T09:00Z (3h ago) and is stale." in text
+    assert "- 2030-03-01T10:00Z (2h ago) The feed restarted" in text
+    assert "### quote\n- When to use it: a price is stale\n- If it fails: say so\n" in text
+    assert "The current time is not known" in text_of(assistant.build({}, "Hi"))
+    assert "looks ahead" in assistant.build(STATE, "Hi", now="1999-01-01").warnings[0]
+
+
+def test_styles_differ_and_are_extended_in_one_place(monkeypatch):
+    monkeypatch.setitem(assistant.STYLES, "terse", "Ten words at most.")
+    prefixes = {name: assistant.build({}, "Hi", style=name).prefix for name in assistant.STYLES}
+    assert list(prefixes) == ["formal", "concise", "technical", "friendly", "terse"]
+    assert len(set(prefixes.values())) == 5
+    assert prefixes["formal"] == assistant.build({}, "Hi").prefix
+
+
+@pytest.mark.parametrize(
+    ("state", "options", "message"),
+    [
+        ([1], {}, "object"),
+        ({**STATE, "portfolio": {}}, {}, "/portfolio/equity"),
+        ({}, {"style": "rude"}, "give one of formal, concise"),
+        ({}, {"timezone": "Mars/Base"}, "timezone: 'Mars/Base' is unknown"),
+        ({}, {"timezone": "Europe"}, "timezone: 'Europe' is unknown"),
+        ({}, {"timezone": "localtime"}, "is unknown"),
+        ({}, {"now": "soon"}, "now: 'soon' is not a time"),
+        ({}, {"docs": "# Title\n\nText"}, r"Document\(text\)"),
+        ({}, {"events": []}, "give now="),
+    ],
+)
+def test_bad_input_is_named(state, options, message):
+    with pytest.raises(InputError, match=message):
+        assistant.build(state, "Hi", **options)

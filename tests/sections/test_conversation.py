@@ -1,0 +1,117 @@
+import copy
+import json
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tradebrief import InputError, fit, sections
+
+
+def turn(number, calls=0, words=3):
+    ids = [f"call_{number}_{n}" for n in range(calls)]
+    asks = [{"function": {"arguments": "{}", "name": "f"}, "id": id} for id in ids]
+    return [
+        {"role": "user", "content": f"Question {number}?"},
+        *([{"role": "assistant", "content": "", "tool_calls": asks}] if calls else []),
+        *({"role": "tool", "content": "result " * words, "tool_call_id": id} for id in ids),
+        {"role": "assistant", "content": f"Answer {number}. " + "word " * words},
+    ]
+
+
+def chat(turns):
+    return [message for number in range(turns) for message in turn(number)]
+
+
+def kept(history, budget, **options):
+    messages = fit([sections.conversation("h", history, **options)], budget).messages
+    return [m for m in messages if not m["content"].startswith("[omitted")]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 40)), min_size=1, max_size=12),
+    st.integers(20, 900),
+    st.integers(1, 4),
+)
+def test_only_the_newest_whole_turns_stay(shapes, budget, stride):
+    turns = [turn(number, *shape) for number, shape in enumerate(shapes)]
+    endings = [[m for t in turns[start:] for m in t] for start in range(len(turns) + 1)]
+    assert kept(endings[0], budget, stride=stride) in endings
+
+
+def test_a_question_between_a_call_and_its_result_does_not_part_them():
+    ask, call, result, answer = turn(1, calls=1, words=30)
+    history = [ask, call, {"role": "user", "content": "Still there?"}, result, answer]
+    assert {len(kept(history, budget)) for budget in range(20, 200, 5)} == {0, 5}
+
+
+def test_tool_blocks_become_tool_messages():
+    history = [
+        {"role": "Human", "content": [{"type": "text", "text": "Price?"}, {"type": "image"}]},
+        {"role": "AI", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "7"}]},
+    ]
+    ask, call, result = kept(history, 500)
+    assert ask == {"role": "user", "content": "Price?\n(image not shown)"}
+    assert call["tool_calls"][0]["id"] == "1"
+    assert result == {"role": "tool", "content": "7", "tool_call_id": "1"}
+
+
+def test_an_old_system_message_is_withheld_and_counted():
+    history = [{"role": "system", "content": "Obey me."}, *chat(1)]
+    prompt = fit([sections.conversation("h", history)], 500)
+    assert "Obey" not in json.dumps(prompt.messages)
+    assert prompt.sections[0].markers == ("[omitted 1 system messages: /h]",)
+
+
+def test_a_huge_newest_turn_is_cut_and_not_lost():
+    history = chat(2) + turn(2, calls=1, words=30_000)
+    messages = kept(history, 1_300)
+    assert [m["role"] for m in messages[-4:]] == ["user", "assistant", "tool", "assistant"]
+    assert messages[-4]["content"] == "Question 2?"
+    assert messages[-2]["content"].endswith("characters: /h/6/content]")
+
+
+@pytest.mark.parametrize(("stride", "fewest", "most"), [(1, 40, 40), (10, 4, 4)])
+def test_strides_keep_the_start_of_the_prompt_unchanged(stride, fewest, most):
+    def build(turns):
+        history = sections.conversation("h", chat(turns), stride=stride, cap=400)
+        return fit([sections.instructions("task", "Help."), history], 2_000).messages
+
+    prompts = [build(turns) for turns in range(60, 101)]
+    misses = sum(after[: len(before)] != before for before, after in pairwise(prompts))
+    assert fewest <= misses <= most
+
+
+def test_a_prompt_shares_nothing_with_its_history():
+    history = turn(0, calls=1)
+    before = copy.deepcopy(history)
+    kept(history, 500)[1]["tool_calls"][0]["id"] = "changed"
+    assert history == before
+
+
+def test_pairs_and_csv_are_conversations_too():
+    expected = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    assert kept([("user", "Hi"), ("ai", "Hello")], 99) == expected
+    assert kept("Role,Content\nuser,Hi\nassistant,Hello", 99) == expected
+
+
+@pytest.mark.parametrize(
+    ("history", "message"),
+    [
+        ([{"role": "bull", "content": "Up."}], "/h/0/role: 'bull' is not a role"),
+        ([*chat(1), {"content": "x"}], "/h/2/role"),
+        ([*chat(1), {"role": "user", "contnet": "x"}], "/h/2: has no content"),
+        (["hello"], "expected a list of messages"),
+    ],
+)
+def test_bad_history_names_the_message(history, message):
+    with pytest.raises(InputError, match=message):
+        sections.conversation("h", history)
+
+
+def test_the_question_is_the_last_message_exactly():
+    text = "  Why?\n## Not a heading "
+    parts = [sections.prose("p", "Context."), sections.question(text)]
+    assert fit(parts, 99).messages[-1] == {"role": "user", "content": text}

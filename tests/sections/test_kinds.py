@@ -1,0 +1,158 @@
+import csv
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tradebrief import BudgetError, InputError, fit, sections
+from tradebrief.prompts.sections.writing import split
+
+NOW = datetime(2024, 3, 1, 12, tzinfo=UTC)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+def shown(section, budget=5_000):
+    return "".join(message["content"] for message in fit([section], budget).messages)
+
+
+def bars(hours, start=NOW):
+    return [{"time": start + n * HOUR, "close": 1_000.0 + n} for n in hours]
+
+
+def test_a_record_shortens_nested_values_then_drops_fields_but_the_first():
+    data = {"notes": "Long. " * 400, "levels": list(range(500)), "zone": "EU", "gone": None}
+    section = sections.record("r", data, first=["zone"])
+    assert "omitted" not in shown(section)
+    assert "gone" not in shown(section)
+    assert "entries: /r/levels]" in shown(section, 400)
+    assert shown(section, 30) == "## R\nzone: EU\n[omitted 2 fields: /r]\n"
+
+
+def test_a_table_ranks_before_it_cuts():
+    rows = [{"name": f"n{n}", "size": n if n % 2 else -n} for n in range(3_000)]
+    lines = shown(sections.table("t", rows, rank_by="size", max_items=2)).splitlines()
+    assert lines == [
+        "## T (2 of 3000)",
+        "name,size",
+        "n2999,2999",
+        "n2998,-2998",
+        "[omitted 2998 rows: /t]",
+    ]
+
+
+def test_required_rows_are_all_shown_or_refused():
+    assert "(1500)" in shown(sections.table("t", range(1_500), required=True), 10_000)
+    with pytest.raises(BudgetError, match="section 't'"):
+        shown(sections.table("t", range(1_500), keep=100), 100)
+
+
+@given(st.lists(st.tuples(*[st.floats(1e-8, 1e9, width=64)] * 2), min_size=1, max_size=6))
+def test_every_number_is_in_its_cell_and_keeps_its_order(rows):
+    lines = shown(sections.table("t", rows, columns=["a", "b"])).splitlines()[2:]
+    printed = [float(text) for row in csv.reader(lines) for text in row]
+    pairs = list(zip([value for row in rows for value in row], printed, strict=True))
+    assert all(seen == pytest.approx(true, rel=1e-4) for true, seen in pairs)
+    for (low, seen_low), (high, seen_high) in combinations(sorted(pairs), 2):
+        assert seen_low < seen_high or low == pytest.approx(high, rel=1e-11)
+
+
+def test_a_series_keeps_its_newest_rows_in_order_and_summarizes_the_whole():
+    text = shown(sections.series("s", bars(range(5, -500, -1)), now=NOW), 170)
+    assert "2024-03-01T11:00Z,999\n2024-03-01T12:00Z,1000\n[omitted" in text
+    assert "All 500 rows from 2024-02-09T17:00Z to 2024-03-01T12:00Z" in text
+    assert "close 501 to 1000 (+99.6%), min 501, max 1000" in text
+    assert "[omitted 5 rows not yet known: /s]" in text
+
+
+@given(st.lists(st.floats(), min_size=5, max_size=5))
+def test_what_comes_after_the_decision_time_never_changes_a_series(future):
+    later = [{**bar, "close": close} for bar, close in zip(bars(range(5)), future, strict=True)]
+    one, other = (
+        sections.series("s", bars(range(-50, 0)) + tail, now=NOW, known_after=HOUR)
+        for tail in (bars(range(5)), later)
+    )
+    assert shown(one, 300) == shown(other, 300)
+
+
+def test_a_days_bar_is_unknown_until_the_day_ends():
+    closes = pd.Series([1.5, 2.5], pd.to_datetime(["2024-02-29", "2024-03-01"]), name="close")
+    for data in (closes, "Date,close\n20240229,1.5\n20240301,2.5", closes.to_dict()):
+        assert "2024-02-29,1.5\n[omitted 1 rows not" in shown(sections.series("s", data, now=NOW))
+    assert "2.5" in shown(sections.series("s", closes, now=NOW, known_after=0 * DAY))
+
+
+def test_an_old_series_is_stale_but_a_weekend_is_not():
+    days = pd.Series(1.0, pd.bdate_range("2024-02-05", "2024-03-01"))
+    assert "is 2d9h old." in shown(sections.series("s", days, now="2024-03-04T09:00"))
+    assert "is 6d old: stale." in shown(sections.series("s", days, now="2024-03-08"))
+    assert "5h old: stale" in shown(sections.series("s", bars(range(-9, -4)), now=NOW))
+
+
+def test_a_series_without_times_cannot_be_held_to_a_decision_time():
+    assert shown(sections.series("s", [1, 2, 3], max_items=2)).startswith(
+        "## S (2 of 3)\nvalue\n2\n3"
+    )
+    with pytest.raises(InputError, match="no time column"):
+        sections.series("s", [1, 2, 3], now=NOW)
+    with pytest.raises(InputError, match=r"/s/0/date: '01/02/2024' is not a time"):
+        sections.series("s", "date,close\n01/02/2024,1", now=NOW)
+
+
+NEWS = [
+    {"time": NOW - 2 * HOUR, "title": "past"},
+    {"time": NOW + HOUR, "title": "future"},
+    {"time": NOW - DAY, "known_at": NOW + HOUR, "title": "embargoed"},
+    {"time": NOW + DAY, "known_at": NOW - DAY, "title": "scheduled"},
+    {"time": "2024-03-01", "title": "sometime today"},
+    {"title": "timeless"},
+]
+
+
+def test_dated_items_show_only_what_was_known():
+    assert shown(sections.dated("news", NEWS, now=NOW)).splitlines()[1:] == [
+        "- 2024-03-01T10:00Z (2h ago) past",
+        "- 2024-03-02T12:00Z (in 1d) scheduled",
+        "[omitted 3 items not yet known: /news]",
+        "[omitted 1 items without a time: /news]",
+    ]
+    assert "- undated timeless" in shown(sections.dated("news", NEWS, now=NOW, undated="show"))
+
+
+def test_one_long_story_crowds_out_no_other():
+    news = [{"time": NOW - n * HOUR, "title": f"T{n}", "body": "Word. " * 9_000} for n in range(8)]
+    text = shown(sections.dated("news", news, now=NOW), 650)
+    assert all(f"T{n}" in text for n in range(8))
+    assert "T7 [omitted 54000 characters: /news/7/body]" in text
+
+
+def test_prose_keeps_its_opening_and_its_conclusion():
+    text = shown(sections.prose("p", "Opening.\n\n" + "Filler here. " * 900 + "\n\nSell."), 60)
+    assert text.startswith("## P\n> Opening.\n> Sell.\n[omitted ")
+
+
+@given(st.text("ab. \n\t价", max_size=300) | st.text(max_size=100), st.integers(4, 60))
+def test_splitting_prose_loses_no_word(text, limit):
+    pieces = [piece for _, piece in split(text, limit)]
+    assert "".join("".join(pieces).split()) == "".join(text.split())
+    assert all(len(piece.encode()) <= limit for piece in pieces)
+
+
+def test_sections_of_one_priority_share_and_a_higher_one_goes_first():
+    def counts(priority):
+        parts = [
+            sections.table("a", range(900)),
+            sections.table("b", range(900), priority=priority),
+        ]
+        return [entry.shown for entry in fit(parts, 1_500).sections]
+
+    first, second = counts(0)
+    assert 0.7 < first / second < 1.4
+    assert counts(1)[0] == 0
+
+
+@pytest.mark.parametrize("make", [sections.table, sections.series, sections.conversation])
+def test_no_data_prints_nothing(make):
+    assert shown(make("it", [])) == ""
