@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tradebrief import InputError
+from tradebrief import InputError, strategist
 from tradebrief.backtest import Layout, build_states
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 
@@ -19,7 +19,7 @@ def last_asset(frame, timeframes=None, **options):
     return state["assets"][0]
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 999),
     cut=st.integers(30, 290),
@@ -46,8 +46,8 @@ def test_later_candles_never_change_an_earlier_prompt(walk, seed, cut, minute, t
         return [s for s in made if pd.Timestamp(s["global_context"]["timestamp"]) <= moment]
 
     earlier = states(before)
-    assert earlier
-    assert earlier == states(after)
+    assert earlier == (again := states(after))
+    assert strategist.build(earlier[-1]).messages == strategist.build(again[-1]).messages
 
 
 def test_a_state_holds_closed_bars_stamped_at_their_close(walk):

@@ -1,8 +1,8 @@
 """Strategist states from candles, for those who have prices but no host system."""
 
-import logging
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
 Sources: TypeAlias = "Source | Mapping[str, Source] | Iterable[Source | tuple[str, Source]]"
-
-_log = logging.getLogger(__name__)
 
 EQUITY = 100_000.0
 WARMUP = 50
@@ -53,13 +51,14 @@ def build_states(
     equity: float = EQUITY,
     risk: Mapping[str, float] | None = None,
     layout: Layout | None = None,
-    warn: Callable[[str], object] = _log.warning,
+    warn: Callable[[str], object] = warnings.warn,
 ) -> Iterator[dict[str, Any]]:
     """A state for each close of the first timeframe, from the bars that had closed by then.
 
     `candles` is a file or a DataFrame, several of them, or a mapping from symbol to either.
     `timeframes` defaults to the candles' own. A symbol joins once `warmup` of its bars have closed.
-    `last` gives the newest state alone. Bad input raises here, before the first state.
+    `last` gives the newest state alone. What is left out or mended goes to `warn`.
+    Bad input raises here, before the first state.
     """
     from tradebrief.backtest.candles.market import Market
     from tradebrief.backtest.candles.reading import read_candles

@@ -32,7 +32,9 @@ _ZONED = r"^\d{9,10}(?:\.\d+)?$|^1\d{12,18}(?:\.\d+)?$|(?:Z|UTC|GMT)$|:\d\d.*[+-
 
 def as_text(column: pd.Series) -> pd.Series:
     """A column as stripped text, with every spelling of a missing value made empty."""
-    text = column.astype(str).fillna("").str.normalize("NFKC").str.strip()
+    text = column.astype(str).fillna("").str.strip()
+    if text.str.contains("[^ -~]").any():  # Wide digits and no-break spaces.
+        text = text.str.normalize("NFKC")
     return text.mask(text.str.lower().isin(_MISSING), "")
 
 

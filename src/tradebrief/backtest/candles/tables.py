@@ -198,4 +198,4 @@ def _split(text: str, separator: str, start: int, width: int, name: str) -> pd.D
     if (spilled := filled.iloc[:, width:].any(axis=1)).any():
         problem = f"has more than {width} cells; quote the values that hold {separator!r}"
         raise InputError(f"{name}, line {spilled.idxmax()}", problem)
-    return cells[filled.any(axis=1)].iloc[:, :width]
+    return pd.DataFrame(cells[filled.any(axis=1)].iloc[:, :width])

@@ -1,0 +1,104 @@
+"""Prompts per second and peak memory of `tradebrief replay`, by input size and workers.
+
+    python benchmarks/replay.py [--states 1000 10000] [--workers 1 2]
+
+The states are synthetic. A rate is for the whole command: starting up, parsing, counting the raw
+tokens, building and writing the run. Exits with 1 if the prompts differ between worker counts, or
+if a process takes over 500 MB or over a quarter more than it did on the smallest input.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from tradebrief.telemetry import read_records
+from tradebrief.testing import synthetic_state
+
+MOST_MEGABYTES = 500
+MOST_GROWTH = 1.25
+
+
+class Result(NamedTuple):
+    prompts: int
+    seconds: float
+    megabytes: float
+    raw_tokens: float
+    digest: str
+
+
+def write_states(path: Path, count: int, symbols: int) -> None:
+    """Every state differs, so that no cache can serve one from another."""
+    with gzip.open(path, "wt", compresslevel=1) as file:
+        for seed in range(count):
+            print(json.dumps(synthetic_state(symbols=symbols, seed=seed)), file=file)
+
+
+def measure(states: Path, run: Path, workers: int) -> Result:
+    command = ["-m", "tradebrief", "replay", states, "--out", run, "--workers", str(workers)]
+    started = time.perf_counter()
+    with subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL) as process:
+        # The peak is that of the largest process among the command and its workers.
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit("the replay failed")
+    digest, prompts, raw = hashlib.sha256(), 0, 0
+    for record in read_records(run):
+        digest.update(f"{record.line} {record.digest}\n".encode())
+        prompts, raw = prompts + 1, raw + (record.raw_tokens or 0)
+    run.unlink()
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Result(prompts, seconds, megabytes, raw / prompts, digest.hexdigest())
+
+
+def faults(results: dict[tuple[int, int], Result]) -> list[str]:
+    found = []
+    fewest_states, fewest_workers = min(results)
+    for (count, workers), result in results.items():
+        checks = {
+            "prompts are missing": result.prompts != count,
+            "the prompts differ": result.digest != results[count, fewest_workers].digest,
+            f"over {MOST_MEGABYTES} MB": result.megabytes > MOST_MEGABYTES,
+            "memory grew": result.megabytes
+            > results[fewest_states, workers].megabytes * MOST_GROWTH,
+        }
+        found += [f"{count} states, {workers} workers: {f}" for f, bad in checks.items() if bad]
+    return found
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--states", type=int, nargs="+", default=[1_000, 10_000])
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--symbols", type=int, default=1, help="in each state (%(default)s)")
+    args = parser.parse_args()
+
+    print("| States | Raw tokens each | Workers | Seconds | Prompts/s | Peak MB of a process |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        states, run = Path(folder, "states.jsonl.gz"), Path(folder, "run.jsonl")
+        for count in args.states:
+            write_states(states, count, args.symbols)
+            for workers in args.workers:
+                result = results[count, workers] = measure(states, run, workers)
+                print(
+                    f"| {count:,} | {result.raw_tokens:,.0f} | {workers} | {result.seconds:.1f} "
+                    f"| {result.prompts / result.seconds:.0f} | {result.megabytes:.0f} |",
+                    flush=True,
+                )
+    problems = faults(results)
+    print("", *problems or ["Identical prompts on every worker count; memory is flat."], sep="\n")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,131 @@
+"""Where a run left off. Records are written in input order, so the run is its own checkpoint."""
+
+import hashlib
+import io
+import mmap
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.telemetry import Record, append_records, read_records
+
+if sys.platform != "win32":
+    import fcntl
+
+_SOURCE = re.compile(r"replay:(?P<job>\w+):(?P<size>\d+):(?P<digest>\w+)")
+_REMEDY = "name a new file, or start over with --restart"
+
+
+@dataclass
+class Replayed:
+    """What a run holds, counting the records of earlier attempts."""
+
+    prompts: int = 0
+    failures: int = 0
+    """Bad lines, and prompts that could not be built."""
+    over_budget: int = 0
+    resumed: int = 0
+    """Records that were there before this attempt."""
+
+    def count(self, record: Record) -> None:
+        self.prompts += record.tokens is not None
+        self.failures += record.tokens is None
+        self.over_budget += record.over_budget
+
+
+def source_of(file: io.BufferedReader, job: str) -> str:
+    """The `source` of a replay's records: the job, and the size and hash of its input."""
+    if not file.seekable():
+        return f"replay:{job}:pipe"
+    size = file.seek(0, os.SEEK_END)
+    return f"replay:{job}:{size}:{_digest(file, size)}"
+
+
+def _digest(file: io.BufferedReader, size: int) -> str:
+    digest = hashlib.sha256()
+    file.seek(0)
+    while size and (block := file.read(min(size, 1 << 20))):
+        digest.update(block)
+        size -= len(block)
+    file.seek(0)
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def claim(run: Path, restart: bool) -> Iterator[None]:
+    """Keep a second replay off `run`. The system frees the lock if we are killed."""
+    if run.exists() and not run.is_file():
+        raise InputError(str(run), "is not a file; a run is one JSON Lines file")
+    if run.suffix.lower() == ".gz":
+        raise InputError(str(run), "a run is appended to as plain text; gzip it when it is done")
+    run.parent.mkdir(parents=True, exist_ok=True)
+    lock = run.with_name(f"{run.name}.lock")  # The run's own lock is taken by each append.
+    with lock.open("w") as file:
+        if sys.platform != "win32":
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(str(run), "another replay is writing it; let it finish") from None
+        try:
+            append_records(run)  # Refuses a file that is no run, before anything is cut from it.
+            if restart:
+                os.truncate(run, 0)
+            yield
+        finally:
+            if sys.platform != "win32":
+                lock.unlink(missing_ok=True)
+
+
+def left_off(run: Path, source: str, file: io.BufferedReader, tally: Replayed) -> tuple[int, int]:
+    """The last line of the input that `run` has records for, and how many. Counts into `tally`."""
+    damaged: list[int] = []
+    sources: set[str | None] = set()
+    line = held = 0
+    failed = False
+
+    def refuse_if_damaged(number: int = 0, _fault: str = "") -> None:
+        """A kill tears only the last line. Damage before it would leave a hole."""
+        if damaged:
+            raise InputError(str(run), f"line {damaged[0]} is damaged; {_REMEDY}")
+        damaged.extend([number] if number else [])
+
+    for record in read_records(run, refuse_if_damaged):
+        refuse_if_damaged()
+        if record.source not in sources:
+            _require_same(run, record.source or "", source, file)
+            sources.add(record.source)
+        line, held = record.line or 0, held + 1 if record.line == line else 1
+        failed = record.tokens is None
+        tally.count(record)
+        tally.resumed += 1
+    if failed and source not in sources:
+        problem = f"ends at line {line}, which was bad and may since have changed"
+        raise InputError(str(run), f"{problem}; {_REMEDY}")
+    if damaged:
+        _drop_last_line(run)
+    return line, held
+
+
+def _require_same(run: Path, earlier: str, source: str, file: io.BufferedReader) -> None:
+    """The options must be the same, and the input the same or that with more lines after it."""
+    then, now = _SOURCE.fullmatch(earlier), _SOURCE.fullmatch(source)
+    if not then or not now:
+        problem = "holds records already, and only a replay of a file can resume"
+    elif then["job"] != now["job"]:
+        problem = "was made with other options or another version of tradebrief"
+    elif earlier != source and _digest(file, int(then["size"])) != then["digest"]:
+        problem = "was made from other input"
+    else:
+        return
+    raise InputError(str(run), f"{problem}; {_REMEDY}")
+
+
+def _drop_last_line(run: Path) -> None:
+    with run.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        whole = data.rfind(b"\n", 0, len(data) - 1) + 1
+    os.truncate(run, whole)

@@ -1,0 +1,66 @@
+"""`tradebrief replay`: build a prompt for every state in a JSON Lines file."""
+
+import argparse
+import sys
+from itertools import count
+
+from tradebrief.backtest import Replayed, replay
+from tradebrief.cli import options
+from tradebrief.prompts.files import place_of
+from tradebrief.prompts.text import clip
+from tradebrief.telemetry import Record
+
+_MOST_REPORTED = 50
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="states as JSON Lines, gzipped or not; - reads standard input")
+    add("--out", required=True, metavar="RUN", help="the run to write, or to resume")
+    add("--role", type=options.role_name, choices=options.ROLES, default="strategist")
+    add("--every-symbol", action="store_true", help="one prompt for each symbol of each state")
+    add("--no-text", action="store_true", help="record each prompt's ledger but not its text")
+    add("--restart", action="store_true", help="discard what RUN holds and start over")
+    add("--workers", type=int, default=1, metavar="N", help="build in N processes")
+    add("--scheduler", metavar="ADDRESS", help="build on this Dask cluster")
+    options.add_prompt_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    failures = count()
+
+    def report(record: Record) -> None:
+        if (number := next(failures)) < _MOST_REPORTED:
+            symbol = f" ({clip(record.symbol, 40)})" if record.symbol else ""
+            place = f"{place_of(args.file)}, line {record.line}{symbol}"
+            print(f"{place}: {record.error}", file=sys.stderr)
+        elif number == _MOST_REPORTED:
+            print(f"Further failures are recorded in {args.out} only.", file=sys.stderr)
+
+    done = replay(
+        args.file,
+        args.out,
+        role=args.role,
+        every_symbol=args.every_symbol,
+        text=not args.no_text,
+        workers=args.workers,
+        scheduler=args.scheduler,
+        restart=args.restart,
+        progress=True,
+        on_failure=report,
+        budget=options.budget_of(args),
+        **options.keywords_of(args),
+    )
+    print(f"{args.out}: {_summary(done)}")
+    return 1 if done.failures else 0
+
+
+def _summary(done: Replayed) -> str:
+    def counted(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'s' * (number != 1)}"
+
+    parts = [counted(done.prompts, "prompt"), f"{done.over_budget:,} over budget"]
+    if done.failures:
+        parts.append(counted(done.failures, "failure"))
+    resumed = f" (resumed after {counted(done.resumed, 'record')})" if done.resumed else ""
+    return ", ".join(parts) + resumed

@@ -1,0 +1,269 @@
+import contextlib
+import gzip
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from tradebrief import InputError, Section, TradebriefError, count_tokens, judge, strategist
+from tradebrief.backtest import Replayed, lines, replay, replaying
+from tradebrief.backtest.pools import open_pool
+from tradebrief.backtest.resume import claim
+from tradebrief.telemetry import Record, read_records
+from tradebrief.testing import synthetic_judge_state, synthetic_state
+
+STATES = [synthetic_state(symbols=2, seed=seed) for seed in range(6)]
+LINES = [json.dumps(state).encode() + b"\n" for state in STATES]
+
+
+def records(run):
+    def fail(number, fault):
+        pytest.fail(f"line {number}: {fault}")
+
+    return [replace(record, build_seconds=None) for record in read_records(run, fail)]
+
+
+def digests(run):
+    return [(record.line, record.symbol, record.digest) for record in records(run)]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return tmp_path / "run.jsonl"
+
+
+@pytest.fixture
+def source(tmp_path):
+    path = tmp_path / "states.jsonl"
+    path.write_bytes(b"".join(LINES))
+    return path
+
+
+@pytest.fixture(scope="module")
+def long(tmp_path_factory):
+    """An input of many batches with a bad line in it, and its records from one process."""
+    folder = tmp_path_factory.mktemp("long")
+    (folder / "in").write_bytes(b"".join(LINES * 2) + b"{oops\n" + b"".join(LINES * 2))
+    replay(folder / "in", folder / "run", every_symbol=True)
+    return folder / "in", records(folder / "run")
+
+
+def test_a_replay_builds_what_a_live_service_would(source, run):
+    assert replay(source, run, budget="stretch") == Replayed(prompts=6)
+    for number, (state, record) in enumerate(zip(STATES, records(run), strict=True), 1):
+        raw = count_tokens(json.dumps(state, separators=(",", ":")))
+        live = strategist.build(state, budget="stretch")
+        assert record == Record.of(
+            live, text=True, raw_tokens=raw, source=record.source, line=number
+        )
+
+
+def test_other_roles(cli, source, run):
+    assert cli("replay", source, "--out", run, "--role", "monitor", "--no-text").status == 0
+    assert {(r.role, r.sections[0].text) for r in records(run)} == {("monitor", None)}
+
+    state = synthetic_judge_state()
+    source.write_text(json.dumps(state))
+    assert (
+        cli("replay", source, "--out", run, "--role", "judge", "--every-symbol", "--restart").status
+        == 0
+    )
+    symbols = sorted(state["strategy_context"]["pairs"])
+    assert sorted(digests(run)) == [
+        (1, s, Record.of(judge.build(state, symbol=s)).digest) for s in symbols
+    ]
+
+
+def test_a_changed_role_is_an_option_like_any_other(source, run):
+    def role(text):
+        return strategist.ROLE.add("desk", Section("desk", [text]))
+
+    replay(source, run, role=role("No shorts."))
+    assert "No shorts." in records(run)[0].sections[-1].text
+    assert replay(source, run, role=role("No shorts.")).resumed == 6
+    with pytest.raises(InputError, match="other options"):
+        replay(source, run, role=role("No longs."))
+    with pytest.raises(InputError, match="cannot be sent to other processes"):
+        replay(source, run, role=role("No shorts."), workers=2)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: gzip.compress(text.replace("\n", "\r").encode("utf-16")),
+        lambda text: text.replace("\n", " \n\ufeff").encode() + b"\n\n",
+    ],
+)
+def test_files_as_people_save_them(cli, source, run, tmp_path, save):
+    replay(source, tmp_path / "clean")
+    assert cli("replay", "-", "--out", run, stdin=save(source.read_text())).status == 0
+    assert digests(run) == digests(tmp_path / "clean")
+
+
+def test_bad_lines_are_named_and_the_rest_go_on(cli, source, run, monkeypatch):
+    monkeypatch.setattr(lines, "LONGEST_LINE", longest := 2 * max(map(len, LINES)))
+    bad = [b'{"assets": [', b"[]", b'{"assets": []}', b'"\xff"', b"[" * 5000, b"1" * longest * 2]
+    source.write_bytes(LINES[0] + b"\n" + b"\n".join(bad) + b"\n" + LINES[1])
+    status, out, err = cli("replay", source, "--out", run)
+    assert status == 1
+    assert "2 prompts" in out
+    assert [text.split(": ")[0] for text in err.splitlines()] == [
+        f"{source}, line {number}" for number in range(3, 9)
+    ]
+    assert "not valid JSON at column 13" in err
+    assert [record.line for record in records(run) if record.tokens] == [1, 9]
+
+
+def test_too_small_a_budget_fails_each_symbol_by_name(source, run):
+    failed = []
+    done = replay(source, run, every_symbol=True, budget=10, on_failure=failed.append)
+    assert done == Replayed(failures=12)
+    assert [(r.symbol, r.error_type) for r in failed[:2]] == [
+        (asset["symbol"], "BudgetError") for asset in STATES[0]["assets"]
+    ]
+
+
+def test_a_gzip_that_is_cut_short_keeps_its_whole_lines(source, run):
+    whole = gzip.compress(b"".join(LINES[:4])) + gzip.compress(LINES[4])
+    source.write_bytes(whole[:-200])
+    assert replay(source, run) == Replayed(prompts=4, failures=1)
+    assert (records(run)[-1].line, "cut short" in records(run)[-1].error) == (5, True)
+    source.write_bytes(whole)
+    with pytest.raises(InputError, match="ends at line 5, which was bad"):
+        replay(source, run)
+
+
+def test_a_run_cut_at_any_byte_resumes_to_the_same_records(source, run):
+    source.write_bytes(LINES[0] + b"{oops\n" + LINES[1])
+    replay(source, run, every_symbol=True)
+    whole, expected = run.read_bytes(), records(run)
+    ends = [at for at, byte in enumerate(whole) if byte == ord("\n")]
+    cuts = [0, 5, *ends, *(at + 1 for at in ends), *random.Random(0).sample(range(len(whole)), 5)]
+    for cut in cuts:
+        run.write_bytes(whole[:cut])
+        done = replay(source, run, every_symbol=True)
+        assert (done.prompts, done.failures, done.resumed) == (4, 1, sum(at <= cut for at in ends))
+        assert records(run) == expected
+
+
+def test_states_appended_to_the_input_are_replayed(source, run):
+    replay(source, run)
+    source.write_bytes(b"".join(LINES + LINES[:2]))
+    assert replay(source, run) == Replayed(prompts=8, resumed=6)
+    assert replay(source, run) == Replayed(prompts=8, resumed=8)
+
+
+def test_resuming_refuses_what_would_mix_or_lose_records(cli, source, run):
+    def refusal(*words, stdin=b""):
+        before = run.read_bytes()
+        status, _, err = cli("replay", *words, "--out", run, stdin=stdin)
+        assert (status, run.read_bytes()) == (2, before)
+        return err
+
+    replay(source, run)
+    assert "other options" in refusal(source, "--budget", "9000")
+    assert "other options" in refusal(source, "--every-symbol")
+    with claim(run, restart=False):
+        assert "another replay" in refusal(source, "--restart")
+    run.write_bytes(run.read_bytes().replace(b'"line":2,', b'"line":2', 1))
+    assert "line 2 is damaged" in refusal(source)
+    source.write_bytes(b"".join(LINES[::-1]))
+    assert "other input" in refusal(source)
+    run.write_bytes(LINES[0])
+    assert "other than run records" in refusal(source, "--restart")
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "message"),
+    [
+        (b"\n", [], "holds no states"),
+        (json.dumps(STATES[0], indent=2).encode(), [], "not JSON Lines"),
+        (LINES[0], ["--workers", "0"], "from 1 up"),
+        (LINES[0], ["--workers", "2", "--scheduler", "127.0.0.1:1"], "its own workers"),
+        (LINES[0], ["--every-symbol", "--role", "monitor"], "--every-symbol"),
+        (LINES[0], ["--role", "judge", "--mode", "symbol_local"], "mode"),
+        (LINES[0], ["--profile", "huge"], "'huge' is unknown"),
+        (LINES[0], ["--store", "nowhere"], "nowhere"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_would_fail_every_line_stops_the_replay(cli, source, run, content, words, message):
+    source.write_bytes(content)
+    status, _, err = cli("replay", source, "--out", run, *words)
+    assert (status, message in err) == (2, True)
+    assert not run.exists() or not run.read_bytes()
+
+
+def test_killed_with_workers_and_resumed_without_any_extra(long, run):
+    source, expected = long
+    hide = "import sys; sys.modules.update(dict.fromkeys(['pandas', 'talib', 'distributed']));"
+    small = "from tradebrief.backtest import replaying; replaying._BATCH_LINES = 1;"
+    main = small + "from tradebrief.cli.main import main; sys.exit(main())"
+    command = [sys.executable, "-c", hide + main, "replay", source, "--out", run, "--every-symbol"]
+    with subprocess.Popen([*command, "--workers", "2"], stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: process.poll() is not None or (run.exists() and run.stat().st_size))
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+
+    def is_gone(worker):
+        try:
+            return worker.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(lambda: all(map(is_gone, workers)))
+    assert 0 < run.read_bytes().count(b"\n") < len(expected)
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    assert records(run) == expected
+
+
+def test_a_pool_holds_few_tasks_and_reports_a_dead_worker():
+    def use(spread):
+        taken = []
+        for done, result in enumerate(spread(abs, (taken.append(n) or -n for n in range(200)))):
+            assert (result, len(taken) - done <= 6) == (done, True)
+        list(spread(os._exit, [1]))
+
+    with pytest.raises(TradebriefError, match="again to resume"), open_pool(2, None) as spread:
+        use(spread)
+
+
+def test_a_dask_cluster_gives_the_same_records_though_a_worker_is_killed(long, run, monkeypatch):
+    from distributed import LocalCluster
+
+    source, expected = long
+    mark = run.with_name("killed")
+
+    def kill_the_first_worker_to_get_here(_brief):
+        with contextlib.suppress(FileExistsError):
+            mark.touch(exist_ok=False)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr(replaying, "_BATCH_LINES", 2)
+    role = strategist.ROLE.add("fatal", kill_the_first_worker_to_get_here)
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        replay(source, run, role=role, every_symbol=True, scheduler=cluster.scheduler_address)
+    assert mark.exists()
+    assert [replace(record, source=expected[0].source) for record in records(run)] == expected
