@@ -1,0 +1,64 @@
+"""Look-up questions about a state, whose answers are its own values."""
+
+import re
+from collections import defaultdict
+from itertools import zip_longest
+from random import Random
+
+from tradebrief.evaluation.facts import RULES, Fact, Facts, Value, is_kept, value_of
+
+_WORDING = {
+    "limit": "What is the risk limit {name}?",
+    "position": "What is the quantity of the {subject} position?",
+    "result": "What is today's {name}?",
+    "level": "What is the {name} of {subject}?",
+    "trigger": "What is the {name} of the trigger {subject}?",
+    "indicator": "What is the {name} of {subject}{on}?",
+}
+# A number that stands alone: not the 14 of rsi_14, nor the 4 of 4h.
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?(?!\w|\.\d)")
+_WORD = re.compile(r"\w+")
+_CHOICES = (
+    {"long", "short", "exit", "flat"},
+    {"uptrend", "downtrend", "sideways"},
+    {"low", "normal", "high", "extreme"},
+)
+
+
+def choose(facts: Facts, count: int, rng: Random) -> list[Fact]:
+    """Facts to ask about. Indicators are most of a state, so they get every second question."""
+    kinds: dict[str, list[Fact]] = defaultdict(list)
+    for fact in rng.sample(sorted(facts), len(facts)):
+        # Flags can be guessed, and sentences cannot be marked exactly.
+        guessable = fact.kind == "indicator" and facts[fact] in (0, 1)
+        if (
+            fact.kind in _WORDING
+            and fact.name not in (*RULES, "confidence_grade")
+            and not guessable
+        ):
+            kinds[fact.kind].append(fact)
+    indicators = kinds.pop("indicator", [])
+    return _in_turn(indicators, _in_turn(*kinds.values()))[:count]
+
+
+def _in_turn(*lists: list[Fact]) -> list[Fact]:
+    return [fact for turn in zip_longest(*lists) for fact in turn if fact]
+
+
+def question(fact: Fact) -> str:
+    on = fact.timeframe and f" on the {fact.timeframe} timeframe"
+    return _WORDING[fact.kind].format(**fact._asdict(), on=on) + " Reply with the value only."
+
+
+def is_right(fact: Fact, raw: Value, reply: str) -> bool:
+    """Whether a reply gives the value, to the promised digits. Its first number is its answer."""
+    reply = reply.rpartition("</think>")[2].lower().replace("\u2212", "-")
+    for echoed in filter(None, (fact.subject, fact.name)):
+        reply = re.sub(rf"(?<!\w){re.escape(echoed.lower())}(?!\w)", " ", reply)
+    if isinstance(raw, float):
+        found = _NUMBER.search(reply)
+        return found is not None and is_kept(fact, raw, value_of(found[0].replace(",", "")))
+    answer, words = raw.lower(), set(_WORD.findall(reply))
+    # A reply that lists the choices has not chosen.
+    others = next((choices - {answer} for choices in _CHOICES if answer in choices), set())
+    return words >= set(_WORD.findall(answer)) and not words & others

@@ -1,0 +1,137 @@
+"""The rows that rival layouts are given: chosen, ranked and rounded as a careful engineer would.
+
+They open with exactly the facts that are scored, so a rival loses a fact only for lack of room.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tradebrief.evaluation.facts import (
+    KINDS,
+    STATES,
+    Fact,
+    Facts,
+    Listed,
+    Value,
+    digits_of,
+    facts_of,
+    order_fact,
+    part,
+    records,
+    role_of,
+    value_of,
+)
+from tradebrief.evaluation.scoring import active_rules
+from tradebrief.rules import resolve
+
+_FILL = ("timestamp", "symbol", "side", "qty", "price", "trigger_id", "pnl")
+_FLAT = ("decision", "limit", "result", "account", "screener", "metric")
+_SUBJECTS = {"trigger": "id", "fill": "age", "attempt": "id"}
+
+
+def ranked_rows(state: object, symbol: str | None) -> list[Facts]:
+    """Rows that stand or fall whole, the most important first."""
+    facts = facts_of(state, symbol)
+    read = {"close"} | {resolve(name)[1] for _, rule in active_rules(facts) for name in rule.names}
+
+    def rank(fact: Fact) -> tuple[int, bool]:
+        return KINDS.index(fact.kind), bool(fact.timeframe) and fact.name not in read
+
+    listed = [
+        *_decision(part(state), symbol),
+        *((fact, facts[fact]) for fact in sorted(facts, key=rank)),
+        *(_market if role_of(state) == "strategist" else _trading)(part(state), symbol),
+    ]
+    rows: dict[object, Facts] = defaultdict(dict)
+    for fact, raw in listed:
+        if (value := value_of(raw)) is not None:
+            # A field is one row across its timeframes, and anything else one row a subject.
+            rows[fact.kind, fact.subject, fact.timeframe and fact.name][fact] = _round(fact, value)
+    return list(rows.values())
+
+
+def _round(fact: Fact, value: Value) -> Value:
+    if isinstance(value, str):
+        return value
+    rounded = float(f"{value:.{digits_of(fact)}g}")
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+
+
+def _decision(state: Mapping[str, Any], symbol: str | None) -> Listed:
+    """What any prompt must say before its facts are of use."""
+    yield Fact("decision", "time"), str(part(state, "global_context").get("timestamp") or "nan")
+    yield Fact("decision", "symbol"), symbol
+    for name in ("equity", "cash"):
+        yield Fact("decision", name), part(state, "portfolio").get(name)
+
+
+def _market(state: Mapping[str, Any], symbol: str | None) -> Listed:
+    for name, value in part(state, "global_context", "instrument_recommendation").items():
+        yield Fact("screener", name), value
+    yield from ((Fact("account", name), value) for name, value in part(state, "portfolio").items())
+    held = part(state, "portfolio", "positions")
+    for asset in sorted(records(state["assets"]), key=lambda a: a["symbol"] not in held):
+        if (peer := asset["symbol"]) != symbol:
+            for shot in asset["indicators"][:1]:
+                yield Fact("peer", "close", peer), part(shot).get("close")
+            yield from ((Fact("peer", name, peer), asset.get(name)) for name in STATES)
+
+
+def _trading(state: Mapping[str, Any], symbol: str | None) -> Listed:
+    summary = part(state, "summary")
+    yield from ((Fact("metric", n), value) for n, value in part(summary, "trade_metrics").items())
+    for age, fill in enumerate(reversed(records(summary.get("fills_since_last_judge")))):
+        if symbol in (None, fill.get("symbol")):
+            yield from ((Fact("fill", name, str(age)), fill.get(name)) for name in _FILL)
+    for trigger, counts in part(summary, "trigger_attempts").items():
+        yield from ((Fact("attempt", name, trigger), n) for name, n in part(counts).items())
+
+
+def document(rows: Sequence[Facts], *, uniform: bool = False) -> dict[str, Any]:
+    """The rows as JSON data. `uniform` gives the records of a list the same keys, for tables."""
+    data: dict[str, Any] = {}
+    lists: dict[str, dict[object, dict[str, Any]]] = defaultdict(dict)
+    for fact, value in (pair for row in rows for pair in row.items()):
+        key = _key(fact)
+        if fact.kind in _FLAT:
+            data.setdefault(key, {})[fact.name] = value
+        elif fact.kind == "position":
+            data.setdefault(key, {})[fact.subject] = value
+        elif fact.kind == "order":
+            data.setdefault(key, []).append(value)
+        else:
+            data.setdefault(key)
+            head = {_SUBJECTS.get(fact.kind, "symbol"): fact.subject}
+            head |= {"timeframe": fact.timeframe} if fact.timeframe else {}
+            lists[key].setdefault((fact.subject, fact.timeframe), head)[fact.name] = value
+    for key, found in lists.items():
+        blank = dict.fromkeys(name for record in found.values() for name in record if uniform)
+        data[key] = [blank | record for record in found.values()]
+    return data
+
+
+def _key(fact: Fact) -> str:
+    if fact.kind == "indicator" and not fact.timeframe:
+        return "markets"
+    special = {"order": fact.name, "limit": "risk_limits", "decision": "decision"}
+    return special.get(fact.kind, f"{fact.kind}s")
+
+
+def read_document(data: Mapping[str, Any]) -> Facts:
+    """The scored facts that a decoded `document` holds."""
+    return {fact: value for fact, raw in _read(data) if (value := value_of(raw)) is not None}
+
+
+def _read(data: Mapping[str, Any]) -> Iterator[tuple[Fact, object]]:
+    for key, kind in (("risk_limits", "limit"), ("results", "result")):
+        yield from ((Fact(kind, name), value) for name, value in data.get(key, {}).items())
+    yield from ((Fact("position", "quantity", s), q) for s, q in data.get("positions", {}).items())
+    for name in ("must_fix", "veto"):
+        yield from ((order_fact(name, text), text) for text in data.get(name, ()))
+    for record in data.get("triggers", ()):
+        yield from ((Fact("trigger", n, record["id"]), value) for n, value in record.items())
+    for key, kind in (("levels", "level"), ("markets", "indicator"), ("indicators", "indicator")):
+        for record in data.get(key, ()):
+            place = record["symbol"], record.get("timeframe", "")
+            yield from ((Fact(kind, name, *place), value) for name, value in record.items())

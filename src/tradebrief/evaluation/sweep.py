@@ -1,0 +1,80 @@
+"""Fidelity at several budgets, for our layout and its rivals."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tradebrief.evaluation.layouts import FRAMING, LAYOUTS, WITHOUT_EXTRAS, Task, count
+from tradebrief.evaluation.scoring import score
+from tradebrief.evaluation.states import Case
+from tradebrief.prompts.errors import BudgetError
+from tradebrief.prompts.profiles import budget_for
+from tradebrief.telemetry.quality import share
+
+BUDGETS: tuple[int | str, ...] = (1_500, 2_000, 2_500, 3_000, 4_000, 6_000, "lean")
+_MOST_EXAMPLES = 10
+
+
+@dataclass
+class Point:
+    """The totals of one layout at one budget, over all the prompts of one role."""
+
+    role: str
+    budget: int | str
+    layout: str
+    counts: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, case: Case) -> None:
+        budget = budget_for(self.role, self.budget)
+        self.counts["prompts"] += 1
+        try:
+            text = LAYOUTS[self.layout](Task(case.state, case.symbol, budget, case.instructions))
+        except BudgetError:
+            self.counts["refused"] += 1
+            result = score(case.state, case.symbol, {})  # No prompt keeps nothing.
+        else:
+            used = {"system": count(text.system), "user": count(text.user)}
+            used["total"] = sum(used.values()) + FRAMING
+            self.counts["tokens"] += used["total"]
+            self.counts["overruns"] += any(used[name] > n for name, n in budget.limits.items())
+            result = score(case.state, case.symbol, text.read())
+        self.counts.update(facts=len(result.facts), rules=len(result.rules))
+        self.counts["changed"] += len(result.changed)
+        self.lost.update(result.lost_by_kind)
+        faults = [("lost", result.lost), ("changed", result.changed)]
+        for what, facts in faults:
+            room = _MOST_EXAMPLES - len(self.examples)
+            self.examples += [f"{case.place}: {what} {fact}" for fact in facts[:room]]
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = self.counts
+        built = counts["prompts"] - counts["refused"]
+        return {
+            "role": self.role,
+            "budget": self.budget,
+            "layout": self.layout,
+            **{name: counts[name] for name in ("prompts", "refused", "overruns", "facts", "rules")},
+            "mean_tokens": round(counts["tokens"] / built) if built else None,
+            "facts_kept": share(counts["facts"] - self.lost.total(), counts["facts"]),
+            "rules_agreed": share(counts["rules"] - counts["changed"], counts["rules"]),
+            "lost_by_kind": dict(self.lost),
+            "examples": self.examples,
+        }
+
+
+def sweep(
+    cases: Iterable[Case],
+    budgets: Sequence[int | str] = BUDGETS,
+    layouts: Sequence[str] = WITHOUT_EXTRAS,
+) -> list[dict[str, Any]]:
+    """A row for each role, budget and layout. A budget is a total or a profile."""
+    points: dict[str, list[Point]] = {}
+    for case in cases:
+        if case.role not in points:
+            points[case.role] = [Point(case.role, b, name) for b in budgets for name in layouts]
+        for point in points[case.role]:
+            point.add(case)
+    return [point.to_dict() for of_role in points.values() for point in of_role]
