@@ -1,5 +1,6 @@
 """OTLP export, against receivers that the tests start on loopback."""
 
+import json
 import os
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from recorded import make_prompt
 
 from tradebrief.cli.otlp import exporting
 from tradebrief.telemetry import export, observe
+from tradebrief.testing import synthetic_state
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -77,6 +79,18 @@ def test_spans_and_metrics_arrive(receiver, monkeypatch, capsys):
     assert all(headers["x-team"] == "quant" for _, headers, _ in receiver.posts)
     assert trace.get_tracer_provider() is before
     assert capsys.readouterr() == ("", "")
+
+
+def test_the_build_command_exports_its_ledger_and_no_text(receiver, cli):
+    done = cli("build", "strategist", "-", "--json", stdin=json.dumps(synthetic_state()).encode())
+    prompt = json.loads(done.out)
+    [traces] = received(receiver, "/v1/traces", ExportTraceServiceRequest)
+    names = {span.name for span in traces.resource_spans[0].scope_spans[0].spans}
+    assert names > {"prompt strategist", *(f"section {s['name']}" for s in prompt["sections"])}
+    assert any(name.startswith("retrieval ") for name in names)
+    sent = b"".join(body for _, _, body in receiver.posts)
+    lines = [line for message in prompt["messages"] for line in message["content"].splitlines()]
+    assert [line for line in lines if len(line) > 20 and line.encode() in sent] == []
 
 
 @pytest.mark.parametrize(

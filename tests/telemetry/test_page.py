@@ -78,6 +78,11 @@ def test_the_page_shows_the_run(visit, cli, tmp_path):
     ]
 
 
+def test_a_run_without_replies_shows_its_templates_and_how_to_get_replies(visit):
+    page = visit(report_html(replace(record, template_id="breakout") for record in make_records()))
+    expect(page.locator("#templates")).to_contain_text("breakout6No replies were recorded")
+
+
 def test_layers_are_drawn_to_scale_against_the_budget(visit):
     page, prompt = visit(report_html(make_records())), make_prompt()
     boxes = page.locator(".layer, .budget").evaluate_all(

@@ -33,7 +33,7 @@ function sectionView(entry, largest, opened) {
     bar([entry.tokens / largest, section.color]),
     h("span.value", {}, whole(entry.tokens), entry.cap != null && h("small", {}, `/ ${whole(entry.cap)}`)));
   // What the reader opened stays open from one prompt to the next.
-  const open = body.length > 0 && (opened.get(section) ?? (data.single || omitted > 0));
+  const open = body.length > 0 && (opened.get(section) ?? (omitted > 0 || (data.single && section.message_role !== "system")));
   const node = h(body.length ? "details" : "details.bare", { open }, head, body);
   head.addEventListener("click", () => opened.set(section, !node.open));
   return node;

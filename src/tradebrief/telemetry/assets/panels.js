@@ -28,7 +28,7 @@ function tiles() {
   const ms = (seconds) => `${precise(1000 * seconds)} ms`;
   return h("section.tiles", {},
     tile("Median prompt", whole(tokens.median), `tokens; largest ${whole(tokens.max)}`),
-    tile("Budget used", percent(use.median), "median, of the tightest limit"),
+    tile("Median budget use", percent(use.median), "of the tightest limit"),
     raw && tile("Tokens saved", percent(raw.saved_share),
       `${brief(raw.raw_tokens)} raw, ${brief(raw.sent_tokens)} sent`),
     tile("Cacheable", percent(summary.cacheable_share), "of tokens are fixed text"),
@@ -72,7 +72,7 @@ function savingsCard() {
 function omittedCard() {
   const cut = sections.filter((s) => s.omitted).sort((a, b) => b.omitted - a.omitted);
   const row = (s) => barRow(s.label, bar([s.omitted / cut[0].omitted, s.color]),
-    [whole(s.omitted), h("small", {}, percent(s.omitted_share))],
+    [(s.omitted < 1e5 ? whole : brief)(s.omitted), h("small", {}, percent(s.omitted_share))],
     `${s.label}: items omitted in ${whole(s.prompts_cut)} of ${count(s.prompts, "prompt")}`);
   return card("omitted", "Most omitted", "Items left out, and their share of the section",
     cut.slice(0, MOST_LISTED).map(row),
@@ -80,13 +80,21 @@ function omittedCard() {
     !cut.length && h("p.empty", {}, "No prompt left anything out."));
 }
 
+function templatesCard(footnote) {
+  const routed = Object.entries(summary.templates).slice(0, MOST_LISTED);
+  if (!routed.length) return null;
+  const row = ([name, n]) => barRow(name, bar([n / summary.prompts, "var(--accent)"]), whole(n), name);
+  return card("templates", "Templates", "Prompts routed to each", routed.map(row), footnote);
+}
+
 function qualityCard() {
   const { replies } = summary;
   const make = (...children) =>
     card("quality", "Did it hurt?", "Valid replies by tokens saved, with 95% intervals", children);
   if (!replies) {
-    return make(h("p.empty", {}, "This run recorded no replies. Replay with ",
-      h("code", {}, "--model"), " to set their quality against the tokens saved."));
+    const hint = ["No replies were recorded. Replay with ", h("code", {}, "--model"),
+      " to set their quality against the tokens saved."];
+    return templatesCard(note(hint)) ?? make(h("p.empty", {}, hint));
   }
   const row = (label, band) => {
     const [low, high] = band.interval;

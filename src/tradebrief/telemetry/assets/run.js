@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const { summary } = data;
 const LEDGER = 6; // Numbers per section: name, tokens, shown, omitted, shortened, deduplicated.
 
-const SYSTEM_COLORS = ["#5b6b87", "#8b99b3", "#75708f", "#aeb8cb"];
+const SYSTEM_COLORS = ["#8b99b3", "#56657f", "#bcc5d6", "#75708f"];
 const USER_COLORS = [
   "#3d7fe0", "#22a79a", "#f0b03f", "#e4715a", "#9272d8", "#6cb850", "#e07bb0", "#55bde6",
   "#b98a58", "#2f6f9f", "#c4c64c", "#b0506d", "#7fd0b5", "#c6a8f0", "#f3a683", "#3f8f62",
@@ -14,7 +14,8 @@ const USER_COLORS = [
 const sections = summary.sections;
 const sectionAt = (() => {
   const taken = new Map();
-  for (const section of sections) {
+  // The largest sections get the first, clearest colours.
+  for (const section of [...sections].sort((a, b) => b.tokens - a.tokens)) {
     const palette = section.message_role === "system" ? SYSTEM_COLORS : USER_COLORS;
     const group = `${section.message_role} ${section.role}`;
     const turn = taken.get(group) ?? 0;

@@ -115,6 +115,8 @@ function timelineCard(everything, onView, onPick) {
     const isolate = (layer) => () => ((view.alone = view.alone === layer ? null : layer), draw());
     replace(legend, layers.map((layer) => h("button",
       { "aria-pressed": String(view.alone === layer), onclick: isolate(layer) }, swatch(layer.color), layer.name)));
+    const pooled = most(columns, (column) => column.rows.length);
+    if (pooled > 1) legend.append(note(`Means of up to ${whole(pooled)} prompts; the thin line is the largest.`));
     if (!columns.length) return replace(plot, h("p.empty", {}, "No prompt matches."));
     const drawn = drawChart(columns, layers, plot.clientWidth, view.alone);
     x = drawn.x;
