@@ -1,5 +1,7 @@
 """The judge of an account or of one symbol, and beside it the portfolio `monitor`."""
 
+from typing import TYPE_CHECKING
+
 from tradebrief.judge import monitor
 from tradebrief.judge.building import ROLE, build
 from tradebrief.judge.check_verdict import check_verdict
@@ -7,6 +9,12 @@ from tradebrief.judge.contract import AccountJudgePromptInput, InstrumentJudgePr
 from tradebrief.judge.monitor import PortfolioMonitorPromptInput
 from tradebrief.judge.reading import read
 from tradebrief.judge.verdict import Verdict
+from tradebrief.llm.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from tradebrief.judge.calling import acall, call
+else:
+    __getattr__ = lazy_exports(__name__, {"tradebrief.judge.calling": "acall call"})
 
 __all__ = [
     "ROLE",
@@ -14,7 +22,9 @@ __all__ = [
     "InstrumentJudgePromptInput",
     "PortfolioMonitorPromptInput",
     "Verdict",
+    "acall",
     "build",
+    "call",
     "check_verdict",
     "monitor",
     "read",

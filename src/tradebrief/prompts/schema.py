@@ -53,7 +53,7 @@ def _objects(
     model: "type[BaseModel]", *, verbose: bool
 ) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     root = model.model_json_schema()
-    definitions = {model.__name__: root, **root.get("$defs", {})}
+    definitions = {model.__name__: root, **root.get("$defs", {})}  # A recursive model is in $defs.
     queue = [model.__name__]
     for name in queue:  # Grows as fields name further objects.
         schema = definitions[name]

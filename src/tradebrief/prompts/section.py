@@ -59,6 +59,9 @@ class Item:
         return Item(*(forms or self.forms), **{k: v for k, v in settings.items() if k != "forms"})
 
 
+_ITEM_TYPES = frozenset((str, Item))
+
+
 @dataclass(frozen=True)
 class Section:
     """A named part of a prompt. Sections print in the order given, whatever their priority."""
@@ -106,5 +109,9 @@ class Section:
             raise InputError(place, f"the role must be 'system' or 'user', not {self.role!r}")
         if self.tail and not self.contiguous:
             raise InputError(place, "a tail needs contiguous=True")
-        items = (self.items,) if isinstance(self.items, str | Item) else tuple(self.items)
+        items = (self.items,) if isinstance(self.items, (str, Item)) else tuple(self.items)
+        if not _ITEM_TYPES.issuperset(map(type, items)):
+            for item in items:
+                if not isinstance(item, (str, Item)):
+                    raise InputError(place, f"items are text or Item, not {type(item).__name__}")
         object.__setattr__(self, "items", items)

@@ -106,6 +106,6 @@ def _join(
             shown.append(str(Omission(size - len(shown), kind, pointer)))
             break
         text = summarize(part, child(pointer, key), limit, digits, depth + 1)
-        shown.append(f"{cell(key)}={text}" if isinstance(key, str) else text)
+        shown.append(f"{cell(key, 100, pointer)}={text}" if isinstance(key, str) else text)
         limit -= len(shown[-1]) + 1
     return (" " if kind == "fields" else ", ").join(shown)

@@ -1,13 +1,14 @@
 """What the judge and the screener have told the strategist."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from tradebrief.prompts.markers import child
 from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.reading import (
+    AnyObject,
     Model,
     Pointer,
     Record,
@@ -46,7 +47,7 @@ class Constraints(Record):
     max_trades_per_day: int | None = None
     min_trades_per_day: int | None = None
     max_triggers_per_symbol_per_day: int | None = None
-    symbol_risk_multipliers: dict[str, float] = Field(default_factory=dict)
+    symbol_risk_multipliers: Annotated[dict[str, float], AnyObject] = Field(default_factory=dict)
     disabled_trigger_ids: tuple[str, ...] = ()
     disabled_categories: tuple[str, ...] = ()
     risk_mode: str | None = None
@@ -130,6 +131,6 @@ class Screening(Record):
     strategy_type: str | None = None
     template_id: str | None = None
     regime_view: str | None = None
-    key_levels: dict[str, float | None] = Field(default_factory=dict)
+    key_levels: Annotated[dict[str, float | None], AnyObject] = Field(default_factory=dict)
     expected_hold_timeframe: str | None = None
     confidence: str | None = None

@@ -16,7 +16,8 @@ from tradebrief.prompts.values import entries_of, fields_of
 Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
 Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%-]*)*$")]
 """Where the raw state holds something, for omission markers."""
-Scalar = bool | int | float | str
+AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
+"""Lets a dict field take the host's own model too."""
 
 T = TypeVar("T")
 

@@ -1,5 +1,8 @@
 """The strategist: state in, a plan of triggers out."""
 
+from typing import TYPE_CHECKING
+
+from tradebrief.llm.lazy import lazy_exports
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.building import build, build_each
 from tradebrief.strategist.check import check_plan
@@ -12,6 +15,11 @@ from tradebrief.strategist.modes import read
 from tradebrief.strategist.plan import Plan
 from tradebrief.strategist.role import ROLE
 
+if TYPE_CHECKING:
+    from tradebrief.strategist.calling import acall, call
+else:
+    __getattr__ = lazy_exports(__name__, {"tradebrief.strategist.calling": "acall call"})
+
 __all__ = [
     "ROLE",
     "Brief",
@@ -19,8 +27,10 @@ __all__ = [
     "InstrumentStrategistPromptInput",
     "MultiSymbolStrategistPromptInput",
     "Plan",
+    "acall",
     "build",
     "build_each",
+    "call",
     "check_plan",
     "read",
 ]

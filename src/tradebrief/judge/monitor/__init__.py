@@ -1,16 +1,26 @@
 """The portfolio monitor: aggregates in, a recommendation on the shared limits out."""
 
+from typing import TYPE_CHECKING
+
 from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.monitor.aggregates import read
 from tradebrief.judge.monitor.building import ROLE, build
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
 from tradebrief.judge.recommendation import Recommendation
+from tradebrief.llm.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from tradebrief.judge.calling_monitor import acall, call
+else:
+    __getattr__ = lazy_exports(__name__, {"tradebrief.judge.calling_monitor": "acall call"})
 
 __all__ = [
     "ROLE",
     "PortfolioMonitorPromptInput",
     "Recommendation",
+    "acall",
     "build",
+    "call",
     "check_recommendation",
     "read",
 ]

@@ -131,10 +131,11 @@ def triggers(brief: Brief) -> Section | None:
     ]
     return Section(
         "triggers",
-        items,
+        items or ["none in the state"],
         title=f"Previous triggers of {cell(focus.symbol)}",
         header=trigger_header(usual),
-        counted=True,
+        counted=bool(items),
+        required=not items,
         kind="triggers",
         pointer=common_pointer(t.pointer.rpartition("/")[0] for t in focus.triggers),
         dedupe=False,

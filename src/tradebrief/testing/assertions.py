@@ -1,0 +1,75 @@
+"""The guarantee as assertions. They raise by themselves, so `python -O` cannot switch them off."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
+from tradebrief.prompts.counting import Counter, count_tokens, encoder
+from tradebrief.prompts.draft import count_message
+from tradebrief.prompts.errors import BudgetError
+from tradebrief.prompts.markers import MARKER
+from tradebrief.prompts.prompt import Prompt
+
+
+def assert_guarantee(build: Callable[[Budget], Prompt], budget: Budget | int) -> Prompt | None:
+    """Build twice within `budget`, and check that the prompt is sound and the same both times.
+
+    Returns the prompt, or None if the budget was refused, as one too small for what is required
+    must be.
+    """
+    budget = budget if isinstance(budget, Budget) else Budget(budget)
+    try:
+        prompt = build(budget)
+    except BudgetError as error:
+        _require(error.minimum > error.budget, f"a budget that would do was refused: {error}")
+        return None
+    assert_sound(prompt, budget)
+    _require(build(budget).messages == prompt.messages, "a second build gave other messages")
+    return prompt
+
+
+def assert_sound(prompt: Prompt, budget: Budget | None = None) -> None:
+    """Count the messages afresh, and check the limits, the ledger and the omission markers."""
+    budget = budget or prompt.budget
+    counter: Counter = _uncached if budget.counter is count_tokens else budget.counter
+    spent = {"system": 0, "user": 0, "history": 0}
+    for message in prompt.messages:
+        (message.get("content") or "").encode()
+        side = message["role"] if message["role"] in spent else "history"
+        spent[side] += count_message(message, counter)
+    content = sum(spent.values())
+    spent["framing"] = MESSAGE_FRAMING * len(prompt.messages) + REPLY_FRAMING
+    spent["total"] = content + spent["framing"]
+    for name, tokens in spent.items():
+        claimed = getattr(prompt.tokens, name)
+        _require(tokens == claimed, f"{name} holds {tokens} tokens, the ledger says {claimed}")
+    used = {**spent, "user": spent["user"] + spent["history"]}
+    for name, limit in budget.limits.items():
+        _require(used[name] <= limit, f"{name} holds {used[name]} tokens, over its {limit}")
+    booked = sum(entry.tokens for entry in prompt.sections)
+    _require(booked == content, f"sections add up to {booked} tokens, not {content}")
+
+    text = "\n".join(message.get("content") or "" for message in prompt.messages)
+    for entry in prompt.sections:
+        name = f"section {entry.name!r}"
+        _require(entry.shown + entry.omitted == entry.total, f"{name}: shown + omitted != total")
+        _require(entry.cap is None or entry.tokens <= entry.cap, f"{name} is over its cap")
+        _require(all(m in text for m in entry.markers), f"{name}: a marker is not in the prompt")
+        marked = sum(int(found[1]) for found in MARKER.finditer(entry.text))
+        _require(marked >= entry.omitted, f"{name} omits {entry.omitted} and marks {marked}")
+
+
+def reordered(value: Any) -> Any:
+    """A copy of JSON data with the keys of every object reversed. It must give the same prompt."""
+    if isinstance(value, dict):
+        return {key: reordered(value[key]) for key in reversed(value)}
+    return [reordered(entry) for entry in value] if isinstance(value, list) else value
+
+
+def _uncached(text: str) -> int:
+    return len(encoder()(text))
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise AssertionError(otherwise)
