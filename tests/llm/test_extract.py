@@ -9,8 +9,8 @@ from sample_replies import entry, found, plan, recommendation, verdict
 
 from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.check_verdict import check_verdict
+from tradebrief.llm.errors import CutOffError, InvalidReplyError, UnparsableError
 from tradebrief.llm.extract import MAX_CHARACTERS
-from tradebrief.llm.findings import CutOffError, InvalidReplyError, UnparsableError
 from tradebrief.strategist.check import check_plan
 
 TRICKY = 'Quotes ", braces }{, ```, <think>, </think>, JSON: and \uff5b\uff1a\uff0c\u201c stay.'

@@ -6,16 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tradebrief.llm.findings import (
-    Checked,
-    Finding,
-    ReplyError,
-    error,
-    listed,
-    quoted,
-    warning,
-)
-from tradebrief.llm.reply_model import ReplyModel
+from tradebrief.llm.errors import ReplyError
+from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
 from tradebrief.llm.scan import Candidate, scan
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import check_nesting, parse_json
@@ -23,7 +15,7 @@ from tradebrief.prompts.markers import child
 
 MAX_CHARACTERS = 4 * 1024 * 1024
 
-M = TypeVar("M", bound=ReplyModel)
+M = TypeVar("M", bound=BaseModel)
 ReplyLike = str | Mapping[str, Any] | BaseModel
 
 _ONE_OBJECT = "reply with one complete JSON object"
@@ -45,7 +37,7 @@ class Answer(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def extract(reply: ReplyLike, model: type[ReplyModel]) -> Answer:
+def extract(reply: ReplyLike, model: type[BaseModel]) -> Answer:
     """The object in a reply that is meant as a `model`. Raises `ReplyError` if there is none."""
     try:
         if isinstance(reply, BaseModel):
@@ -76,7 +68,7 @@ def _failure(code: str, message: str, remedy: str) -> ReplyError:
     return ReplyError([error(code, "", message, remedy)])
 
 
-def _from_text(text: str, model: type[ReplyModel]) -> Answer:
+def _from_text(text: str, model: type[BaseModel]) -> Answer:
     if len(text) > MAX_CHARACTERS:
         raise _failure(
             "too_large", f"the reply is over {MAX_CHARACTERS:,} characters", "shorten it"
@@ -104,7 +96,7 @@ def _from_text(text: str, model: type[ReplyModel]) -> Answer:
 
 
 def _contenders(
-    text: str, start: int, candidates: list[Candidate], model: type[ReplyModel]
+    text: str, start: int, candidates: list[Candidate], model: type[BaseModel]
 ) -> list[Candidate]:
     """The objects that read as whole answers rather than as quotations. The last one counts.
 
@@ -118,8 +110,8 @@ def _contenders(
 
     if len(candidates) == 1 and _is_all(text, start, candidates[0]):
         return candidates
-    fields = set(model.model_fields)
-    required = {name for name, about in model.model_fields.items() if about.is_required()}
+    keyed = {about.alias or name: about for name, about in model.model_fields.items()}
+    fields, required = set(keyed), {key for key, about in keyed.items() if about.is_required()}
     marked = next((found for found in reversed(candidates) if after(_MARKED, found, "JSON")), None)
     pool = [
         found

@@ -1,15 +1,15 @@
-"""What a check found in a reply, and the errors for a reply that cannot be used."""
+"""What a check found in a reply."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
-from tradebrief.llm.reply_model import ReplyModel
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.llm.errors import CutOffError, InvalidReplyError, ReplyError, UnparsableError
+from tradebrief.llm.reply_model import as_json
 from tradebrief.prompts.text import escape
 
-T_co = TypeVar("T_co", bound=ReplyModel, covariant=True)
+T_co = TypeVar("T_co", covariant=True)
 Severity = Literal["error", "warning"]
 
 _UNPARSABLE = ("empty_reply", "too_large", "unparsable", "ambiguous_reply")
@@ -56,30 +56,6 @@ def listed(names: Iterable[str], most: int = _LONGEST_LIST) -> str:
     return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
 
 
-class ReplyError(TradebriefError):
-    """A reply that must not be acted on. `findings` says why."""
-
-    def __init__(self, findings: Iterable[Finding]) -> None:
-        self.findings = tuple(findings)
-        super().__init__(self.findings)
-
-    def __str__(self) -> str:
-        first, *rest = self.findings or ("the reply cannot be used",)
-        return f"{first} (and {len(rest)} more)" if rest else str(first)
-
-
-class CutOffError(ReplyError):
-    """The reply stops before its end."""
-
-
-class UnparsableError(ReplyError):
-    """No one answer can be read from the reply."""
-
-
-class InvalidReplyError(ReplyError):
-    """The answer was read, and breaks the schema or a rule."""
-
-
 @dataclass(frozen=True)
 class Checked(Generic[T_co]):
     """A checked reply. `value` is set whenever it fits the schema, so test `valid` or `unwrap`."""
@@ -118,15 +94,19 @@ class Checked(Generic[T_co]):
         """The value of a valid reply. Any other raises the `ReplyError` that fits its status."""
         if self.value is not None and self.valid:
             return self.value
+        raise self.failure()
+
+    def failure(self) -> ReplyError:
+        """The error for a reply that is not valid."""
         kinds = {"cut_off": CutOffError, "unparsable": UnparsableError}
-        raise kinds.get(self.status, InvalidReplyError)(self.findings)
+        return kinds.get(self.status, InvalidReplyError)(self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "valid": self.valid,
             "status": self.status,
             "findings": [found.to_dict() for found in self.findings],
-            "value": None if self.value is None else self.value.to_dict(),
+            "value": as_json(self.value),
         }
 
     def __bool__(self) -> bool:

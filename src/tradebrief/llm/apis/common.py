@@ -1,0 +1,97 @@
+"""A request and its answer, in words that no API owns."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tradebrief.llm.model import Model
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.section import Message
+from tradebrief.telemetry.replies import Usage
+
+
+class Ask(NamedTuple):
+    prompt: Prompt
+    model: Model
+    reserve: int
+    schema: dict[str, Any] | None
+    schema_name: str
+    tools: Sequence[dict[str, Any]]
+    """Each with its `name`, `description` and `parameters`."""
+    must_answer: bool
+    """No more tool calls. The tools stay in the request, or the cached prefix would change."""
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """JSON, if the model wrote it well."""
+
+    @classmethod
+    def of(cls, id: object, name: object, arguments: object) -> "ToolCall":
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+        return cls(str(id or ""), str(name), written)
+
+
+class Completion(NamedTuple):
+    text: str
+    calls: list[ToolCall]
+    ending: Literal["done", "refused", "cut_off", "failed"]
+    reason: str
+    """The provider's word on any ending but `done`."""
+    usage: Usage | None
+    model: str | None
+
+
+def calls_in(message: Mapping[str, Any]) -> list[ToolCall]:
+    """The tool calls of a chat message."""
+    calls = [(call, call.get("function") or call) for call in message.get("tool_calls") or ()]
+    return [ToolCall.of(call.get("id"), f.get("name"), f.get("arguments")) for call, f in calls]
+
+
+def figure(holder: object, *path: str) -> int:
+    """A count from a usage report, where any part may be missing or null."""
+    for key in path:
+        holder = holder.get(key) if isinstance(holder, Mapping) else None
+    return holder if type(holder) is int and holder > 0 else 0
+
+
+def openai_usage(usage: object, given: str, made: str) -> Usage | None:
+    """OpenAI's two APIs differ only in their words for input and output."""
+    counts = Usage(
+        input_tokens=figure(usage, f"{given}_tokens"),
+        output_tokens=figure(usage, f"{made}_tokens"),
+        cache_read_tokens=figure(usage, f"{given}_tokens_details", "cached_tokens"),
+        cache_write_tokens=figure(usage, f"{given}_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=figure(usage, f"{made}_tokens_details", "reasoning_tokens"),
+    )
+    return None if counts == Usage() else counts
+
+
+def marked_opening(prompt: Prompt, kind: str, mark: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The first message as text blocks, with `mark` on the one that is the fixed prefix."""
+    rest = prompt.messages[0]["content"].removeprefix(prompt.prefix)
+    blocks = [{"type": kind, "text": prompt.prefix, **mark}, {"type": kind, "text": rest}]
+    return [block for block in blocks if block["text"].strip()]
+
+
+def openai_caching(ask: Ask, kind: str) -> tuple[list[Message], dict[str, Any]]:
+    """The messages and the keywords that let OpenAI cache the prefix. Other servers get neither."""
+    messages, generation = [dict(m) for m in ask.prompt.messages], ask.model.openai_generation
+    if generation is None or not ask.prompt.prefix:
+        return messages, {}
+    digest = hashlib.sha256(ask.prompt.prefix.encode()).hexdigest()[:24]
+    keywords: dict[str, Any] = {"prompt_cache_key": f"tradebrief-{digest}"}
+    if generation >= (5, 6):  # These would otherwise pay to cache the changing payload each time.
+        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+        messages[0]["content"] = marked_opening(ask.prompt, kind, mark)
+        keywords["prompt_cache_options"] = {"mode": "explicit"}
+    return messages, keywords
+
+
+def strict_format(ask: Ask) -> dict[str, Any]:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", ask.schema_name)[:64]
+    return {"name": name, "schema": ask.schema, "strict": True}

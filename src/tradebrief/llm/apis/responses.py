@@ -1,0 +1,63 @@
+"""OpenAI's Responses."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tradebrief.llm.apis.common import (
+    Ask,
+    Completion,
+    ToolCall,
+    calls_in,
+    openai_caching,
+    openai_usage,
+    strict_format,
+)
+from tradebrief.prompts.section import Message
+
+
+def keywords(ask: Ask) -> dict[str, Any]:
+    messages, caching = openai_caching(ask, "input_text")
+    request = {
+        "model": ask.model.name,
+        "input": [item for message in messages for item in _items(message)],
+        "max_output_tokens": ask.reserve,
+        "store": False,
+        **caching,
+    }
+    if ask.schema:
+        request["text"] = {"format": {"type": "json_schema", **strict_format(ask)}}
+    if ask.tools:
+        request["tools"] = [{"type": "function", **tool, "strict": False} for tool in ask.tools]
+        request["tool_choice"] = "none" if ask.must_answer else "auto"
+    return request
+
+
+def _items(message: Message) -> Iterator[dict[str, Any]]:
+    content = message.get("content") or ""
+    if message["role"] == "tool":
+        call_id = message["tool_call_id"]
+        yield {"type": "function_call_output", "call_id": call_id, "output": content}
+    elif content:
+        yield {"role": message["role"], "content": content}
+    for call_id, name, arguments in calls_in(message):
+        yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+
+
+def read(body: Mapping[str, Any]) -> Completion:
+    usage, model = openai_usage(body.get("usage"), "input", "output"), body.get("model")
+    if failure := body.get("error"):
+        return Completion("", [], "failed", str(failure), usage, model)
+    output, status = body["output"], body.get("status") or "completed"
+    said = [i for i in output if i["type"] == "message" and i.get("phase") != "commentary"]
+    parts = [part for message in said for part in message["content"]]
+    text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+    if refusals := [part["refusal"] for part in parts if part["type"] == "refusal"]:
+        return Completion(text, [], "refused", " ".join(refusals), usage, model)
+    if status == "incomplete":
+        reason = (body.get("incomplete_details") or {}).get("reason") or status
+        filtered = reason == "content_filter"
+        return Completion(text, [], "refused" if filtered else "cut_off", reason, usage, model)
+    asked = [item for item in output if item["type"] == "function_call"]
+    calls = [ToolCall.of(call["call_id"], call["name"], call["arguments"]) for call in asked]
+    ending = status == "completed"
+    return Completion(text, calls, "done" if ending else "failed", status, usage, model)

@@ -1,0 +1,175 @@
+"""The official SDKs: opening a client, and turning its failures into ours."""
+
+import inspect
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urlsplit
+
+from tradebrief.llm.apis import DIALECTS
+from tradebrief.llm.apis.common import Completion, figure
+from tradebrief.llm.errors import ModelTimeoutError, ProviderError
+from tradebrief.llm.findings import error
+from tradebrief.llm.model import Model
+from tradebrief.prompts.errors import InputError, import_extra
+from tradebrief.prompts.text import cut
+
+_CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}
+_NO_KEY = "no-key"  # The SDKs insist on one.
+_REMEDIES = {
+    400: "check the window, the settings, and that the server has structured output",
+    401: "check the key; a base URL gets one only from --key-env",
+    403: "check that the key may use this model",
+    404: "check the model's name, the API and the base URL, which often ends in /v1",
+    429: "call less often, or raise the retries",
+}
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One model's client for the length of a call."""
+
+    model: Model
+    client: Any
+
+    def send(self, keywords: Mapping[str, Any]) -> Completion:
+        with self._failures():
+            return self._read(self._method(DIALECTS[self.model.speaks].create)(**keywords))
+
+    async def asend(self, keywords: Mapping[str, Any]) -> Completion:
+        with self._failures():
+            return self._read(await self._method(DIALECTS[self.model.speaks].create)(**keywords))
+
+    def count(self, keywords: Mapping[str, Any]) -> int:
+        with self._failures():
+            return self._counted(self._ask_count(keywords))
+
+    async def acount(self, keywords: Mapping[str, Any]) -> int:
+        with self._failures():
+            return self._counted(await self._ask_count(keywords))
+
+    def _method(self, path: str) -> Any:
+        return attrgetter(path)(self.client)
+
+    def _ask_count(self, keywords: Mapping[str, Any]) -> Any:
+        dialect = DIALECTS[self.model.speaks]
+        taken = {name: keywords[name] for name in dialect.counted if name in keywords}
+        return self._method(dialect.count)(**taken)
+
+    def _counted(self, answer: Any) -> int:
+        if tokens := figure({"tokens": getattr(answer, "input_tokens", None)}, "tokens"):
+            return tokens
+        raise self._malformed()
+
+    def _read(self, answer: Any) -> Completion:
+        try:  # The SDKs pass on whatever came, unchecked.
+            completion = DIALECTS[self.model.speaks].read(answer.to_dict(warnings=False))
+        except (AttributeError, LookupError, TypeError):
+            raise self._malformed() from None
+        return completion._replace(reason=self._safe(completion.reason))
+
+    def _malformed(self) -> ProviderError:
+        message = f"the server's answer is not that of the {self.model.speaks} API"
+        return ProviderError([error("bad_response", "", message, "check the base URL and the API")])
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        """The SDK's error is dropped, not chained: it holds the request, and so the key."""
+        sdk = import_extra(self.model.provider, self.model.provider)
+        try:
+            yield
+        except sdk.APITimeoutError:
+            message = f"{self.model.name} gave no answer in time"
+            raise ModelTimeoutError([error("timeout", "", message, "raise the timeout")]) from None
+        except sdk.APIConnectionError:
+            place = urlsplit(str(self.client.base_url)).netloc.rpartition("@")[2]
+            remedy = "check the base URL, and that the server is up"
+            found = error("no_connection", "", f"{place} cannot be reached", remedy)
+            raise ProviderError([found]) from None
+        except sdk.APIStatusError as refusal:
+            code = refusal.status_code
+            message = f"HTTP {code}: {self._safe(_explanation(refusal.body))}"
+            remedy = _REMEDIES.get(code, "try again later, or name a fallback model")
+            failure = ProviderError([error("http_error", "", message, remedy)])
+            failure.status_code = code
+            raise failure from None
+        except (sdk.APIError, ValueError, RecursionError):  # Such as a body that is not JSON.
+            raise self._malformed() from None
+
+    def _safe(self, said: str) -> str:
+        """A server's words, short and without the key, which some servers echo."""
+        for name in ("api_key", "auth_token"):
+            if isinstance(key := getattr(self.client, name, None), str) and key:
+                said = said.replace(key, "[key]")
+        head, rest = cut(said, 400)
+        return f"{head}..." if rest else head
+
+
+def _explanation(body: object) -> str:
+    while isinstance(body, Mapping) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return str(body or "no reason was given")
+
+
+@contextmanager
+def connect(model: Model) -> Iterator[Connection]:
+    if model.client is not None:
+        yield _own(model, asynchronous=False)
+        return
+    with _client_class(model, "")(**client_keywords(model)) as client:
+        yield Connection(model, client)
+
+
+@asynccontextmanager
+async def aconnect(model: Model) -> AsyncIterator[Connection]:
+    if model.client is not None:
+        yield _own(model, asynchronous=True)
+        return
+    async with _client_class(model, "Async")(**client_keywords(model)) as client:
+        yield Connection(model, client)
+
+
+def _own(model: Model, *, asynchronous: bool) -> Connection:
+    if not hasattr(model.client, DIALECTS[model.speaks].create.partition(".")[0]):
+        raise InputError("client", f"does not speak the {model.speaks} API; set api to its own")
+    if inspect.iscoroutinefunction(model.client.close) != asynchronous:
+        raise InputError("client", "call() takes a plain client, and acall() an async one")
+    return Connection(model, model.client)
+
+
+def _client_class(model: Model, prefix: str) -> Any:
+    return getattr(import_extra(model.provider, model.provider), prefix + _CLASSES[model.provider])
+
+
+def client_keywords(model: Model) -> dict[str, Any]:
+    """How to open the model's client. Raises if the SDK or the key is missing."""
+    sdk = import_extra(model.provider, model.provider)
+    keywords = {"api_key": _key(model), "timeout": model.timeout, "max_retries": model.retries}
+    if model.base_url is None:
+        return keywords
+    # What the environment holds for the provider is not for another server.
+    lines = os.environ.get(f"{model.provider.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    url, own = model.base_url.rstrip("/"), {"authorization": f"Bearer {keywords['api_key']}"}
+    if model.provider == "anthropic":
+        url, own = url.removesuffix("/v1"), {"x-api-key": str(keywords["api_key"])}
+    else:
+        names += ["OpenAI-Organization", "OpenAI-Project"]
+    headers = {name: own.get(name.lower(), sdk.omit) for name in names}
+    return {**keywords, "base_url": url, "default_headers": headers}
+
+
+def _key(model: Model) -> str:
+    if model.base_url is not None and model.key_env is None:
+        return _NO_KEY
+    name = model.key_env or f"{model.provider.upper()}_API_KEY"
+    key = os.environ.get(name, "").strip()
+    if key and key.isascii() and key.isprintable():
+        return key
+    if name != name.upper() and name not in os.environ:  # It may be the key, so it is not shown.
+        raise InputError("--key-env", "no such variable; give the variable's name, not the key")
+    problem = "holds characters that no key has" if key else "is not set"
+    raise InputError(name, f"{problem}; put the key there, or give a server with --base-url")

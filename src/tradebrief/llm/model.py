@@ -1,0 +1,136 @@
+"""A model: where it is, how to speak to it and how much it holds."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
+from typing import Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from tradebrief.prompts.counting import Counter
+from tradebrief.prompts.errors import InputError
+
+Api = Literal["responses", "chat", "anthropic"]
+
+# Not gpt-oss: whoever serves open weights sets their window.
+_OPENAI = re.compile(r"(?:ft:)?(?:(?:chat)?gpt-(\d+)(?:\.(\d+))?(o)?|o\d+(?:-|$))")
+
+
+@dataclass(frozen=True)
+class Model:
+    """Plain data that holds no key, so it is safe to log and to send to another process."""
+
+    name: str
+    _: KW_ONLY
+    base_url: str | None = None
+    """Another server, such as Ollama, vLLM or llama.cpp. It gets a key only from `key_env`."""
+    api: Api | None = None
+    """By default `anthropic` for a Claude, `chat` at a base URL, and otherwise `responses`."""
+    window: int | None = None
+    """Tokens of input and reply together. Needed for any but OpenAI's and Anthropic's models."""
+    reserve: int | None = None
+    """The most tokens for a reply, reasoning included, in place of the budget's reserve."""
+    tokenizer: str | Counter | None = None
+    """A Hugging Face name or path, a function that counts, or `provider` for its count endpoint."""
+    key_env: str | None = None
+    """The environment variable that holds the key, in place of the SDK's own."""
+    timeout: float = 120.0
+    """Seconds to wait on each try."""
+    retries: int = 2
+    """The SDK's retries after a timeout, a 429, a 5xx or a lost connection."""
+    structured: bool = True
+    """Send the reply's JSON Schema. Turn it off for a server that has no structured output."""
+    allow_shortfall: bool = False
+    """Only warn when the server reports far fewer input tokens than were sent."""
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """More of the request's body, such as `{"temperature": 0}`."""
+    fallback: "Model | str | None" = None
+    """Asked afresh when this model gives no valid reply."""
+    client: Any = field(default=None, repr=False, compare=False)
+    """Your own SDK client, used as it is in place of the URL, key, timeout and retries."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise InputError("model", "give a name, such as gpt-5-mini or claude-haiku-4-5")
+        if self.api not in (None, *get_args(Api)):
+            raise InputError("api", f"{self.api!r} is unknown; use {', '.join(get_args(Api))}")
+        if self.base_url is not None:
+            _check_url(self.base_url)
+        for name in ("window", "reserve"):
+            if (tokens := getattr(self, name)) is not None:
+                require_count(name, tokens, least=1)
+        require_count("retries", self.retries)
+        if type(self.timeout) not in (int, float) or not 0 < self.timeout < math.inf:
+            raise InputError("timeout", f"give a positive number of seconds, not {self.timeout!r}")
+        if self.tokenizer == "provider" and self.speaks == "chat":
+            problem = "the chat API has no count endpoint; name a Hugging Face tokenizer"
+            raise InputError("tokenizer", problem)
+        if self.settings.get("stream"):
+            raise InputError("settings", "a reply is checked whole; leave stream out")
+
+    @classmethod
+    def of(cls, model: "Model | str") -> "Model":
+        return model if isinstance(model, Model) else cls(model)
+
+    @property
+    def speaks(self) -> Api:
+        """The API in use."""
+        if self.api is not None:
+            return self.api
+        if self.name.lower().startswith("claude"):
+            return "anthropic"
+        return "chat" if self.base_url else "responses"
+
+    @property
+    def provider(self) -> Literal["openai", "anthropic"]:
+        """Whose SDK makes the call."""
+        return "anthropic" if self.speaks == "anthropic" else "openai"
+
+    @property
+    def openai_generation(self) -> tuple[int, int] | None:
+        """Such as (5, 6). GPT-4o and the o series count as (4, 1). None if it is not OpenAI's."""
+        if not (found := _OPENAI.match(self.name.lower())):
+            return None
+        return (4, 1) if found[3] or not found[1] else (int(found[1]), int(found[2] or 0))
+
+    @property
+    def capacity(self) -> int:
+        """The stated window, or else the published one."""
+        maker = "openai" if self.openai_generation else "anthropic"
+        if window := self.window or _published_window(self.name, maker):
+            return window
+        remedy = "state it in tokens with --window, or Model(window=...)"
+        raise InputError("model", f"the window of {self.name[:80]!r} is not known; {remedy}")
+
+    def with_fallbacks(self) -> list["Model"]:
+        return [self, *(Model.of(self.fallback).with_fallbacks() if self.fallback else ())]
+
+
+def require_count(name: str, value: object, least: int = 0) -> None:
+    if type(value) is not int or value < least:
+        raise InputError(name, f"give a whole number, {least} or more, not {value!r}")
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or " " in url or not url.isprintable():
+        raise InputError("base URL", "give one such as http://127.0.0.1:11434/v1")
+    if parts.username or parts.password or parts.query:
+        problem = "must hold no credentials or query; name the key's variable with --key-env"
+        raise InputError("base URL", problem)
+
+
+@cache
+def _published_window(name: str, maker: str) -> int | None:
+    """From the list that ships with genai-prices. No network is used."""
+    from genai_prices import Usage, calc_price
+
+    try:
+        return calc_price(Usage(), name, provider_id=maker).model.context_window
+    except LookupError:
+        return None

@@ -1,0 +1,174 @@
+"""From a prompt to a request that fits a model's window."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from tradebrief.llm.apis import DIALECTS
+from tradebrief.llm.apis.common import Ask
+from tradebrief.llm.clients import connect
+from tradebrief.llm.model import Model
+from tradebrief.llm.reply import Reply, as_reply
+from tradebrief.llm.schemas import UnsupportedSchemaError, provider_schema
+from tradebrief.llm.tokenizers import estimate, exact_counter
+from tradebrief.llm.tools import Tool
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.draft import count_message
+from tradebrief.prompts.errors import BudgetError, InputError
+from tradebrief.prompts.profiles import BudgetLike, budget_for
+from tradebrief.prompts.prompt import Prompt
+
+Build = Callable[[Budget], Prompt]
+ReplyLike = Reply[Any] | type[BaseModel] | None
+
+# What a server adds around our text, set high: no provider publishes it for every model.
+_PER_MESSAGE, _PER_REQUEST, _FOR_SCHEMA, _FOR_TOOLS = 8, 64, 64, 600
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The requests of one call to one model: all that stays the same from round to round."""
+
+    model: Model
+    budget: Budget
+    reply: Reply[Any] | None = None
+    tools: Sequence[Tool] = ()
+    ask_count: Callable[[dict[str, Any]], int] | None = None
+    """The provider's count endpoint, used if the model asks for it."""
+
+    @property
+    def reserve(self) -> int:
+        if reserve := self.model.reserve or self.budget.reserve:
+            return reserve
+        raise InputError("budget.reserve", "a reply needs room; give 1 token or more")
+
+    @property
+    def asks_provider(self) -> bool:
+        return self.ask_count is not None and self.model.tokenizer == "provider"
+
+    @property
+    def estimated(self) -> bool:
+        return not self.asks_provider and exact_counter(self.model) is None
+
+    @cached_property
+    def schema(self) -> tuple[dict[str, Any] | None, str]:
+        """The schema to send, or why there is none though one was wanted."""
+        if self.reply is None or not self.model.structured:
+            return None, ""
+        try:
+            return provider_schema(self.reply.model, self.model.provider), ""
+        except UnsupportedSchemaError as why:
+            return None, f"no schema was sent for {why}"
+
+    def keywords(self, prompt: Prompt, *, must_answer: bool = False) -> dict[str, Any]:
+        name = self.reply.model.__name__ if self.reply else ""
+        tools = [tool.definition() for tool in self.tools]
+        ask = Ask(prompt, self.model, self.reserve, self.schema[0], name, tools, must_answer)
+        keywords = DIALECTS[self.model.speaks].keywords(ask)
+        for key, value in self.model.settings.items():
+            if isinstance(keywords.get(key), dict) and isinstance(value, dict):
+                keywords[key] |= value
+            elif key in ("store", "prompt_cache_key") or key not in keywords:
+                keywords.setdefault("extra_body", {})[key] = value
+            else:
+                problem = f"{key!r} comes from the prompt, the reserve or the reply; leave it out"
+                raise InputError("settings", problem)
+        return keywords
+
+    def text_tokens(self, prompt: Prompt) -> int:
+        counter = exact_counter(self.model) or estimate
+        return sum(count_message(message, counter) for message in prompt.messages)
+
+    @cached_property
+    def overhead(self) -> int:
+        """The schema, the tool definitions and the chat template's own text."""
+        counter, tokens = exact_counter(self.model) or estimate, _PER_REQUEST
+        if schema := self.schema[0]:
+            tokens += counter(json.dumps(schema)) + _FOR_SCHEMA
+        if self.tools:
+            tokens += counter(json.dumps([tool.definition() for tool in self.tools])) + _FOR_TOOLS
+        return tokens
+
+    def measure(self, prompt: Prompt) -> int:
+        """The whole request, in the model's tokens."""
+        if self.ask_count and self.asks_provider:
+            return self.ask_count(self.keywords(prompt))
+        return self.text_tokens(prompt) + _PER_MESSAGE * len(prompt.messages) + self.overhead
+
+    def fit(self, build: Build) -> tuple[Prompt, int]:
+        """The prompt within the budget, built smaller until it fits the window too, and its size.
+
+        The budget keeps its own units, so a prompt that fits is the same for every model.
+        """
+        room, prompt = self.model.capacity - self.reserve, build(self.budget)
+        while (size := self.measure(prompt)) > room:
+            before, fixed = prompt.tokens.total, 0 if self.asks_provider else self.overhead
+            total = min(before * max(room - fixed, 0) // (size - fixed), before - 1)
+            try:
+                prompt = build(replace(self.budget, total=total))
+            except BudgetError as short:
+                if short.minimum < before:
+                    prompt = build(replace(self.budget, total=short.minimum))
+            if prompt.tokens.total >= before:
+                largest = max(prompt.sections, key=lambda entry: entry.tokens)
+                window, least = self.model.capacity, size + self.reserve
+                raise BudgetError(largest.name, largest.tokens, window, "window", least)
+        return prompt, size
+
+
+def as_build(prompt: Prompt | Build, budget: BudgetLike) -> tuple[Build, Budget]:
+    """A finished prompt stands as a builder that cannot go smaller."""
+    if not isinstance(prompt, Prompt):
+        if not isinstance(budget, Budget | int):
+            raise InputError("budget", "give a Budget or a number of tokens to build within")
+        return prompt, budget_for("", budget)
+
+    def same(within: Budget) -> Prompt:
+        for name, limit in within.limits.items():
+            if (need := spent(prompt)[name]) > limit:
+                raise BudgetError("prompt", need, limit, name, need)
+        return prompt
+
+    role = prompt.meta.get("role") or ""
+    return same, prompt.budget if budget is None else budget_for(role, budget)
+
+
+def spent(prompt: Prompt) -> dict[str, int]:
+    """What counts against each of a budget's limits."""
+    tokens = prompt.tokens
+    return {"system": tokens.system, "user": tokens.user + tokens.history, "total": tokens.total}
+
+
+def fit_window(
+    build: Prompt | Build,
+    model: Model | str,
+    *,
+    budget: BudgetLike = None,
+    reply: ReplyLike = None,
+    tools: Sequence[Tool] = (),
+) -> Prompt:
+    """The prompt that `build` gives within `budget`, smaller if the model's window needs that.
+
+    Raises `BudgetError` when what is required does not fit beside the schema, tools and reserve.
+    """
+    model, (build, budget) = Model.of(model), as_build(build, budget)
+    requests = Requests(model, budget, as_reply(reply), tools)
+    if model.tokenizer != "provider":
+        return requests.fit(build)[0]
+    with connect(model) as connection:
+        return replace(requests, ask_count=connection.count).fit(build)[0]
+
+
+def request(
+    prompt: Prompt, model: Model | str, *, reply: ReplyLike = None, tools: Sequence[Tool] = ()
+) -> dict[str, Any]:
+    """Keywords for your own client's `create`. Raises `BudgetError` if they overflow the window."""
+    fit_window(prompt, model, reply=reply, tools=tools)
+    requests = Requests(Model.of(model), prompt.budget, as_reply(reply), tools)
+    if why := requests.schema[1]:
+        raise InputError("reply", f"{why}; use Model(structured=False)")
+    return requests.keywords(prompt)

@@ -1,0 +1,97 @@
+"""The account of a call: what was sent, what came back and what it used."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from tradebrief.llm.findings import Finding
+from tradebrief.llm.reply_model import as_json
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.telemetry.replies import Outcome, Usage
+
+if TYPE_CHECKING:
+    from tradebrief.telemetry.records import Record
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Round:
+    """One request, with its reply if one came."""
+
+    model: str
+    prompt: Prompt = field(repr=False)
+    """All that was sent, tool results and repair notes included, with its ledger."""
+    counted: int
+    """The request in the model's tokens, schema and tools included, as held against its window."""
+    estimated: bool
+    """Whether that count is a margin, and not from the model's tokenizer or its provider."""
+    text: str = field(default="", repr=False)
+    tool_calls: tuple[str, ...] = ()
+    """Each as `name(arguments)`."""
+    usage: Usage | None = None
+    findings: tuple[Finding, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "prompt_tokens": self.prompt.tokens.total,
+            "counted": self.counted,
+            "estimated": self.estimated,
+            "text": self.text,
+            "tool_calls": list(self.tool_calls),
+            "usage": self.usage and asdict(self.usage),
+            "findings": [found.to_dict() for found in self.findings],
+        }
+
+
+@dataclass(frozen=True)
+class Result(Generic[T_co]):
+    """A valid reply. The result that an error carries has None as its value."""
+
+    value: T_co
+    outcome: Outcome
+    model: str
+    """The last model asked, which is the fallback if the first one failed."""
+    prompt: Prompt = field(repr=False)
+    """The first prompt for that model."""
+    rounds: tuple[Round, ...] = field(default=(), repr=False)
+    findings: tuple[Finding, ...] = ()
+    """On the last reply. A valid one has only warnings."""
+    warnings: tuple[str, ...] = ()
+    """On the call, such as that it fell back or that the window shrank the prompt."""
+
+    @property
+    def text(self) -> str:
+        """The last reply as the model wrote it."""
+        return self.rounds[-1].text if self.rounds else ""
+
+    @property
+    def repairs(self) -> int:
+        return self.outcome.repairs
+
+    @property
+    def usage(self) -> Usage | None:
+        """The sum over all rounds, or None if the server reported nothing."""
+        reported = [one.usage for one in self.rounds if one.usage]
+        return sum(reported, Usage()) if reported else None
+
+    def record(self, **more: Any) -> "Record":
+        """A line for a run's file. The keywords are those of `Record.of`."""
+        from tradebrief.telemetry.records import Record
+
+        own: dict[str, Any] = {"model": self.model, "usage": self.usage, "outcome": self.outcome}
+        return Record.of(self.prompt, **own, **more)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `tradebrief call --json` prints."""
+        return {
+            "valid": self.outcome.status == "valid",
+            **asdict(self.outcome),
+            "model": self.model,
+            "value": as_json(self.value),
+            "findings": [found.to_dict() for found in self.findings],
+            "warnings": list(self.warnings),
+            "usage": self.usage and asdict(self.usage),
+            "rounds": [one.to_dict() for one in self.rounds],
+            "prompt": self.prompt.to_dict(),
+        }

@@ -1,0 +1,140 @@
+"""Tools that a model may call before it answers. The built-in ones only read."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from tradebrief.llm.apis.common import ToolCall
+from tradebrief.prompts.errors import InputError, TradebriefError
+from tradebrief.prompts.expand import resolve, value_section
+from tradebrief.prompts.files import parse_json
+from tradebrief.prompts.markers import MARKER
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import clip
+from tradebrief.retrieval import Filter, Results, Store, search_files
+from tradebrief.retrieval.folders import PathLike
+from tradebrief.retrieval.routing import current_store
+from tradebrief.telemetry import retrieval_span
+
+_QUERY = {
+    "type": "object",
+    "properties": {"query": {"type": "string"}},
+    "required": ["query"],
+}
+_POINTER = {
+    "type": "object",
+    "properties": {"pointer": {"type": "string"}, "skip": {"type": "integer"}},
+    "required": ["pointer"],
+}
+_LONGEST_ARGUMENT = 2_000
+_NEEDS = {
+    "expand": "needs the raw state, since a typed contract keeps no pointers' targets",
+    "search_files": "needs a folder; give one with --files",
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function for the model. A `TradebriefError` that it raises goes back as its result."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """The JSON Schema of its arguments."""
+    run: Callable[[Mapping[str, Any]], Section | str]
+    """From the model's arguments, unchecked, to a result that is then fitted to the room left."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise InputError("tool", f"{self.name!r} needs 1 to 64 letters, digits, _ or -")
+
+    def definition(self) -> dict[str, Any]:
+        about = {"name": self.name, "description": self.description}
+        return {**about, "parameters": dict(self.parameters)}
+
+
+Choice = bool | Sequence[str | Tool]
+"""True for every built-in tool that can work, or some by name along with any of your own."""
+
+
+def answer_call(call: ToolCall, tools: Sequence[Tool]) -> Section:
+    """A bad call gets an answer that says what to change, so the model can still reply."""
+    try:
+        tool = next((tool for tool in tools if tool.name == call.name), None)
+        if tool is None:
+            raise InputError("", f"no such tool; use {', '.join(tool.name for tool in tools)}")
+        arguments = parse_json(call.arguments.strip() or "{}", "arguments")
+        if not isinstance(arguments, dict):
+            raise InputError("arguments", "give one JSON object")
+        found = tool.run(arguments)
+    except TradebriefError as failure:
+        return Section(call.name, [f"error: {clip(str(failure), 600)}"])
+    return found if isinstance(found, Section) else value_section(call.name, found, "")
+
+
+def read_only_tools(
+    choice: Choice = True,
+    *,
+    state: object = None,
+    store: Store | PathLike | None = None,
+    files: PathLike | None = None,
+    at: datetime | None = None,
+    role: str | None = None,
+) -> list[Tool]:
+    """`expand` over all of `state`, `search_references` and `search_files`, as known `at` a time.
+
+    `state` may be a function that gives it, which runs only if the model expands something.
+    """
+    document = cache(state) if callable(state) else lambda: state
+
+    def expand(arguments: Mapping[str, Any]) -> Section:
+        pointer, skip = _text(arguments, "pointer"), arguments.get("skip") or 0
+        if type(skip) is not int or skip < 0:
+            raise InputError("skip", "give a whole number, 0 or more")
+        if marker := MARKER.search(pointer):
+            pointer = marker[3] or pointer
+        return value_section("expand", resolve(document(), pointer), pointer, skip=skip)
+
+    def references(arguments: Mapping[str, Any]) -> Section:
+        with retrieval_span("built-in" if store is None else "store"):
+            opened = store if isinstance(store, Store) else current_store(store)
+            query = _text(arguments, "query")
+            return _passages(opened.search(query, where=Filter(role=role), at=at))
+
+    def documents(arguments: Mapping[str, Any]) -> Section:
+        with retrieval_span("files"):
+            return _passages(search_files(files or "", _text(arguments, "query"), at=at))
+
+    about = "Show what an [omitted ...] marker left out, by its pointer. skip pages through it."
+    offered = {
+        "expand": Tool("expand", about, _POINTER, expand),
+        "search_references": Tool(
+            "search_references", "Search the strategies and reply rules.", _QUERY, references
+        ),
+        "search_files": Tool("search_files", "Search the desk's documents.", _QUERY, documents),
+    }
+    lacking = {"expand": state is None, "search_files": files is None}
+    if isinstance(choice, bool):
+        return [tool for name, tool in offered.items() if choice and not lacking.get(name)]
+    chosen = [choice] if isinstance(choice, str) else choice
+    for name in (name for name in chosen if not isinstance(name, Tool)):
+        if name not in offered:
+            raise InputError("tools", f"{name!r} is unknown; use {', '.join(offered)}")
+        if lacking.get(name):
+            raise InputError("tools", f"{name} {_NEEDS[name]}")
+    return [tool if isinstance(tool, Tool) else offered[tool] for tool in chosen]
+
+
+def _text(arguments: Mapping[str, Any], name: str) -> str:
+    value = arguments.get(name)
+    if not isinstance(value, str) or len(value) > _LONGEST_ARGUMENT:
+        raise InputError(name, f"give text of at most {_LONGEST_ARGUMENT} characters")
+    return value
+
+
+def _passages(results: Results) -> Section:
+    items = [Item(found.render(), id=found.id) for found in results.references]
+    return Section("passages", items, kind="passages")

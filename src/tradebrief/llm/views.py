@@ -1,0 +1,141 @@
+"""What `expand` may show of a state: a copy from which the rest is gone, by any pointer.
+
+Hosts copy snapshots into reports and spell symbols as they please, so two rules overlap. Whatever
+names another symbol is withheld. So is whatever looks like a snapshot, unless it is known to
+belong to a symbol that the prompt may see.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.files import MAX_NESTING
+from tradebrief.prompts.times import read_time
+from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.rules.identifiers import SNAPSHOT_FIELDS, STRUCTURE_NAMES
+from tradebrief.shaping.symbols import symbol_key
+
+WITHHELD = "withheld"
+PORTFOLIO_KEYS = ("portfolio", "cohorts", "allocations", "envelope", "risk_params")
+
+_MARKET_FIELDS = frozenset((*SNAPSHOT_FIELDS, *STRUCTURE_NAMES))
+_NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id")
+_TIME_FIELDS = ("as_of", "timestamp", "time", "published_at")
+_WORD = re.compile(r"[^\W_]+")
+_READING = re.compile(r"""\b(\w++)\\*+["']?\s*+[:=]\s*+["']?-?\d""")
+_DIGIT = re.compile(r"\d")
+_LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
+
+
+class View:
+    """With no `own` symbols every symbol may be seen, and only what is after `at` is withheld.
+
+    Under the top-level keys in `shared`, such as the portfolio, other symbols may be named.
+    """
+
+    def __init__(
+        self,
+        at: datetime | None,
+        own: Collection[str] | None = None,
+        symbols: Collection[str] = (),
+        shared: Collection[str] = (),
+    ) -> None:
+        self._at, self._shared, self._local = at, shared, own is not None
+        self._own_names = set(own or ())
+        self._peers = {symbol_key(name) for name in symbols if name not in self._own_names}
+        self._own = {symbol_key(name) for name in self._own_names} - self._peers
+
+    def of(self, state: object) -> dict[str, Any]:
+        shown = {}
+        for key, value in (fields_of(state) or {}).items():
+            names = self._local and key not in self._shared
+            shown |= self._fields({key: value}, owned=not self._local, names=names, above=())
+        return shown
+
+    def _copy(self, value: Any, owned: bool, names: bool, above: tuple[int, ...]) -> Any:
+        """`owned`: market data here is a visible symbol's. `names`: a peer's name hides things."""
+        if isinstance(value, str):
+            return WITHHELD if self._local and self._tells(value, owned, names) else value
+        if value is None or isinstance(value, int | float):
+            return value
+        if id(value) in above or len(above) > MAX_NESTING:
+            return WITHHELD
+        above = (*above, id(value))
+        if (fields := fields_of(value)) is not None:
+            return self._record(fields, owned, names, above)
+        if (entries := entries_of(value)) is not None:
+            if names and self._is_peer_row(entries):
+                return WITHHELD
+            return [self._copy(entry, owned, names, above) for entry in entries]
+        # Anything else prints as its text, which for a data frame would be a table of prices.
+        text = str(value)
+        return value if self._copy(text, owned, names, above) is text else WITHHELD
+
+    def _record(
+        self, fields: Mapping[Any, Any], owned: bool, names: bool, above: tuple[int, ...]
+    ) -> Any:
+        if any(self._is_later(fields.get(name)) for name in _TIME_FIELDS) and len(above) > 1:
+            return WITHHELD
+        if self._local:
+            named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
+            if named:
+                owned = all(map(self._is_own, named))
+            if names and named and not owned:
+                return WITHHELD
+            if not owned and len(_MARKET_FIELDS.intersection(map(_lower, fields))) > 1:
+                return WITHHELD
+            if names and not named and len(above) > 1 and self._is_peer_row([*fields.values()]):
+                return WITHHELD
+        return self._fields(fields, owned, names, above)
+
+    def _fields(
+        self, fields: Mapping[Any, Any], owned: bool, names: bool, above: tuple[int, ...]
+    ) -> dict[Any, Any]:
+        shown = {}
+        for key, value in fields.items():
+            name, is_market = str(key), _lower(key) in _MARKET_FIELDS
+            if self._local and self._is_own(name):
+                shown[key] = self._copy(value, True, names, above)
+            elif not owned if is_market else names and self._names_peer(name):
+                shown[key] = WITHHELD
+            else:
+                shown[key] = self._copy(value, owned, names, above)
+        return shown
+
+    def _is_own(self, name: str) -> bool:
+        return name in self._own_names or symbol_key(name) in self._own
+
+    def _is_peer_row(self, values: Sequence[Any]) -> bool:
+        """Whether figures stand beside a peer's name, whatever the field that holds it."""
+        texts = [value for value in values if isinstance(value, str)]
+        return len(texts) < len(values) and any(
+            symbol_key(text) in self._peers and not self._is_own(text) for text in texts
+        )
+
+    def _names_peer(self, text: str) -> bool:
+        words = _WORD.findall(text.upper())
+        return any(
+            "".join(words[start : start + size]) in self._peers
+            for size in range(1, _LONGEST_SYMBOL + 1)
+            for start in range(len(words) - size + 1)
+        )
+
+    def _tells(self, text: str, owned: bool, names: bool) -> bool:
+        """Whether text may hold a peer's figures, as a snapshot dumped into a string does."""
+        if not _DIGIT.search(text) or self._is_own(text):
+            return False
+        if names and self._names_peer(text):
+            return True
+        return not owned and not _MARKET_FIELDS.isdisjoint(_READING.findall(text.lower()))
+
+    def _is_later(self, value: object) -> bool:
+        try:
+            return self._at is not None and value is not None and read_time(value, "") > self._at
+        except InputError:
+            return False
+
+
+def _lower(key: object) -> str:
+    return str(key).lower()
