@@ -57,7 +57,7 @@ class Connection:
     def _ask_count(self, keywords: Mapping[str, Any]) -> Any:
         dialect = DIALECTS[self.model.speaks]
         taken = {name: keywords[name] for name in dialect.counted if name in keywords}
-        return self._method(dialect.count)(**taken)
+        return self._method(dialect.counter)(**taken)
 
     def _counted(self, answer: Any) -> int:
         if tokens := figure({"tokens": getattr(answer, "input_tokens", None)}, "tokens"):

@@ -32,6 +32,7 @@ def tool_round(
         {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
         for (id, name, arguments), _ in answered
     ]
+    asked: Message = {"role": "assistant", "content": None, "tool_calls": calls}
     forms: list[tuple[Message, ...]] = []
     for share in (tokens, tokens * 3 // 4, tokens // 2, tokens // 4, 0):
         each = replace(budget, total=None, system=None, user=share // len(answered))
@@ -39,7 +40,7 @@ def tool_round(
             {"role": "tool", "tool_call_id": call.id, "content": _within(section, each)}
             for call, section in answered
         ]
-        form = ({"role": "assistant", "content": None, "tool_calls": calls}, *results)
+        form = (asked, *results)
         forms += [form] * (form not in forms)
     used = sum(budget.counter(result["content"]) for result in forms[0][1:])
     return Item(*forms, required=True), used

@@ -48,7 +48,7 @@ class View:
         self._own = {symbol_key(name) for name in self._own_names} - self._peers
 
     def of(self, state: object) -> dict[str, Any]:
-        shown = {}
+        shown: dict[str, Any] = {}
         for key, value in (fields_of(state) or {}).items():
             names = self._local and key not in self._shared
             shown |= self._fields({key: value}, owned=not self._local, names=names, above=())

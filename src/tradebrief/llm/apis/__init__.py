@@ -12,7 +12,7 @@ class Dialect(NamedTuple):
     read: Callable[[Mapping[str, Any]], Completion]
     create: str
     """The client's method for a reply."""
-    count: str = ""
+    counter: str = ""
     """Its method that counts a request's tokens."""
     counted: tuple[str, ...] = ()
     """The keywords that this takes."""
