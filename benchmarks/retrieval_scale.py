@@ -3,10 +3,12 @@
 The documents are synthetic: the library's own sentences, shuffled. Up to 1,000 chunks the real
 model embeds them. Above that the vectors are random, and all else is the real indexing path.
 Opening and querying are measured in a fresh process with no torch, so a query's vector is given.
+Times are processor time on one thread, which other work on the machine disturbs least.
 """
 
 import argparse
 import json
+import os
 import random
 import re
 import statistics
@@ -67,9 +69,9 @@ def write_documents(folder: Path, chunks: int) -> None:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     work()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def median_ms(jobs: Iterable[Callable[[], object]]) -> str:
@@ -99,7 +101,8 @@ def use(root: Path) -> dict[str, str]:
         figures["search, fused, given its vector"] = median_ms(
             partial(store.search, query) for query in QUERIES
         )
-    del store
+    if store.own_size > REAL_UP_TO:  # A folder this large is for indexing.
+        return figures
     files = [partial(search_files, root / "documents", query) for query in QUERIES]
     figures["file search, first"] = f"{seconds(files.pop()):.2f} s"
     return figures | {"file search, later": median_ms(files)}
@@ -131,6 +134,7 @@ def main() -> None:
     parser.add_argument("sizes", type=int, nargs="*", default=[1_000, 100_000])
     parser.add_argument("--use", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # Read when torch and FAISS load, which is later.
     if args.use:
         print(json.dumps(use(args.use)))
         return
@@ -141,7 +145,7 @@ def main() -> None:
     print(f"| chunks | {' | '.join(f'{size:,}' for size in args.sizes)} |")
     print("|---" * (len(columns) + 1) + "|")
     for name in columns[0]:
-        print(f"| {name} | {' | '.join(column[name] for column in columns)} |")
+        print(f"| {name} | {' | '.join(column.get(name, '') for column in columns)} |")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_a_templates_first_chunk_is_short_and_names_all_it_needs(name):
     text = route([Conditions("X", recommended=(name,))]).section().items[0].forms[0]
     assert count_tokens(text) <= 250
     assert f"template_id {name}." in text
-    listed = text.partition("Its names: ")[2].partition(".")[0].split()
+    listed = text.partition("Its identifiers: ")[2].partition(".")[0].split()
     template = TEMPLATES[name]
     assert set(listed) == set(template.identifiers) - ALWAYS_ALLOWED
 

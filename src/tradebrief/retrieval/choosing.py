@@ -145,7 +145,7 @@ def _names(document: Document, request: Request) -> str:
     if not names:
         return ""
     has = request.data.has
-    text = f" Its names: {clip(' '.join(map(cell, names)), 600)}."
+    text = f" Its identifiers: {clip(' '.join(map(cell, names)), 600)}."
     absent = " ".join([cell(name) for name in names if not has(name)])
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
 

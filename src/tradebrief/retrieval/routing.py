@@ -30,11 +30,7 @@ from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.references import Reference
 from tradebrief.retrieval.store import Store
 
-_HEADER = (
-    "Under a template_id, entry and hold rules may use only its names, plus open, high, low, close,"
-    " volume, the two states and position and structure names; no aliases or tf_ forms."
-)
-_MIXED = " A template_id binds every trigger, so leave it null if symbols need different templates."
+_MIXED = "A template_id binds every trigger, so leave it null if symbols need different templates."
 _NAMED_SYMBOLS = 6
 _FOLLOWED_TEMPLATES = 3
 _OPEN_STORES = 4
@@ -67,7 +63,7 @@ class Routing:
             [Item(reference.render(note), id=reference.id) for reference, note in pairs],
             role="system",
             title="References",
-            header=(_HEADER + _MIXED * (len(self.notes) > 1)) if self.notes else "",
+            header=_MIXED if len(self.notes) > 1 else "",
             kind="references",
             cap=cap,
             withheld=[Omission(self.future, "references dated after the decision time")],
