@@ -32,5 +32,5 @@ for message in prompt.messages:
     print(f"--- {message['role']}\n{message['content']}")
 
 # Send prompt.messages to any chat API. This stands in for its reply.
-reply = '{"ticker": "CO46", "action": "buy", "conviction": 0.6, "reasons": ["lowest pe"]}'
+reply = '{"ticker": "CO277", "action": "buy", "conviction": 0.6, "reasons": ["low pe"]}'
 print(repr(Rating.model_validate_json(reply)))

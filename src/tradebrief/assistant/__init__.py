@@ -1,5 +1,7 @@
 """The desk assistant, which answers an operator's questions, and the parts that it is made of."""
 
+from typing import TYPE_CHECKING
+
 from tradebrief.assistant import providers
 from tradebrief.assistant.building import build, compare
 from tradebrief.assistant.caches import Cache, MemoryCache, RedisCache
@@ -9,6 +11,12 @@ from tradebrief.assistant.live import Reading, Source, afetch, fetch
 from tradebrief.assistant.providers import STYLES, Connection, Example, Tool
 from tradebrief.assistant.role import ROLE, Inquiry
 from tradebrief.assistant.secrets import scrub
+from tradebrief.llm.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from tradebrief.assistant.calling import acall, call
+else:
+    __getattr__ = lazy_exports(__name__, {"tradebrief.assistant.calling": "acall call"})
 
 __all__ = [
     "ROLE",
@@ -24,8 +32,10 @@ __all__ = [
     "RedisCache",
     "Source",
     "Tool",
+    "acall",
     "afetch",
     "build",
+    "call",
     "compare",
     "fetch",
     "providers",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from tradebrief.assistant.comparison import Comparison
 from tradebrief.assistant.desk import read_desk
@@ -23,6 +23,9 @@ from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Reference, Results, Store, search_files
 from tradebrief.retrieval.routing import current_store
 from tradebrief.telemetry import observe, retrieval_span
+
+if TYPE_CHECKING:
+    from tradebrief.llm import Model
 
 PathLike = str | os.PathLike[str]
 Readable = Document | PathLike
@@ -76,13 +79,22 @@ def build(
 
 
 def compare(
-    state: object, question: str, *, budget: BudgetLike = None, **options: Unpack[Options]
+    state: object,
+    question: str,
+    model: "Model | str | None" = None,
+    *,
+    budget: BudgetLike = None,
+    **options: Unpack[Options],
 ) -> Comparison:
-    """The prompt and its baseline. Print the result to see their tokens side by side."""
-    return Comparison(
-        build(state, question, budget=budget, **options),
-        build(state, question, baseline=True, budget=budget, **options),
-    )
+    """The prompt and its baseline, and `model`'s answer to each. It prints side by side."""
+    read, sides = with_files_read(options), (False, True)
+    if model is None:
+        full, control = (build(state, question, baseline=b, budget=budget, **read) for b in sides)
+        return Comparison(full, control)
+    from tradebrief.assistant.calling import call
+
+    one, other = (call(state, question, model, baseline=b, budget=budget, **read) for b in sides)
+    return Comparison(one.prompt, other.prompt, (str(one.value), str(other.value)))
 
 
 def _build(
@@ -106,8 +118,8 @@ def _build(
         now=now,
         timezone=options.get("timezone") or "UTC",
         style=options.get("style") or "formal",
-        docs=read_documents(options.get("docs")) if role.is_on("documents", flags) else (),
-        history=read_history(options.get("history")),
+        docs=_read_documents(options.get("docs")) if role.is_on("documents", flags) else (),
+        history=_read_history(options.get("history")),
         live=options.get("live") or (),
         events=options.get("events"),
         workspace=options.get("workspace") or (),
@@ -120,7 +132,13 @@ def _build(
     return replace(prompt, meta=_meta(ask, prompt, baseline))
 
 
-def read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]:
+def with_files_read(options: Options) -> Options:
+    """The options with documents and history read once, for several builds."""
+    docs, history = _read_documents(options.get("docs")), _read_history(options.get("history"))
+    return {**options, "docs": docs, "history": history}
+
+
+def _read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]:
     listed = [docs] if isinstance(docs, Document | str | os.PathLike) else list(docs or ())
     for doc in listed:
         is_path = isinstance(doc, str | os.PathLike) and "\n" not in str(doc)
@@ -129,7 +147,7 @@ def read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]
     return [doc if isinstance(doc, Document) else Document.read(doc) for doc in listed]
 
 
-def read_history(history: object) -> object:
+def _read_history(history: object) -> object:
     """The messages in a JSON file, if `history` is a path: a list, bare or under `messages`."""
     if not isinstance(history, str | os.PathLike):
         return history

@@ -130,11 +130,13 @@ def _documents(ask: Inquiry) -> Section:
 def _references(ask: Inquiry) -> Section | None:
     if ask.references is None:
         return None
+    references = ask.references.references
     section = section_of(
         "references",
-        [Item(scrub(found.render()), id=found.id) for found in ask.references.references],
+        [Item(scrub(found.render()), id=found.id, key=found.text) for found in references],
         {"pointer": "", **_shared(ask)},
         kind="references",
+        dedupe=True,
         withheld=[Omission(ask.later_references, "references dated after the decision time")],
         warnings=ask.references.warnings,
     )

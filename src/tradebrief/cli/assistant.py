@@ -3,10 +3,11 @@
 import argparse
 import json
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 from tradebrief import assistant
-from tradebrief.assistant.building import read_documents, read_history
+from tradebrief.assistant.building import Options, with_files_read
+from tradebrief.cli.options import keywords_of
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.prompt import Prompt
@@ -21,30 +22,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--history", metavar="FILE", help="a JSON list of {role, content}")
     group.add_argument("--style", metavar="S", help=f"one of {', '.join(assistant.STYLES)}")
     group.add_argument("--timezone", metavar="TZ", help="the operator's zone; UTC by default")
-    group.add_argument("--now", metavar="TIME", help="the time; the state's own by default")
     group.add_argument(
         "--baseline", action="store_true", help="the control, without documents or live state"
     )
     group.add_argument("--compare", action="store_true", help="set the prompt beside its baseline")
 
 
-def builder(
-    args: argparse.Namespace, state: object, *, baseline: bool | None = None
-) -> Callable[[Budget], Prompt]:
-    """Read the files once, for a call that may build at several budgets."""
+def builder(args: argparse.Namespace, state: object) -> Callable[[Budget], Prompt]:
+    question, options = _request(args)
+    return lambda budget: assistant.build(
+        state, question, baseline=args.baseline, budget=budget, **options
+    )
+
+
+def print_comparison(args: argparse.Namespace, state: object, budget: Budget) -> None:
+    """What `build --compare` prints in place of the prompt."""
+    question, options = _request(args)
+    comparison = assistant.compare(state, question, budget=budget, **options)
+    print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
+
+
+def refuse_for_other_roles(args: argparse.Namespace) -> None:
+    """A flag that the role would ignore is a mistake."""
+    for name in ("question", "docs", "history", "style", "timezone", "baseline", "compare"):
+        if args.role != "assistant" and getattr(args, name):
+            raise InputError(f"--{name}", f"the {args.role} has no use for it; leave it out")
+
+
+def _request(args: argparse.Namespace) -> tuple[str, Options]:
     if args.question is None:
         raise InputError("--question", "is missing; say what to ask the assistant")
-    build = partial(
-        assistant.build,
-        state,
-        args.question,
-        baseline=args.baseline if baseline is None else baseline,
-        docs=read_documents(args.docs),
-        history=read_history(args.history),
-        style=args.style,
-        timezone=args.timezone,
-        now=args.now or getattr(args, "at", None),
-        store=getattr(args, "store", None),
-        files=getattr(args, "files", None),
-    )
-    return lambda budget: build(budget=budget)
+    keywords: Any = keywords_of(args)
+    keywords["now"] = keywords.pop("at", None)
+    keywords |= {name: getattr(args, name) for name in ("docs", "history", "style", "timezone")}
+    return args.question, with_files_read(keywords)

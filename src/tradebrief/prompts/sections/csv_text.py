@@ -12,6 +12,7 @@ from tradebrief.prompts.errors import InputError
 
 _DELIMITERS = ("\t", ";", ",", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
+_FENCED = re.compile(r"\s*+```\w*\r?\n(.*\n)```\s*", re.DOTALL)
 _SAMPLE_ROWS = 50
 _MISSING = frozenset(("", "nan", "null", "none", "n/a", "#n/a", "<na>", "nat"))
 _SPACES = re.compile("(?<=\\d)[ '\u00a0\u202f](?=\\d{3}(?!\\d))")
@@ -23,6 +24,8 @@ _COMMA = re.compile(_WHOLE % r"\." + r"(?:,\d+)?(?:e[-+]?\d+)?", re.I | re.A)
 def read_csv(text: str, place: str) -> tuple[list[str], list[list[Any]]]:
     """The column names and rows. Numbers become numbers, and any other cell stays as written."""
     text = text.removeprefix("\ufeff")
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     declared = _DECLARED.match(text)
     try:
         delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda d: _shape(text, d))

@@ -86,6 +86,10 @@ def _tapered(items: Sequence[Item], priority: int, keep: int) -> Iterator[Item]:
 
 
 def _size(form: Form) -> int:
+    """A cheap stand-in for tokens: bytes, with digits weighed for how poorly they pack."""
     if isinstance(form, tuple):
-        return sum(len(message.get("content") or "") for message in form)
-    return len(form) if isinstance(form, str) else _LAZY_SIZE
+        return sum(_size(message.get("content") or "") for message in form)
+    if not isinstance(form, str):
+        return _LAZY_SIZE
+    data = form.encode(errors="replace")
+    return 4 * len(data) - 3 * len(data.translate(None, b"0123456789"))

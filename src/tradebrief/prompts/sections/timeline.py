@@ -23,6 +23,7 @@ from tradebrief.prompts.values import scalar, summarize
 _DAY = timedelta(days=1)
 _MIDNIGHT = time()
 _LONGEST_CLOSURE = timedelta(days=4)
+_LEAST_EPOCH = 100_000_000
 _DATE_ONLY = re.compile(r"\s*(\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|\d{8})\s*")
 _SUMMARIZED_COLUMNS = 6
 _HEADLINES = ("headline", "title", "event", "subject")
@@ -160,11 +161,20 @@ def _times(read: Rows, column: int | None) -> dict[int, datetime]:
     for number, row in enumerate(read.rows):
         if column is not None and (value := plain(row[column])) not in (None, ""):
             try:
-                times[number] = read_time(str(value) if _is_date(value) else value)
+                times[number] = _read_time(value)
             except InputError as error:
                 place = child(child(read.place, read.key(number)), read.names[column])
                 raise InputError(place, error.problem) from None
     return times
+
+
+def _read_time(value: object) -> datetime:
+    if _is_date(value):
+        return read_time(str(value))
+    if isinstance(value, int | float) and abs(value) < _LEAST_EPOCH:
+        # A spreadsheet's day number, a year or a step count would pass for a moment in 1970.
+        raise InputError("", f"{value!r} is too small for a time; write it as in 2024-01-31")
+    return read_time(value)
 
 
 def _is_date(value: object) -> bool:
