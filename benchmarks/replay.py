@@ -1,10 +1,11 @@
 """Prompts per second and peak memory of `tradebrief replay`, by input size and workers.
 
-    python benchmarks/replay.py [--states 1000 10000] [--workers 1 2]
+    python benchmarks/replay.py [--states 1000 10000] [--workers 1 2] [--large]
 
-The states are synthetic. A rate is for the whole command: starting up, parsing, counting the raw
-tokens, building and writing the run. Exits with 1 if the prompts differ between worker counts, or
-if a process takes over 500 MB or over a quarter more than it did on the smallest input.
+The states are synthetic, with one symbol on one timeframe unless `--large` is given. A rate is for
+the whole command: starting up, parsing, building, counting the raw tokens and writing the run.
+Exits with 1 if the prompts differ between worker counts, or if a process takes over 500 MB or over
+a quarter more than it did on the smallest input.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tradebrief.telemetry import read_records
 from tradebrief.testing import synthetic_state
@@ -34,11 +35,19 @@ class Result(NamedTuple):
     digest: str
 
 
-def write_states(path: Path, count: int, symbols: int) -> None:
-    """Every state differs, so that no cache can serve one from another."""
+def make_state(seed: int, large: bool) -> dict[str, Any]:
+    if large:
+        return synthetic_state(10, ("1h", "4h"), seed=seed)
+    state = synthetic_state(1, ("1h",), seed=seed)
+    del state["global_context"]["latest_daily_report"]
+    return state
+
+
+def write_states(path: Path, count: int, large: bool) -> None:
+    """Each state has its own seed, so that no cache can serve one from another."""
     with gzip.open(path, "wt", compresslevel=1) as file:
         for seed in range(count):
-            print(json.dumps(synthetic_state(symbols=symbols, seed=seed)), file=file)
+            print(json.dumps(make_state(seed, large)), file=file)
 
 
 def measure(states: Path, run: Path, workers: int) -> Result:
@@ -78,7 +87,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--states", type=int, nargs="+", default=[1_000, 10_000])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--symbols", type=int, default=1, help="in each state (%(default)s)")
+    parser.add_argument("--large", action="store_true", help="ten symbols and the daily report")
     args = parser.parse_args()
 
     print("| States | Raw tokens each | Workers | Seconds | Prompts/s | Peak MB of a process |")
@@ -87,7 +96,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         states, run = Path(folder, "states.jsonl.gz"), Path(folder, "run.jsonl")
         for count in args.states:
-            write_states(states, count, args.symbols)
+            write_states(states, count, args.large)
             for workers in args.workers:
                 result = results[count, workers] = measure(states, run, workers)
                 print(

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+from fake_model import FakeModel, Say
 
 from tradebrief import InputError, Section, TradebriefError, count_tokens, judge, strategist
 from tradebrief.backtest import Replayed, lines, replay, replaying
@@ -19,7 +20,9 @@ from tradebrief.backtest.resume import claim
 from tradebrief.telemetry import Record, read_records
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 
-STATES = [synthetic_state(symbols=2, seed=seed) for seed in range(6)]
+STATES = [synthetic_state(2, ["1h"], seed=seed) for seed in range(6)]
+for each in STATES:
+    del each["global_context"]["latest_daily_report"]  # Most of the bytes, and so of the time.
 LINES = [json.dumps(state).encode() + b"\n" for state in STATES]
 
 
@@ -83,9 +86,7 @@ def test_other_roles(cli, source, run):
         == 0
     )
     symbols = sorted(state["strategy_context"]["pairs"])
-    assert sorted(digests(run)) == [
-        (1, s, Record.of(judge.build(state, symbol=s)).digest) for s in symbols
-    ]
+    assert digests(run) == [(1, s, Record.of(judge.build(state, symbol=s)).digest) for s in symbols]
 
 
 def test_a_changed_role_is_an_option_like_any_other(source, run):
@@ -199,6 +200,8 @@ def test_resuming_refuses_what_would_mix_or_lose_records(cli, source, run):
         (LINES[0], ["--every-symbol", "--role", "monitor"], "--every-symbol"),
         (LINES[0], ["--role", "judge", "--mode", "symbol_local"], "mode"),
         (LINES[0], ["--profile", "huge"], "'huge' is unknown"),
+        (LINES[0], ["--without", "referees"], "has no 'referees'"),
+        (LINES[0], ["--repairs", "2"], "name the model"),
         (LINES[0], ["--store", "nowhere"], "nowhere"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -231,6 +234,43 @@ def test_killed_with_workers_and_resumed_without_any_extra(long, run):
     assert 0 < run.read_bytes().count(b"\n") < len(expected)
     assert subprocess.run(command, capture_output=True).returncode == 1
     assert records(run) == expected
+
+
+WAIT = {
+    "generated_at": STATES[0]["global_context"]["timestamp"],
+    "valid_until": "2099-01-01T00:00:00Z",
+    "regime": "range",
+    "stance": "wait",
+    "sizing_rules": [],
+}
+
+
+def test_a_model_is_called_for_each_prompt_and_its_outcome_recorded(cli, source, run, tmp_path):
+    source.write_bytes(LINES[0] * 4 + b'{"assets": []}\n')
+    with FakeModel(WAIT, "No plan.", WAIT, "No plan.", "None.", Say(status=400)) as server:
+        status, out, _ = cli("replay", source, "--out", run, *server.flags())
+    assert (status, out) == (
+        1,
+        f"{run}: 4 prompts, 0 over budget, 2 with a valid reply, 1 failure\n",
+    )
+    called = records(run)[:4]
+    outcomes = [(record.outcome.status, record.outcome.repairs) for record in called]
+    assert outcomes == [("valid", 0), ("valid", 1), ("unparsable", 1), ("error", 0)]
+    assert called[1].usage.input_tokens > 2 * called[0].tokens.system
+    assert "HTTP 400" in called[3].warnings[-1]
+    replay(source, tmp_path / "plain")
+    assert digests(run) == digests(tmp_path / "plain")
+
+
+def test_an_outage_stops_the_replay_and_no_reply_is_paid_for_twice(cli, source, run):
+    source.write_bytes(LINES[0] * 2)
+    with FakeModel(WAIT, WAIT, WAIT, Say(status=503), WAIT) as server:
+        command = ("replay", source, "--out", run, "--every-symbol", *server.flags())
+        status, _, err = cli(*command)
+        assert (status, "line 2" in err, "HTTP 503" in err, len(records(run))) == (2, True, True, 3)
+        assert "UNSET_KEY: is not set" in cli(*command, "--key-env", "UNSET_KEY").err
+        assert "4 with a valid reply (resumed after 3" in cli(*command, "--timeout", "300").out
+        assert len(server.requests) == 5
 
 
 def test_a_pool_holds_few_tasks_and_reports_a_dead_worker():

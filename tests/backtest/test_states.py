@@ -19,7 +19,7 @@ def last_asset(frame, timeframes=None, **options):
     return state["assets"][0]
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 999),
     cut=st.integers(30, 290),

@@ -1,65 +1,65 @@
-"""What a replay does with each line, wherever it runs."""
+"""What a replay is asked to do: checked once, sent to every worker and recognised on resuming."""
 
 import hashlib
 import inspect
 import json
 import os
 import pickle
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from tradebrief import judge, strategist
-from tradebrief.backtest.lines import Line
-from tradebrief.prompts.errors import InputError, MissingExtraError, TradebriefError
-from tradebrief.prompts.files import parse_json
+from tradebrief.llm.model import Model
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.profiles import budget_for
-from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.retrieval import Store
-from tradebrief.shaping.state import State
-from tradebrief.telemetry import Record, count_raw
 
-BUILDERS: Mapping[str, Callable[..., Prompt]] = {
-    "strategist": strategist.build,
-    "judge": judge.build,
-    "monitor": judge.monitor.build,
-}
+PACKAGES: Mapping[str, Any] = {"strategist": strategist, "judge": judge, "monitor": judge.monitor}
+
+# These decide whether a model is reached, not what it says, so they may change on resuming.
+_CONNECTION = ("base_url", "key_env", "timeout", "retries", "client")
 
 
 @dataclass(frozen=True)
 class Job:
-    """Everything that decides a line's records. It travels to the workers with each batch."""
+    """Everything that decides a line's records."""
 
     role: str
     options: Mapping[str, Any]
     every_symbol: bool
     text: bool
+    model: Model | None
 
     @classmethod
     def of(
-        cls, role: str | Role[Any], options: Mapping[str, Any], every_symbol: bool, text: bool
+        cls,
+        role: str | Role[Any],
+        options: Mapping[str, Any],
+        every_symbol: bool,
+        text: bool,
+        model: Model | str | None,
     ) -> "Job":
         """Refuse now what would fail on every line, and settle what depends on this machine."""
         options = {name: value for name, value in options.items() if value is not None}
         if isinstance(role, Role):
             role, options["role"] = role.name, role
-        if role not in BUILDERS:
-            raise InputError("role", f"{role!r} is unknown; give one of {', '.join(BUILDERS)}")
-        inspect.signature(BUILDERS[role]).bind(None, **options)
+        if role not in PACKAGES:
+            raise InputError("role", f"{role!r} is unknown; give one of {', '.join(PACKAGES)}")
         if every_symbol and (
             role == "monitor" or "symbol" in options or "multi" in options.get("mode", "")
         ):
             problem = "goes with neither a symbol, a multi-symbol mode nor the monitor; drop one"
             raise InputError("--every-symbol", problem)
+        options.get("role", PACKAGES[role].ROLE).switch(**options.get("flags", {}))
         options["budget"] = budget_for(role, options.get("budget"))
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):
                 options[name] = Path(path).resolve(strict=True)
-        return cls(role, options, every_symbol, text)
+        return cls(role, options, every_symbol, text, None if model is None else Model.of(model))
 
     def fingerprint(self) -> str:
         """Equal for two jobs that give the same records."""
@@ -73,55 +73,12 @@ class Job:
             problem = f"an option cannot be sent to other processes ({error})"
             raise InputError("workers", f"{problem}; use one process, or Dask") from None
 
-    def records(self, line: Line, source: str, skip: int = 0) -> Iterator[Record]:
-        """The line's records after the first `skip`: one, or one for each symbol."""
-        place: dict[str, Any] = {"source": source, "line": line.number}
-        try:
-            state = _parse(line)
-            symbols = self._symbols(state)
-        except TradebriefError as error:
-            yield from [Record.failure(self.role, error, **place)][skip:]
-            return
-        raw = None
-        for symbol in symbols[skip:]:
-            options = {**self.options, "symbol": symbol} if symbol else self.options
-            started = time.perf_counter()
-            try:
-                prompt = BUILDERS[self.role](state, **options)
-            except MissingExtraError:
-                raise
-            except TradebriefError as error:
-                yield Record.failure(self.role, error, symbol=symbol, **place)
-                continue
-            seconds = time.perf_counter() - started
-            raw = raw or count_raw(state, prompt.budget.counter)
-            yield Record.of(prompt, text=self.text, raw_tokens=raw, build_seconds=seconds, **place)
-
-    def _symbols(self, state: object) -> list[str | None]:
-        if not self.every_symbol:
-            return [None]
-        if self.role == "strategist":
-            return list(State(state).assets)
-        if names := [review.symbol for review in judge.read(state).symbols]:
-            return list(names)
-        raise InputError("/summary", "names no symbol; replay it without --every-symbol")
-
-
-def _parse(line: Line) -> Any:
-    if line.fault:
-        raise InputError("", line.fault)
-    try:
-        return parse_json(line.text, "")
-    except InputError as error:  # Its "line 1" would be at odds with the line's own number.
-        raise InputError(
-            "", error.problem.replace("line 1, ", "").partition("; give one")[0]
-        ) from None
-
 
 def _describe(value: Any) -> object:
     """An option as JSON that is the same in every process, which a `repr` seldom is."""
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        free = _CONNECTION if isinstance(value, Model) else ()
+        return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in free}
     if isinstance(value, Store):
         return value.place
     if isinstance(value, Mapping):

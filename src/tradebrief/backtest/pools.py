@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 from tradebrief.prompts.errors import InputError, TradebriefError, import_extra
@@ -17,10 +18,10 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-CONNECT_SECONDS = 20
+RESUME = "run the command again to resume"
 
+_CONNECT_SECONDS = 20
 _TASKS_PER_WORKER = 3
-_RESUME = "run the same command again to resume"
 
 
 def open_pool(workers: int, scheduler: str | None) -> AbstractContextManager[Map]:
@@ -56,7 +57,7 @@ def _processes(workers: int) -> Iterator[Map]:
     try:
         yield partial(_in_order, pool.submit, workers)
     except BrokenExecutor:
-        raise TradebriefError(f"a worker process died; {_RESUME}") from None
+        raise TradebriefError(f"a worker process died; {RESUME}") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -77,17 +78,21 @@ def _follow_parent() -> None:
 def _cluster(address: str) -> Iterator[Map]:
     dask = import_extra("distributed", "dask")
     try:
-        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError("scheduler", f"{error}; check the address") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             raise InputError("scheduler", f"{address} has no workers; start some") from None
+        ours = version("tradebrief")
+        for worker, theirs in client.run(version, "tradebrief", on_error="return").items():
+            if theirs != ours:  # It would build other prompts, or none.
+                raise InputError("scheduler", f"install tradebrief {ours} on the worker {worker}")
         threads = sum(client.nthreads().values())
         try:
             # Dask runs a task again if its worker dies, and only this process writes the run.
             yield partial(_in_order, partial(client.submit, pure=False), max(threads, 1))
         except (dask.KilledWorker, dask.comm.CommClosedError, CancelledError) as error:
-            raise TradebriefError(f"the cluster failed ({error}); {_RESUME}") from None
+            raise TradebriefError(f"the cluster failed ({error}); {RESUME}") from None

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from tradebrief.backtest.job import Job
 from tradebrief.backtest.lines import Line, open_input, read_lines
-from tradebrief.backtest.pools import open_pool
+from tradebrief.backtest.pools import RESUME, open_pool
+from tradebrief.backtest.recording import HaltError, records_of
 from tradebrief.backtest.resume import Replayed, claim, left_off, source_of
-from tradebrief.prompts.errors import InputError
+from tradebrief.llm.model import Model
+from tradebrief.prompts.errors import InputError, TradebriefError
 from tradebrief.prompts.files import place_of
 from tradebrief.prompts.role import Role
 from tradebrief.telemetry import Record, append_records
@@ -30,12 +32,20 @@ class _Batch(NamedTuple):
     """The bytes of input read so far."""
 
 
+class _Done(NamedTuple):
+    records: list[Record]
+    reached: int
+    halt: str | None = None
+    """Why the replay cannot go on after these records."""
+
+
 def replay(
     states: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
     role: str | Role[Any] = "strategist",
     every_symbol: bool = False,
+    model: Model | str | None = None,
     text: bool = True,
     workers: int = 1,
     scheduler: str | None = None,
@@ -46,41 +56,46 @@ def replay(
 ) -> Replayed:
     """Build a prompt for each line of `states` and append its record to the run `out`.
 
-    `role` is a name or a changed `ROLE`, and `options` go to its `build`.
-    A line that gives no prompt is recorded as a failure and
-    passed to `on_failure`. If `out` holds the start of this same replay, the rest is added.
-    `progress` draws a bar on standard error if that is a terminal.
+    `role` is a name or a changed `ROLE`. `options` go to its `build`, or with a `model` to its
+    `call`. A line that gives no prompt is recorded as a failure and passed to `on_failure`.
+    If `out` holds the start of this replay, the rest is added. `progress` draws a terminal bar.
     """
-    from tqdm import tqdm
-
-    job, run, tally = Job.of(role, options, every_symbol, text), Path(out), Replayed()
+    job, run, tally = Job.of(role, options, every_symbol, text, model), Path(out), Replayed()
     if workers > 1:
         job.require_picklable()
     with open_input(states) as file, open_pool(workers, scheduler) as spread, claim(run, restart):
         source = source_of(file, job.fingerprint())
         batches = _batches(job, source, file, *left_off(run, source, file, tally))
-        size = Path(states).stat().st_size if states != "-" else 0
-        hidden = None if progress else True
-        with tqdm(
-            total=size or None, unit="B", unit_scale=True, leave=False, disable=hidden
-        ) as bar:
-            for records, reached in spread(_work, batches):
-                append_records(run, *records)
-                for record in records:
+        with _bar(states, progress) as bar:
+            for done in spread(_work, batches):
+                append_records(run, *done.records)
+                for record in done.records:
                     tally.count(record)
                     if record.error_type and on_failure:
                         bar.clear()
                         on_failure(record)
+                if done.halt:
+                    raise TradebriefError(f"{place_of(states)}, {done.halt}; then {RESUME}")
                 bar.set_postfix_str(f"{tally.prompts:,} prompts", refresh=False)
-                bar.update(reached - bar.n)
+                bar.update(done.reached - bar.n)
     if not tally.prompts + tally.failures:
         raise InputError(place_of(states), "holds no states; give one JSON object on each line")
     return tally
 
 
+def _bar(states: str | os.PathLike[str], shown: bool) -> Any:
+    """Progress is in bytes, since counting the lines would mean reading the input twice."""
+    from tqdm import tqdm
+
+    size = 0 if states == "-" else Path(states).stat().st_size
+    hidden = None if shown else True  # None hides it unless standard error is a terminal.
+    return tqdm(total=size or None, unit="B", unit_scale=True, leave=False, disable=hidden)
+
+
 def _batches(
     job: Job, source: str, file: io.BufferedReader, last: int, held: int
 ) -> Iterator[_Batch]:
+    most = 1 if job.model else _BATCH_LINES  # A reply costs money, so it is saved at once.
     lines: list[tuple[Line, int]] = []
     reached = size = 0
     for line in read_lines(file):
@@ -89,13 +104,19 @@ def _batches(
         lines.append((line, held if line.number == last else 0))
         size += len(line.text)
         reached = file.tell() if file.seekable() else reached + len(line.text)
-        if size >= _BATCH_CHARACTERS or len(lines) >= _BATCH_LINES:
+        if size >= _BATCH_CHARACTERS or len(lines) >= most:
             yield _Batch(job, source, lines, reached)
             lines, size = [], 0
     if lines:
         yield _Batch(job, source, lines, reached)
 
 
-def _work(batch: _Batch) -> tuple[list[Record], int]:
-    made = (batch.job.records(line, batch.source, skip) for line, skip in batch.lines)
-    return [record for records in made for record in records], batch.reached
+def _work(batch: _Batch) -> _Done:
+    records = []
+    for line, skip in batch.lines:
+        try:
+            for record in records_of(batch.job, line, batch.source, skip):
+                records.append(record)
+        except HaltError as error:
+            return _Done(records, batch.reached, f"line {line.number}: {error}")
+    return _Done(records, batch.reached)

@@ -29,6 +29,7 @@ class Replayed:
     failures: int = 0
     """Bad lines, and prompts that could not be built."""
     over_budget: int = 0
+    valid_replies: int = 0
     resumed: int = 0
     """Records that were there before this attempt."""
 
@@ -36,6 +37,7 @@ class Replayed:
         self.prompts += record.tokens is not None
         self.failures += record.tokens is None
         self.over_budget += record.over_budget
+        self.valid_replies += record.outcome is not None and record.outcome.status == "valid"
 
 
 def source_of(file: io.BufferedReader, job: str) -> str:

@@ -5,7 +5,8 @@ import sys
 from itertools import count
 
 from tradebrief.backtest import Replayed, replay
-from tradebrief.cli import options
+from tradebrief.cli import call, options
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of
 from tradebrief.prompts.text import clip
 from tradebrief.telemetry import Record
@@ -24,9 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, default=1, metavar="N", help="build in N processes")
     add("--scheduler", metavar="ADDRESS", help="build on this Dask cluster")
     options.add_prompt_arguments(parser)
+    call.add_model_arguments(parser)
+    parser.epilog = "Exits with 1 if a line gave no prompt, and 2 if the replay did not finish."
 
 
 def run(args: argparse.Namespace) -> int:
+    limits = call.limits_of(args)
+    if args.model is None and (limits or args.base_url or args.fallback):
+        raise InputError("--model", "name the model to call, or leave out its other flags")
     failures = count()
 
     def report(record: Record) -> None:
@@ -42,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         args.out,
         role=args.role,
         every_symbol=args.every_symbol,
+        model=None if args.model is None else call.model_of(args),
         text=not args.no_text,
         workers=args.workers,
         scheduler=args.scheduler,
@@ -50,16 +57,19 @@ def run(args: argparse.Namespace) -> int:
         on_failure=report,
         budget=options.budget_of(args),
         **options.keywords_of(args),
+        **limits,
     )
-    print(f"{args.out}: {_summary(done)}")
+    print(f"{args.out}: {_summary(done, called=bool(args.model))}")
     return 1 if done.failures else 0
 
 
-def _summary(done: Replayed) -> str:
+def _summary(done: Replayed, *, called: bool) -> str:
     def counted(number: int, noun: str) -> str:
         return f"{number:,} {noun}{'s' * (number != 1)}"
 
     parts = [counted(done.prompts, "prompt"), f"{done.over_budget:,} over budget"]
+    if called:
+        parts.append(f"{done.valid_replies:,} with a valid reply")
     if done.failures:
         parts.append(counted(done.failures, "failure"))
     resumed = f" (resumed after {counted(done.resumed, 'record')})" if done.resumed else ""

@@ -1,0 +1,91 @@
+"""What a replay does with each line, wherever it runs."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from tradebrief import judge
+from tradebrief.backtest.job import PACKAGES, Job
+from tradebrief.backtest.lines import Line
+from tradebrief.llm.errors import ModelError, ProviderError
+from tradebrief.prompts.errors import BudgetError, InputError
+from tradebrief.prompts.files import parse_json
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.shaping.state import State
+from tradebrief.telemetry import Record, count_raw
+
+# The server is up and objects to this one request. Any other failure would recur on the next.
+_REQUEST_FAULTS = (400, 413, 422)
+
+
+class HaltError(Exception):
+    """A fault that is not the line's. Nothing is recorded, so a resume tries the line again."""
+
+
+def records_of(job: Job, line: Line, source: str, skip: int) -> Iterator[Record]:
+    """The line's records after the first `skip`: one, or one for each symbol."""
+    try:
+        raw = _parse(line)
+        state, symbols = _symbols(job, raw)
+    except InputError as error:
+        yield from [Record.failure(job.role, error, source=source, line=line.number)][skip:]
+        return
+    raw_tokens = None
+    for symbol in symbols[skip:]:
+        options = {**job.options, "symbol": symbol} if symbol else job.options
+        try:
+            record = _call(job, raw, options) if job.model else _build(job, state, options)
+        except (InputError, BudgetError) as error:
+            record = Record.failure(job.role, error, symbol=symbol)
+        else:
+            raw_tokens = raw_tokens or count_raw(raw, options["budget"].counter)
+            record = replace(record, raw_tokens=raw_tokens)
+        yield replace(record, source=source, line=line.number)
+
+
+def _parse(line: Line) -> Any:
+    if line.fault:
+        raise InputError("", line.fault)
+    try:
+        return parse_json(line.text, "")
+    except InputError as error:  # Its advice is for a file that holds one value.
+        problem = error.problem.replace("line 1, ", "").partition("; give one")[0]
+        raise InputError("", problem) from None
+
+
+def _symbols(job: Job, raw: object) -> tuple[object, list[str | None]]:
+    """The state, read once if it has to be, and the symbol of each prompt to build."""
+    if not job.every_symbol:
+        return raw, [None]
+    if job.role == "strategist":
+        state = State(raw, job.options.get("at"))
+        return state, list(state.assets)
+    if names := sorted(review.symbol for review in judge.read(raw).symbols):
+        return raw, list(names)
+    raise InputError("/summary", "names no symbol; replay it without --every-symbol")
+
+
+def _build(job: Job, state: object, options: Mapping[str, Any]) -> Record:
+    started = time.perf_counter()
+    prompt: Prompt = PACKAGES[job.role].build(state, **options)
+    return Record.of(prompt, text=job.text, build_seconds=time.perf_counter() - started)
+
+
+def _call(job: Job, state: object, options: Mapping[str, Any]) -> Record:
+    from tradebrief.llm.tasks import split
+
+    try:
+        result = PACKAGES[job.role].call(state, job.model, **options)
+    except ModelError as error:
+        down = isinstance(error, ProviderError) and error.status_code not in _REQUEST_FAULTS
+        if down or error.result is None:
+            raise HaltError(error) from None
+        result = error.result
+        result = replace(result, warnings=(*result.warnings, str(error)))
+    except InputError as error:
+        # If the state is at fault, this raises too. If not, a key or a setting is.
+        _build(job, state, split(options)[0] | {"budget": options["budget"]})
+        raise HaltError(error) from None
+    record: Record = result.record(text=job.text)
+    return replace(record, warnings=(*record.warnings, *result.warnings))
