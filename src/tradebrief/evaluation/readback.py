@@ -26,6 +26,7 @@ _PAIR = re.compile(rf"(?:^| )({_CELL})=({_CELL})")
 _WORD = re.compile(rf"(?:{_CELL})(?:=(?:{_CELL}))?")
 _STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown) (.*)")
 _OF_SYMBOL = re.compile(r"(.+) (indicators|on other timeframes|structure and regime|in full)")
+_TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
 _COUNT = re.compile(r" \(\d+(?: of \d+)?\)$")
 _USUAL_EXIT = "exit where none is shown: "
 _FLAGS_OFF = "off (0): "
@@ -131,8 +132,8 @@ def _triggers(lines: Sequence[str]) -> Read:
     for line in lines:
         if line.startswith(_USUAL_EXIT):
             usual = {"exit_rule": line.removeprefix(_USUAL_EXIT)}
-        elif " | " in line:
-            ids, setup, *rules = line.split(" | ")
+        elif found := _TRIGGER.fullmatch(line):
+            ids, (setup, *rules) = found[1].rstrip(), found[2].split(" | ")
             words = [_unquoted(word) for word in _WORD.findall(setup) if "=" not in word]
             fields = dict(zip(("timeframe", "direction"), words, strict=False))
             for word in words[2:4]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tradebrief.evaluation.facts import RULES, Fact, Facts, facts_of, is_kept, role_of
 from tradebrief.evaluation.readback import read_back
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.rules import Rule, RuleError, parse, resolve
 from tradebrief.rules.identifiers import split_timeframe
@@ -40,6 +41,8 @@ class Fidelity:
 
 def fidelity(state: object, prompt: Prompt) -> Fidelity:
     """Measure a strategist's or a judge's prompt against the raw state that it was built from."""
+    if prompt.meta.get("role") != role_of(state):
+        raise InputError("prompt", f"give the {role_of(state)}'s prompt that this state built")
     return score(state, prompt.meta["symbol"], read_back(user_text(prompt)))
 
 

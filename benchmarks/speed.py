@@ -1,0 +1,80 @@
+"""Time and peak memory from a state in memory to a finished text."""
+
+import gc
+import json
+import tracemalloc
+from collections.abc import Callable
+from statistics import median
+from time import perf_counter
+
+from findings import Findings, States
+
+from tradebrief import Budget, strategist
+from tradebrief.evaluation import layouts
+from tradebrief.evaluation.layouts import Task
+from tradebrief.evaluation.ranking import ranked_rows
+from tradebrief.strategist.instructions import fixed_text
+
+BUDGET = Budget(6_000)
+MOST_OF_RAW = 0.1
+RAW, RENDER = "raw JSON and one count", "priompt, rows given"
+
+
+def _task(state: dict[str, object]) -> Task:
+    """The symbol is found without a build, which would warm our caches for this state."""
+    pick = (state.get("global_context") or {}).get("instrument_recommendation") or {}
+    symbol = pick.get("selected_symbol") or state["assets"][0]["symbol"]
+    return Task(state, symbol, BUDGET, fixed_text())
+
+
+def _jobs(task: Task) -> dict[str, Callable[[], object]]:
+    lines = list(layouts.csv_lines(ranked_rows(task.state, task.symbol)))
+    return {
+        "tradebrief": lambda: strategist.build(task.state, symbol=task.symbol, budget=BUDGET),
+        RAW: lambda: layouts.count(json.dumps(task.state, separators=(",", ":"))),
+        "ranked JSON": lambda: layouts.ranked_json(task),
+        "TOON": lambda: layouts.toon(task),
+        "priompt": lambda: layouts.priompt(task),
+        RENDER: lambda: layouts.render_priompt(task, lines),
+    }
+
+
+def warm_up(states: States) -> None:
+    """Load every library, on states that are never timed."""
+    for state in states:
+        for job in _jobs(_task(state)).values():
+            job()
+
+
+def _milliseconds(job: Callable[[], object]) -> float:
+    start = perf_counter()
+    job()
+    return 1_000 * (perf_counter() - start)
+
+
+def _megabytes(job: Callable[[], object]) -> float:
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def measure(name: str, states: States, found: Findings) -> None:
+    """Each layout sees each state once, in turn, so that a busy spell slows them all."""
+    if not all(isinstance(state, dict) and state.get("assets") for state in states):
+        raise SystemExit(f"{name}: give strategist states; `tradebrief eval` measures a judge's")
+    every = [_jobs(_task(state)) for state in states]
+    gc.collect()
+    gc.freeze()  # Or whichever job set off a full collection would pay to walk all the states.
+    times = [{layout: _milliseconds(job) for layout, job in jobs.items()} for jobs in every]
+    gc.unfreeze()
+    taken = {layout: median(one[layout] for one in times) for layout in times[0]}
+    for layout, job in every[0].items():
+        cells = {"Time (ms)": f"{taken[layout]:,.1f}", "Peak (MB)": f"{_megabytes(job):,.2f}"}
+        found.row("Time and memory", {"States": name, "Layout": layout, **cells})
+    ratio = taken["tradebrief"] / taken["priompt"]
+    found.target("Faster than priompt", name, f"{ratio:.2f} of its time", ratio < 1)
+    if len(states[0]["assets"]) == 10:
+        ratio = taken["tradebrief"] / taken[RAW]
+        found.target(f"Within {MOST_OF_RAW} of {RAW}", name, f"{ratio:.3f}", ratio <= MOST_OF_RAW)

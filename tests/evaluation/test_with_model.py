@@ -1,0 +1,163 @@
+import json
+from pathlib import Path
+from random import Random
+
+import pytest
+from fake_model import FakeModel, Say
+
+from tradebrief import InputError, count_tokens
+from tradebrief.evaluation import Fact, facts_of, read_back
+from tradebrief.evaluation.cache import Cache
+from tradebrief.evaluation.outcomes import lead, rate
+from tradebrief.evaluation.questions import choose, is_right, question
+from tradebrief.evaluation.trials import JSON, OURS, Answer
+from tradebrief.testing import synthetic_judge_state, synthetic_state
+
+STATES = [synthetic_state(1, seed=seed) for seed in range(2)]
+LOOK_UPS = ("--questions", 4, "--decisions", 0)
+
+
+@pytest.fixture
+def evaluate(cli, tmp_path):
+    def run(server, *flags, states=STATES, status=0):
+        (file := tmp_path / "states.json").write_text(json.dumps(states))
+        done = cli("eval", file, *server.flags(), "--cache", tmp_path / "cache", "--json", *flags)
+        assert done.status == status, done.err
+        return json.loads(done.out)
+
+    return run
+
+
+def reads_only_tables(request):
+    """A model that looks values up in our layout, and is lost in JSON."""
+    text = request.body["messages"][-1]["content"]
+    askable = {fact: value for fact, value in read_back(text).items() if fact.kind != "order"}
+    return next((f"It is {v}." for f, v in askable.items() if question(f) in text), "No idea.")
+
+
+def test_look_ups_tell_a_layout_that_is_read_from_one_that_is_not(evaluate):
+    with FakeModel(reads_only_tables) as server:
+        every = evaluate(server, *LOOK_UPS)["look_ups"][0]
+    assert [(arm["hits"], arm["of"]) for arm in every["arms"].values()] == [(8, 8), (0, 8)]
+    assert every["lead"] == {"cases": 2, "share": 1, "interval": None}
+    systems, users = zip(
+        *([m["content"] for m in r.body["messages"]] for r in server.requests), strict=True
+    )
+    assert len(set(systems)) == 1
+    texts, asked = zip(*(user.strip().rsplit("\n", 1) for user in users[:8]), strict=True)
+    assert asked[:4] == asked[4:]
+    assert [len(set(texts[:4])), len(set(texts[4:]))] == [1, 1]  # A server can cache each text.
+
+
+def test_facts_that_one_text_lacks_are_left_out_of_the_layout_comparison(evaluate):
+    with FakeModel(reads_only_tables) as server:
+        every, shared, *_ = evaluate(server, *LOOK_UPS, "--budgets", 1_900)["look_ups"]
+    assert every["arms"][OURS]["share"] < 1
+    assert shared["arms"][OURS]["share"] == 1
+    assert shared["arms"][JSON]["of"] == shared["arms"][OURS]["of"]
+
+
+def test_a_stopped_run_reports_whole_cases_and_resumes(evaluate):
+    with FakeModel(*["1"] * 13, Say(status=500), "1") as server:
+        stopped = evaluate(server, *LOOK_UPS, status=1)
+        assert [arm["of"] for arm in stopped["look_ups"][0]["arms"].values()] == [4, 4]
+        assert evaluate(server, *LOOK_UPS, "--minutes", 0) == stopped
+        assert len(server.requests) == 14
+        assert evaluate(server, *LOOK_UPS)["look_ups"][0]["lead"]["cases"] == 2
+        assert len(server.requests) == 17
+        evaluate(server, *LOOK_UPS, "--set", "temperature=1")
+        assert len(server.requests) == 33
+
+
+def test_plans_are_checked_and_repaired_in_three_arms_within_one_budget(evaluate):
+    times = {"generated_at": "2024-03-05T12:00Z", "valid_until": "2024-03-06T12:00Z"}
+    waiting = times | {"regime": "mixed", "stance": "wait", "sizing_rules": []}
+    trigger = {"id": "t", "symbol": "BTC-USD", "timeframe": "1h", "direction": "long"}
+    trigger |= {"entry_rule": "no_such > 1", "exit_rule": "", "stop_loss_pct": 1}
+    faulty = waiting | {"triggers": [trigger]}
+    routed = waiting | {"template_id": "bull_trending"}
+    state = synthetic_state(1)
+    state["assets"][0]["regime_assessment"]["regime"] = "bull"
+    state["global_context"]["instrument_recommendation"]["strategy_type"] = "bull_trending"
+    with FakeModel(routed, faulty, faulty, "prose", waiting) as server:
+        rows = evaluate(server, "--questions", 0, "--budgets", 3_500, states=[state])["decisions"]
+    assert [row["statuses"] for row in rows] == [{"valid": 1}, {"invalid": 1}, {"valid": 1}]
+    assert [row["repair_rounds"] for row in rows] == [0, 1, 1]
+    assert [row["template_followed"]["hits"] for row in rows] == [1, 0, 0]
+    assert [row["triggers_rejected"]["share"] for row in rows] == [None, 1, None]
+    core, in_json, _, verbose, _ = (request.body["messages"] for request in server.requests)
+    assert core[0] == in_json[0] != verbose[0]
+    assert json.loads(in_json[1]["content"])["decision"]["symbol"] == "BTC-USD"
+    assert max(count_tokens(request.text) for request in server.requests) < 3_500
+
+
+def test_verdicts_print_as_a_table(cli, tmp_path):
+    (file := tmp_path / "judge.json").write_text(json.dumps(synthetic_judge_state(1)))
+    flags = ("--cache", tmp_path / "cache", "--decisions", 1, "--questions", 1)
+    with FakeModel({"score": 50}) as server:
+        done = cli("eval", file, *server.flags(), *flags)
+    assert done.out.count("1/1 100% (21% to 100%)") == 3
+    assert "judge: schema_verbose" in done.out
+    assert "in both texts" in done.out
+
+
+@pytest.mark.parametrize(
+    ("raw", "reply", "right"),
+    [
+        (54.912, "The rsi_14 of 1000PEPE-USD on the 4h timeframe is 54.9.", True),
+        (54.912, "55", False),
+        (54.912, "12.5 or 54.9", False),
+        (54.912, "<think>12.5?</think> 54.9", True),
+        (14.0, "rsi_14", False),
+        (-1234.0, "\u22121,230", True),
+        (8.98e-05, "8.98e-05", True),
+        (8.98e-05, "0.0000898", True),
+        ("long", "It is Long.", True),
+        ("long", "long or short", False),
+        ("long", "", False),
+    ],
+)
+def test_marking(raw, reply, right):
+    assert is_right(Fact("indicator", "rsi_14", "1000PEPE-USD", "4h"), raw, reply) is right
+
+
+def test_questions_cover_every_kind_and_none_can_be_guessed_as_a_flag():
+    facts = facts_of(STATES[0], "BTC-USD")
+    asked = choose(facts, 40, Random(0))
+    assert len(set(asked)) == 40
+    assert {f.kind for f in asked[:8]} == {"indicator", "limit", "position", "level", "trigger"}
+    assert not any(fact.name.startswith("is_") for fact in asked)
+
+
+def test_intervals():
+    assert rate(8, 10)["interval"] == pytest.approx([0.49, 0.943], abs=0.001)
+    # Half the cases favour each arm, and many questions on each must not narrow that.
+    split = [
+        Answer(case, arm, "limit", True, (arm == OURS) == (case % 2 == 0))
+        for case in range(6)
+        for arm in (OURS, JSON)
+    ]
+    low, high = lead(split * 50)["interval"]
+    assert low < -0.6 < 0.6 < high
+
+
+def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path):
+    kept = (Path(__file__).parent / "answers_v1.jsonl").read_text()
+    (path := tmp_path / "cache").write_text(kept + kept[:30])
+    assert Cache(path).get(["a question"], dict) == {"text": "54.9"}
+    Cache(path).get("another", lambda: {"text": "new"})
+    assert Cache(path).get("another", dict) == {"text": "new"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"assets": []}\n', "not a cache"),
+        ('{"tradebrief_answers":2,"key":"k","answer":{}}\n', "upgrade"),
+    ],
+)
+def test_another_file_is_never_written_to(tmp_path, content, message):
+    (path := tmp_path / "cache").write_text(content)
+    with pytest.raises(InputError, match=message):
+        Cache(path)
+    assert path.read_text() == content
