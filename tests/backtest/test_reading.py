@@ -233,6 +233,7 @@ def test_a_bad_row_is_named(frame, save, row, message):
         ("", "holds no candles"),
         (HEADER, "no row with all four prices"),
         ("time,open,high,close\n2024-01-01,1,1,1", "has no low column"),
+        (HEADER + ",Close\n2024-01-01,1,1,1,1,1,2", "more than one close column"),
         ("open,high,low,close\n1,1,1,1", "has no time column"),
         ("2024-01-01,1,1,1,1", "has one candle"),
         ("2024-01-01,1,1,1,1\n2024-02-01,1,1,1,1", "a month apart"),
@@ -245,6 +246,11 @@ def test_a_bad_row_is_named(frame, save, row, message):
 def test_a_bad_file_is_refused(save, content, message):
     with pytest.raises(InputError, match=message):
         read(save(content))
+
+
+def test_a_series_is_not_candles(frame):
+    with pytest.raises(InputError, match="not a Series"):
+        read(frame["close"])
 
 
 def test_columns_in_another_order_are_not_misread(frame, save):

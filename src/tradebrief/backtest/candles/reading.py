@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tradebrief.backtest.candles.cells import as_text, read_numbers, read_times
-from tradebrief.backtest.candles.columns import PRICES, find_columns
+from tradebrief.backtest.candles.columns import PRICES, find_columns, plain
 from tradebrief.backtest.candles.tables import Table, open_tables
 from tradebrief.backtest.layout import Layout, span_of
 from tradebrief.prompts.errors import InputError
@@ -72,6 +72,9 @@ def _read(table: Table, layout: Layout, warn: Warn) -> Iterator[tuple[str, pd.Da
     if missing := [field for field in (stamp, *PRICES) if field not in columns]:
         has = ", ".join(map(str, table.cells.columns[:20]))
         raise InputError(table.name, f"has no {missing[0]} column; add one. It has: {has}")
+    names = [plain(name) for name in table.cells.columns]
+    if twice := [field for field in PRICES if names.count(names[columns[field]]) > 1]:
+        raise InputError(table.name, f"has more than one {twice[0]} column; keep one")
     cells = pd.DataFrame({field: table.cells.iloc[:, at] for field, at in columns.items()})
     rows = read_numbers(cells.filter(_VALUES), table, layout.decimal).reindex(columns=_VALUES)
     lacking = rows[list(PRICES)].isna().any(axis=1)

@@ -44,6 +44,8 @@ def open_tables(source: pd.DataFrame | str | os.PathLike[str]) -> list[Table]:
     """One table, or one for each symbol where symbols stand side by side."""
     if isinstance(source, pd.DataFrame):
         return list(_from_frame(source, "DataFrame"))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("candles", f"give a file or a DataFrame, not a {type(source).__name__}")
     name = place_of(source)
     magic = b""
     if Path(source).is_file():
