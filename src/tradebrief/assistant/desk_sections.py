@@ -112,7 +112,7 @@ def _details_of(
     lines += [(5, note_line(note)) for note in as_notes(own.other, own.pointer)]
     if own.snapshots:
         lines.append((0, indicator_header(own.snapshots)))
-        for row in indicator_rows(own.snapshots, rounding, (), 0):
+        for row in indicator_rows(own.snapshots, rounding, frozenset(), 0):
             text = str(row.forms[0])
             names = text.partition(",")[0]
             wanted = any(term in asked and not term.isdigit() for term in terms(names))
@@ -190,7 +190,7 @@ def _leaves(desk: Desk, shown: Collection[str], asked: set[str]) -> tuple[list[L
     return leaves, unread + len(queue)
 
 
-def _parts(leaf: Leaf, asked: set[str]) -> list[tuple[object, object]] | None:
+def _parts(leaf: Leaf, asked: set[str]) -> Sequence[tuple[object, object]] | None:
     """The parts of a value that one line would not do justice, the likeliest to matter first."""
     if len(leaf.path) >= _DEEPEST:
         return None
