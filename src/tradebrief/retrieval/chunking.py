@@ -171,12 +171,13 @@ def _pieces(text: str, title: str, fits: Fits) -> Iterator[str]:
 
 
 def _best_cut(window: str, short: Fits) -> int:
+    blank = len(window) - len(window.lstrip())
     for joint in _JOINTS:
-        ends = [found.end() for found in joint.finditer(window) if window[: found.end()].strip()]
+        ends = [found.end() for found in joint.finditer(window, blank)]
         low, high = 0, len(ends)
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if short(window[: ends[middle]]) else (low, middle)
         if low:
             return ends[low - 1]
-    return max(len(window) - len(window.lstrip()), 1)
+    return max(blank, 1)
