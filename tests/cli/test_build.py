@@ -88,7 +88,7 @@ def test_bad_input_is_one_line_with_the_fields_path(cli, tmp_path):
 
 def test_every_marker_expands_within_a_budget(cli, file):
     pointers = {
-        m[3] for m in MARKER.finditer(cli("build", "strategist", file, "--budget", 2_000).out)
+        m[3] for m in MARKER.finditer(cli("build", "strategist", file, "--budget", 3_000).out)
     }
     assert len(pointers) > 8
     for pointer in pointers - {None}:

@@ -84,7 +84,7 @@ def test_an_infinite_profit_factor_and_null_metrics_are_read():
 
 def test_fills_after_the_callers_time_are_dropped_and_counted():
     text = user_text(judge.build(a_judge_state(), at="2024-03-05T11:35Z"))
-    assert f"[omitted 3 fills from after the decision time: {FILLS}]" in text
+    assert f"[omitted 2 fills from after the decision time: {FILLS}]" in text
     assert "T11:40Z" not in text
 
 

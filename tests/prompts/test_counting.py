@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tradebrief import TradebriefError, count_tokens
 from tradebrief.prompts.counting import encoder, read_ranks
 
-AWKWARD = st.text(st.sampled_from("ab1/ \t\r\n\n\n.,#'s]\x1c\x85\u2028é价"), max_size=60)
+AWKWARD = st.text(st.sampled_from("ab1/ \t\r\n\n\n.,#['s]\x1c\x85\u2028é价"), max_size=60)
 
 
 @pytest.mark.parametrize(

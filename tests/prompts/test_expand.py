@@ -14,7 +14,7 @@ def shown(*args, **keywords):
     return expand(*args, **keywords).messages[0]["content"]
 
 
-@given(hostile_text().filter(lambda key: 0 < len(key) <= 100))
+@given(hostile_text())
 def test_any_key_survives_the_trip_through_a_marker(key):
     marker = str(Omission(1, "things", child("/at", key)))
     assert resolve({"at": {key: 7}}, MARKER.fullmatch(marker)[3]) == 7

@@ -113,7 +113,7 @@ def test_forms_past_a_stop_are_never_rendered():
         raise AssertionError("rendered")
 
     for settings in ({"max_items": 1}, {"contiguous": True}):
-        items = ["first", "big " * 999, Item(explode)]
+        items = ["first", "big " * 999, *[Item(explode)] * 99]
         assert fit([Section("a", items, dedupe=False, **settings)], 50).sections[0].shown == 1
 
 

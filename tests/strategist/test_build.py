@@ -210,10 +210,18 @@ def test_the_caller_chooses_timeframes_and_the_rest_are_marked():
 def test_timeframes_that_no_trigger_needs_go_first():
     state = a_state(1, ["1m", "1h", "1w", "4h"], recommend=False)
     assert lines_of(btc(state, timeframes="template"), "indicators")[1] == "field,1h,4h"
-    prompt = btc(state, budget=3_100)
+    prompt = btc(state, budget=2_900)
     assert lines_of(prompt, "indicators")[1] == "field,1h,4h"
     assert prompt.section("indicators").omitted == 0
     assert "fields of timeframes 1m 1w: /assets/0/indicators]" in user_text(prompt)
+
+
+def test_lesser_sections_share_one_marker_before_an_indicator_is_cut():
+    whole, tight = (btc(a_state(), budget=total) for total in (9_000, 2_200))
+    folded = tight.section("folded")
+    assert "daily_report" in folded.dropped
+    assert folded.omitted == sum(whole.section(name).total for name in folded.dropped)
+    assert folded.markers[1:] == ("[omitted 10 peer triggers: /previous_triggers]",)
 
 
 def test_references_follow_the_selected_symbol_whatever_the_asset_order():

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from tradebrief.cli import options
+from tradebrief.cli import assistant, options
 from tradebrief.cli.ledger import ledger_table, messages_text
 from tradebrief.prompts.files import read_json
 
@@ -16,11 +16,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the messages and ledger as JSON")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write the inspector page")
     options.add_prompt_arguments(parser)
+    assistant.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     budget = options.budget_of(args)
-    prompt = options.builder(args, read_json(args.file))(budget)
+    assistant.refuse_for_other_roles(args)
+    state = read_json(args.file)
+    if args.compare:
+        assistant.print_comparison(args, state, budget)
+        return 0
+    prompt = options.builder(args, state)(budget)
     if args.html:
         from tradebrief.telemetry.page import inspector_html
 

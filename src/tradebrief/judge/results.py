@@ -198,8 +198,8 @@ def triggers(review: Contract) -> Section:
     return Section(
         "triggers",
         [
-            *(item.but(*item.forms[:1], priority=58) for item in busy),
-            *(item.but(priority=55 if alone else 20) for item in idle),
+            *(item.but(*item.forms[:1], priority=78 if alone else 58) for item in busy),
+            *(item.but(priority=76 if alone else 20) for item in idle),
         ],
         title="Active triggers",
         header=trigger_header(usual),

@@ -37,9 +37,9 @@ def assemble(drafts: Sequence[Draft], budget: Budget) -> Prompt:
                 cost = count_message(turn, budget.counter)
                 spent[turn["role"] if turn["role"] in spent else "history"] += cost
                 tokens += cost
+                text += f"{turn['role']}: {turn.get('content') or ''}\n"
             messages += turns
-            said = "".join(f"{turn['role']}: {turn.get('content') or ''}\n" for turn in turns)
-            entries.append(_entry(draft, text + said, tokens))
+            entries.append(_entry(draft, text, tokens))
 
     framing = MESSAGE_FRAMING * len(messages) + REPLY_FRAMING
     totals = Tokens(**spent, framing=framing, total=sum(spent.values()) + framing)
@@ -52,7 +52,7 @@ def _shares(run: Sequence[Draft], texts: Sequence[str], counter: Counter) -> lis
     """Split the count of a finished message between its sections, to the last token."""
     content = "".join(texts)
     whole = counter(content) if content else 0
-    shares = [d.tokens - d.body if d.is_conversation else d.tokens for d in run]
+    shares = [d.now.tokens - d.now.body if d.is_conversation else d.now.tokens for d in run]
     if sum(shares) == whole:
         return shares
     # Tokens merge across the joins, so charge each section what it adds to the text before it.
@@ -61,33 +61,30 @@ def _shares(run: Sequence[Draft], texts: Sequence[str], counter: Counter) -> lis
 
 
 def _entry(draft: Draft, text: str, tokens: int) -> Entry:
-    section, items, chosen = draft.section, draft.items, draft.chosen
-    omitted = draft.size - draft.shown + draft.withheld
-    markers = tuple([found[0] for found in MARKER.finditer(text)])
-    shortened = sum(
-        [
-            items[r].count
-            for r, rung in chosen.items()
-            if rung.depth or (markers and MARKER.search(rung.text))
-        ]
-    )
+    section, items, shown = draft.section, draft.items, draft.now.shown
+    omitted = draft.size - shown + sum([omission.count for omission in section.withheld])
+    markers = tuple([found[0] for found in MARKER.finditer(text)]) if "[o" in text else ()
+    shortened = draft.shortened(marked=bool(markers))
     form: Literal["full", "compact", "partial", "omitted"] = "compact" if shortened else "full"
     if omitted:
-        form = "partial" if draft.shown else "omitted"
-    dropped = (item.id for rank, item in enumerate(items) if item.id and rank not in chosen)
+        form = "partial" if shown else "omitted"
+    dropped: tuple[str, ...] = ()
+    if shown < draft.size:
+        ids = (item.id for rank, item in enumerate(items) if item.id and rank not in draft.chosen)
+        dropped = tuple(islice(ids, _MOST_DROPPED_IDS))
     return Entry(
         name=section.name,
         role=section.role,
         tokens=tokens,
         cap=section.cap,
         form=form,
-        shown=draft.shown,
+        shown=shown,
         omitted=omitted,
-        total=draft.shown + omitted,
+        total=shown + omitted,
         shortened=shortened,
         deduplicated=draft.repeats,
         markers=markers,
-        kept=tuple([items[rank].id for rank in sorted(chosen) if items[rank].id]),
-        dropped=tuple(islice(dropped, _MOST_DROPPED_IDS)) if omitted else (),
+        kept=tuple([name for rank in draft.shown_ranks if (name := items[rank].id)]),
+        dropped=dropped,
         text=text,
     )

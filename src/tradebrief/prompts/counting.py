@@ -25,14 +25,15 @@ _SPLIT_PATTERN = (
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
-# No token spans a line break that is followed by anything but white space or a slash, so a text
-# counts exactly as the sum of these pieces, and each piece can be cached.
-_PIECE = re.compile(r"[^\n]*+(?:\n(?=[\s/])[^\n]*+)*+\n|.+", re.DOTALL)
+# No token spans a line break that is followed by anything but white space or a slash. So a text
+# counts exactly as the sum of its blocks, cut before each heading and marker, and a block that
+# comes again, in the finished prompt or in the next one, is not encoded again.
+_BLOCK_BREAK = re.compile(r"\n(?=[#\[])")
 
 # tiktoken overflows its stack on a megabyte of spaces and crawls through long unbroken runs.
 _LONGEST_RUN = 10_000
 _RUN = re.compile(rf"\s{{1,{_LONGEST_RUN}}}|[^\s\d]{{1,{_LONGEST_RUN}}}")
-_LONGEST_CACHED = 2_000
+_LONGEST_CACHED = 8_000
 
 _loading = threading.Lock()
 
@@ -42,18 +43,17 @@ def count_tokens(text: str) -> int:
 
     Exact, except that an unbroken run of over 10,000 characters is counted in parts.
     """
-    if len(text) <= _LONGEST_CACHED:
+    if len(text) < 100:
         return _count_short(text)
-    return sum(
-        _count_short(piece) if len(piece) <= _LONGEST_CACHED else _count_long(piece)
-        for piece in _PIECE.findall(text)
-    )
+    *blocks, last = _BLOCK_BREAK.split(text)
+    tokens = _count_short(last) if len(last) < _LONGEST_CACHED else _count_long(last)
+    for block in blocks:
+        tokens += (_count_short if len(block) < _LONGEST_CACHED else _count_long)(f"{block}\n")
+    return tokens
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def _count_short(text: str) -> int:
-    if text.find("\n", 0, -1) >= 0 and len(pieces := _PIECE.findall(text)) > 1:
-        return sum(map(_count_short, pieces))
     return len(encoder()(text))
 
 

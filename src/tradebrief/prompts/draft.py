@@ -1,12 +1,13 @@
 """One section while it is being fitted: what each choice costs, and the text it gives."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tradebrief.prompts.budget import MESSAGE_FRAMING
 from tradebrief.prompts.counting import Counter
-from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import MARKER, Omission
 from tradebrief.prompts.section import Form, Item, Message, Section
 from tradebrief.prompts.text import valid_utf8
 
@@ -21,8 +22,26 @@ class Rung(NamedTuple):
     messages: tuple[Message, ...] = ()
 
 
+Picks = Sequence[tuple[int, Rung]]
+"""Rungs by the rank of their items."""
+
+
+class Price(NamedTuple):
+    """What a section comes to, with some choice of rungs."""
+
+    tokens: int = 0
+    framing: int = 0
+    body: int = 0
+    """The items' part of `tokens`; the rest is the title, the header and the markers."""
+    shown: int = 0
+    messages: int = 0
+
+
+_NOTHING = Price()
+
+
 class Draft:
-    """A section with a rung chosen for each item that is shown so far."""
+    """A section, either filled whole or with a rung chosen for each item shown so far."""
 
     def __init__(self, section: Section, items: list[Item], repeats: int, counter: Counter) -> None:
         self.section = section
@@ -30,17 +49,36 @@ class Draft:
         self.repeats = repeats
         self.counter = counter
         self.size = sum([item.count for item in items])
-        self.withheld = sum([omission.count for omission in section.withheld])
         self.is_conversation = bool(items) and isinstance(items[0].forms[0], tuple)
         self.opens_message = True
+        self.now = _NOTHING
+        self.chosen: dict[int, Rung] = {}
+        self._withheld = "".join([f"{o}\n" for o in section.withheld if o.count])
+        self._whole: str | None = None
+        self._fullest: list[str] = []
         self._ladders: dict[int, list[Rung]] = {}
         self._frames: dict[tuple[int, int], int] = {}
-        self.clear()
 
     def clear(self) -> None:
-        self.chosen: dict[int, Rung] = {}
-        self.shown = self.body = self.messages = 0
-        self.tokens = self.framing = 0
+        self.now, self.chosen, self._whole = _NOTHING, {}, None
+
+    def fill(self) -> bool:
+        """Show every item in its fullest form with one count, if the section's caps allow."""
+        section, items = self.section, self.items
+        too_many = section.max_items is not None and len(items) > section.max_items
+        if too_many or self.is_conversation or section.item_cap is not None:
+            return False
+        texts = self._fullest = self._fullest or [_line(item.forms[0]) for item in items]
+        orders = [item.order for item in items]
+        if any(orders):
+            texts = [texts[rank] for rank in sorted(range(len(items)), key=orders.__getitem__)]
+        text = valid_utf8(self._top(self.size) + "".join(texts) + self._withheld)
+        tokens = self.counter(text) if text else 0
+        if section.cap is not None and tokens > section.cap:
+            return False
+        framing = MESSAGE_FRAMING if text and self.opens_message else 0
+        self.now, self._whole = Price(tokens, framing, 0, self.size), text
+        return True
 
     def ladder(self, rank: int) -> list[Rung]:
         """The forms of an item that the item cap allows, fullest first."""
@@ -53,18 +91,23 @@ class Draft:
         return ladder
 
     def rungs(self, rank: int) -> list[Rung]:
-        return [self._render(form, depth) for depth, form in enumerate(self.items[rank].forms)]
+        rungs = []
+        for depth, form in enumerate(self.items[rank].forms):
+            if isinstance(form, tuple):
+                messages = tuple(map(_clean, form))
+                tokens = sum([count_message(message, self.counter) for message in messages])
+                rungs.append(Rung(tokens, depth, "", messages))
+            else:
+                text = valid_utf8(
+                    self._fullest[rank] if self._fullest and not depth else _line(form)
+                )
+                rungs.append(Rung(self.counter(text), depth, text))
+        return rungs
 
-    def _render(self, form: Form, depth: int) -> Rung:
-        if isinstance(form, tuple):
-            messages = tuple(map(_clean, form))
-            return Rung(sum(count_message(m, self.counter) for m in messages), depth, "", messages)
-        text = valid_utf8(form if isinstance(form, str) else form()).rstrip("\n") + "\n"
-        return Rung(self.counter(text), depth, text)
-
-    def price(self, picks: Sequence[tuple[int, Rung]]) -> tuple[int, int, int, int, int]:
-        """The section's tokens, framing, shown, body and messages if `picks` were taken."""
-        shown, body, messages, ranks = self.shown, self.body, self.messages, len(self.chosen)
+    def price(self, picks: Picks) -> Price:
+        """What the section would come to if `picks` were taken."""
+        _, _, body, shown, messages = self.now
+        ranks = len(self.chosen)
         for rank, rung in picks:
             if (old := self.chosen.get(rank)) is None:
                 shown += self.items[rank].count
@@ -77,44 +120,68 @@ class Draft:
         frame = self._frames.get((shown, ranks))
         if frame is None:
             texts = self._top(shown), self._bottom(shown, ranks)
-            frame = self._frames[shown, ranks] = sum([self.counter(t) for t in texts if t])
+            frame = sum([self.counter(valid_utf8(text)) for text in texts if text])
+            self._frames[shown, ranks] = frame
         has_text = frame > 0 or (ranks > 0 and not self.is_conversation)
         framing = MESSAGE_FRAMING * (messages + (has_text and self.opens_message))
-        return body + frame, framing, shown, body, messages
+        return Price(body + frame, framing, body, shown, messages)
 
-    def take(
-        self, picks: Sequence[tuple[int, Rung]], price: tuple[int, int, int, int, int]
-    ) -> None:
+    def take(self, picks: Picks, price: Price) -> None:
         self.chosen.update(picks)
-        self.tokens, self.framing, self.shown, self.body, self.messages = price
+        self.now = price
 
     def _top(self, shown: int) -> str:
         section = self.section
         if not shown:
             return ""
-        title = section.title
-        if title and section.counted:
-            rows = (o.count for o in section.withheld if o.kind.startswith(section.kind))
-            total = self.size + sum(rows)
-            title += f" ({shown})" if shown == total else f" ({shown} of {total})"
-        lines = (f"## {title}" if title else "", section.header)
-        return valid_utf8("".join([f"{line}\n" for line in lines if line]))
+        header = f"{section.header}\n" if section.header else ""
+        if not section.title:
+            return header
+        if not section.counted:
+            return f"## {section.title}\n{header}"
+        rows = [o.count for o in section.withheld if o.kind.startswith(section.kind)]
+        total = self.size + sum(rows)
+        return f"## {section.title} ({shown}{'' if shown == total else f' of {total}'})\n{header}"
 
     def _bottom(self, shown: int, ranks: int) -> str:
         section = self.section
-        lines = [str(omission) for omission in section.withheld if omission.count]
-        if shown < self.size:
-            marker = str(Omission(self.size - shown, section.kind, section.pointer))
-            lines.insert(0, f"{marker} {section.tail(ranks)}" if section.tail else marker)
-        return valid_utf8("".join([f"{line}\n" for line in lines]))
+        if shown == self.size:
+            return self._withheld
+        marker = Omission(self.size - shown, section.kind, section.pointer)
+        tail = f" {section.tail(ranks)}" if section.tail else ""
+        return f"{marker}{tail}\n{self._withheld}"
+
+    @property
+    def shown_ranks(self) -> Collection[int]:
+        return range(len(self.items)) if self._whole is not None else sorted(self.chosen)
+
+    def shortened(self, *, marked: bool) -> int:
+        """How much is shown in a shorter form or, where the text is `marked`, with a part cut."""
+        if self._whole is not None:
+            texts = enumerate(self._fullest) if marked else ()
+            ranks = [rank for rank, text in texts if "[o" in text and MARKER.search(text)]
+        else:
+            chosen = self.chosen.items()
+            ranks = [r for r, rung in chosen if rung.depth or (marked and MARKER.search(rung.text))]
+        return sum([self.items[rank].count for rank in ranks]) if ranks else 0
 
     def render(self) -> tuple[str, list[Message]]:
         """The section's text, and after it the messages of a conversation."""
+        if self._whole is not None:
+            return self._whole, []
         order = sorted([(self.items[rank].order, rank) for rank in self.chosen])
         rungs = [self.chosen[rank] for _, rank in order]
         body = "".join([rung.text for rung in rungs])
-        text = self._top(self.shown) + body + self._bottom(self.shown, len(rungs))
-        return text, [message for rung in rungs for message in rung.messages]
+        text = self._top(self.now.shown) + body + self._bottom(self.now.shown, len(rungs))
+        return valid_utf8(text), [message for rung in rungs for message in rung.messages]
+
+
+def _line(form: Form) -> str:
+    text = form() if callable(form) else form
+    if not isinstance(text, str):
+        problem = "a form must be text, and a section holds either text or messages"
+        raise InputError("item", f"{problem}; this one is a {type(text).__name__}")
+    return text.rstrip("\n") + "\n"
 
 
 def count_message(message: Message, counter: Counter) -> int:

@@ -1,6 +1,7 @@
 """Following a marker's pointer to what it left out."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
@@ -29,8 +30,7 @@ def resolve(document: object, pointer: str) -> object:
     for step in _steps(pointer):
         if (fields := fields_of(value)) is not None:
             by_name = {str(name): part for name, part in fields.items()}
-            keys = (s.replace("~1", "/").replace("~0", "~") for s in (_unquote(step), step))
-            if (key := next((key for key in keys if key in by_name), None)) is None:
+            if (key := _key(step, by_name)) is None:
                 known = ", ".join(cell(name, 40) for name in sorted(by_name)[:20]) or "none"
                 raise InputError(walked or "/", f"has no key {step[:80]!r}; its keys are {known}")
             value = by_name[key]
@@ -48,6 +48,15 @@ def resolve(document: object, pointer: str) -> object:
 def _steps(pointer: str) -> list[str]:
     # Markers write the root as "/", since an empty pointer cannot be seen.
     return [] if pointer == "/" else pointer.split("/")[1:]
+
+
+def _key(step: str, names: Collection[str]) -> str | None:
+    """The key that a step means: as a marker spells it, as typed, or cut short with a `*`."""
+    decoded, typed = (s.replace("~1", "/").replace("~0", "~") for s in (_unquote(step), step))
+    if found := [key for key in (decoded, typed) if key in names]:
+        return found[0]
+    starts = (name for name in names if step.endswith("*") and name.startswith(decoded[:-1]))
+    return min(starts, default=None)
 
 
 def _unquote(step: str) -> str:

@@ -11,7 +11,7 @@ from tradebrief.prompts.dedupe import deduplicate
 from tradebrief.prompts.draft import Draft
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.search import Search, cap_name, limits_of
+from tradebrief.prompts.search import cap_name, limits_of, search
 from tradebrief.prompts.section import Section
 
 
@@ -29,7 +29,7 @@ def fit(sections: Iterable[Section | None], budget: Budget | int) -> Prompt:
     limits = limits_of(drafts, budget)
     held_back: Counter[str] = Counter()
     while True:
-        Search(drafts, limits, held_back).run()
+        search(drafts, limits, held_back)
         prompt = assemble(drafts, budget)
         # The search adds up pieces; only the count of the finished text can approve it.
         used = _usage(prompt)
@@ -50,7 +50,9 @@ def _drafts(sections: Sequence[Section], budget: Budget) -> list[Draft]:
         if section.items or any(omission.count for omission in section.withheld)
     ]
     # A section that deduplication emptied prints nothing, and must not part two messages.
-    printed = [draft for draft in drafts if draft.items or draft.withheld]
+    printed = [
+        draft for draft in drafts if draft.items or any(o.count for o in draft.section.withheld)
+    ]
     for draft in drafts[1:]:
         draft.opens_message = bool(printed) and draft is printed[0]
     for before, draft in pairwise(printed):
@@ -61,7 +63,9 @@ def _drafts(sections: Sequence[Section], budget: Budget) -> list[Draft]:
 def _usage(prompt: Prompt) -> dict[str, int]:
     tokens = prompt.tokens
     used = {"system": tokens.system, "user": tokens.user + tokens.history, "total": tokens.total}
-    return used | {cap_name(entry.name): entry.tokens for entry in prompt.sections}
+    return used | {
+        cap_name(entry.name): entry.tokens for entry in prompt.sections if entry.cap is not None
+    }
 
 
 def _warnings(sections: Sequence[Section], prompt: Prompt, used: dict[str, int]) -> Iterator[str]:

@@ -28,11 +28,11 @@ def child(pointer: str, key: object) -> str:
     """The JSON Pointer to `key` under `pointer`.
 
     Characters that could break a marker are percent-encoded, as in a pointer's URI form. A key
-    too long to print gives the parent's pointer.
+    too long to print is given by its start and a `*`.
     """
     text = str(key)
     if len(text) > _LONGEST_KEY:
-        return pointer
+        return child(pointer, text[:_LONGEST_KEY]) + "*"
     if not _PLAIN_KEY.fullmatch(text):
         text = quote(text.replace("~", "~0").replace("/", "~1"), safe=":", errors="surrogatepass")
     return f"{pointer}/{text}"

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from tradebrief.prompts.budget import REPLY_FRAMING, Budget
 from tradebrief.prompts.dedupe import priority_of
-from tradebrief.prompts.draft import Draft, Rung
+from tradebrief.prompts.draft import Draft, Picks, Rung
 from tradebrief.prompts.errors import BudgetError
 
-Picks = Sequence[tuple[int, Rung]]
+# A section with more items than this share of the room can hardly fit, so it is not tried whole.
+_LEAST_ITEM_TOKENS = 8
 
 
 def cap_name(section: str) -> str:
@@ -17,12 +18,24 @@ def cap_name(section: str) -> str:
     return f"{section} cap"
 
 
-class Search:
-    """One pass over the drafts, on the assumption that the counts of pieces add up.
+def limits_of(drafts: Sequence[Draft], budget: Budget) -> dict[str, int]:
+    """The budget's limits and the sections' caps, by name."""
+    caps = {cap_name(d.section.name): d.section.cap for d in drafts if d.section.cap is not None}
+    return budget.limits | caps
+
+
+def search(
+    drafts: Sequence[Draft], limits: Mapping[str, int], held_back: Mapping[str, int]
+) -> None:
+    """Settle every draft, on the assumption that the counts of pieces add up.
 
     `held_back` lowers named limits, for counters whose finished text came out larger.
     """
+    if held_back or not _Search(drafts, limits, {}).fits_without_choosing():
+        _Search(drafts, limits, held_back).choose()
 
+
+class _Search:
     def __init__(
         self, drafts: Sequence[Draft], limits: Mapping[str, int], held_back: Mapping[str, int]
     ) -> None:
@@ -31,27 +44,37 @@ class Search:
         self.room: defaultdict[str, int] = defaultdict(lambda: sys.maxsize)
         self.room.update({name: n - held_back.get(name, 0) for name, n in limits.items()})
         self.room["total"] -= REPLY_FRAMING
-
-    def run(self) -> None:
-        for draft in self.drafts:
+        self.pinched = False
+        for draft in drafts:
             draft.clear()
+
+    def fits_without_choosing(self) -> bool:
+        """The usual case, at a count a section: only the sections' own caps leave anything out."""
+        room, capped = self.room, []
+        for draft in self.drafts:
+            role = draft.section.role
+            most = min(room["total"], room[role])
+            if len(draft.items) * _LEAST_ITEM_TOKENS > most or not draft.fill():
+                capped.append(draft)
+                continue
+            room[role] -= draft.now.tokens
+            room["total"] -= draft.now.tokens + draft.now.framing
+            if room[role] < 0 or room["total"] < 0:
+                return False
+        for draft in capped:
+            self._reserve(draft)
+        if min(room.values()) < 0:
+            return False
+        self._spend(capped)
+        return not self.pinched
+
+    def choose(self) -> None:
+        for draft in self.drafts:
             self._reserve(draft)
         for name, limit in self.limits.items():
             if self.room[name] < 0:
                 raise self._refusal(name, limit)
-        groups = self._groups()
-        # Showing a section's last item frees its marker's tokens, so go round until nothing moves.
-        while sum([self._admit(draft, ranks) for draft, ranks in groups]):
-            pass
-        for draft, ranks in groups:
-            self._upgrade(draft, ranks)
-
-    def _groups(self) -> list[tuple[Draft, list[int]]]:
-        groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-        for place, draft in enumerate(self.drafts):
-            for rank, item in enumerate(draft.items):
-                groups[-priority_of(item, draft.section), place].append(rank)
-        return [(self.drafts[place], ranks) for (_, place), ranks in sorted(groups.items())]
+        self._spend(self.drafts)
 
     def _reserve(self, draft: Draft) -> None:
         section = draft.section
@@ -63,39 +86,38 @@ class Search:
             picks.append((rank, min(draft.ladder(rank))))
         self._try(draft, picks, force=True)
         # A few short items can cost less than the marker that would stand for them.
-        if rest := self._cheapest(draft, range(len(draft.items)), draft.tokens - draft.body):
-            tokens, framing, *_ = draft.price(rest)
-            if tokens <= draft.tokens and framing <= draft.framing:
+        now = draft.now
+        if rest := _cheapest(draft, range(len(draft.items)), now.tokens - now.body):
+            price = draft.price(rest)
+            if price.tokens <= now.tokens and price.framing <= now.framing:
                 self._try(draft, rest, force=True)
 
-    def _cheapest(self, draft: Draft, ranks: Sequence[int], most: int) -> Picks:
-        """The cheapest rung of each of `ranks` not yet shown, or none unless all can be shown."""
-        section = draft.section
-        picks: list[tuple[int, Rung]] = []
-        for rank in ranks:
-            if rank in draft.chosen:
-                continue
-            place = len(draft.chosen) + len(picks)
-            full = section.max_items is not None and place >= section.max_items
-            if full or (section.contiguous and rank > place) or not (ladder := draft.ladder(rank)):
-                return ()
-            rung = min(ladder)
-            most -= rung.tokens
-            if most < 0:
-                return ()
-            picks.append((rank, rung))
-        return picks
+    def _spend(self, drafts: Sequence[Draft]) -> None:
+        ranked: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        for place, draft in enumerate(drafts):
+            for rank, item in enumerate(draft.items):
+                ranked[-priority_of(item, draft.section), place].append(rank)
+        groups = [(drafts[place], ranks) for (_, place), ranks in sorted(ranked.items())]
+        # Showing a section's last item frees its marker's tokens, so go round until nothing moves.
+        while sum([self._admit(draft, ranks) for draft, ranks in groups]):
+            pass
+        for draft, ranks in groups:
+            self._upgrade(draft, ranks)
 
     def _admit(self, draft: Draft, ranks: list[int]) -> int:
         """Show as many of `ranks` as fit, and return how many that was."""
         before = len(draft.chosen)
         if before == len(draft.items):
             return 0
-        most = min(self.room["total"], self.room[draft.section.role]) + draft.tokens - draft.body
-        if not ((picks := self._cheapest(draft, ranks, most)) and self._try(draft, picks)):
+        section = draft.section
+        room = min(self.room["total"], self.room[section.role], self.room[cap_name(section.name)])
+        every = _cheapest(draft, ranks, room + draft.now.tokens - draft.now.body)
+        if not (every and self._try(draft, every)):
             for rank in ranks:
-                if picks := self._cheapest(draft, (rank,), most):
-                    self._try(draft, picks)
+                if one := _cheapest(draft, (rank,), sys.maxsize):
+                    self._try(draft, one)
+                elif section.contiguous and rank not in draft.chosen:
+                    break
         return len(draft.chosen) - before
 
     def _upgrade(self, draft: Draft, ranks: list[int]) -> None:
@@ -108,10 +130,13 @@ class Search:
 
     def _try(self, draft: Draft, picks: Picks, *, force: bool = False) -> bool:
         price = draft.price(picks)
-        more = price[0] - draft.tokens
-        framed = more + price[1] - draft.framing
+        more = price.tokens - draft.now.tokens
+        framed = more + price.framing - draft.now.framing
         room, role, cap = self.room, draft.section.role, cap_name(draft.section.name)
-        if not force and (framed > room["total"] or more > room[role] or more > room[cap]):
+        if not force and more > room[cap]:
+            return False
+        if not force and (framed > room["total"] or more > room[role]):
+            self.pinched = True
             return False
         room["total"] -= framed
         room[role] -= more
@@ -126,11 +151,24 @@ class Search:
         minimum = limit - self.room[name]
         if not within:
             return BudgetError("framing", minimum, limit, name, minimum)
-        largest = max(within, key=lambda draft: draft.tokens)
-        return BudgetError(largest.section.name, largest.tokens, limit, name, minimum)
+        largest = max(within, key=lambda draft: draft.now.tokens)
+        return BudgetError(largest.section.name, largest.now.tokens, limit, name, minimum)
 
 
-def limits_of(drafts: Sequence[Draft], budget: Budget) -> dict[str, int]:
-    """The budget's limits and the sections' caps, by name."""
-    caps = {cap_name(d.section.name): d.section.cap for d in drafts if d.section.cap is not None}
-    return budget.limits | caps
+def _cheapest(draft: Draft, ranks: Sequence[int], most: int) -> Picks:
+    """The cheapest rung of each of `ranks` not yet shown, or none unless all can be shown."""
+    section = draft.section
+    picks: list[tuple[int, Rung]] = []
+    for rank in ranks:
+        if rank in draft.chosen:
+            continue
+        place = len(draft.chosen) + len(picks)
+        full = section.max_items is not None and place >= section.max_items
+        if full or (section.contiguous and rank > place) or not (ladder := draft.ladder(rank)):
+            return ()
+        rung = min(ladder)
+        most -= rung.tokens
+        if most < 0:
+            return ()
+        picks.append((rank, rung))
+    return picks

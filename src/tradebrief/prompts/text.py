@@ -9,6 +9,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 _FORGED_MARKER = re.compile(r"\[(?=\s*omitted)", re.IGNORECASE)
 _LONG_GAP = re.compile(r"\s{32,}")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[\u3002\uff01\uff1f\n]")
+_HARMLESS = re.compile(r"\w[\w./:-]*", re.ASCII).fullmatch
 _NEEDS_QUOTES = re.compile(r'[,"|=]|^(?:[\s#>\[/`]|omitted\s)', re.IGNORECASE)
 
 
@@ -45,13 +46,15 @@ def cut(text: str, limit: int) -> tuple[str, int]:
 
 def clip(text: str, limit: int = 400, pointer: str = "") -> str:
     """`text` escaped, and cut with a marker if it is over `limit` bytes."""
+    if len(text) <= limit and text.isascii() and text.isprintable() and "  " not in text:
+        return escape(text)
     head, rest = cut(text, limit)
     return f"{escape(head)} {Omission(rest, 'characters', pointer)}" if rest else escape(head)
 
 
 def cell(text: str, limit: int = 100, pointer: str = "") -> str:
     """`text` as one CSV cell or one name, quoted if it holds a delimiter."""
-    if len(text) <= 32 and text.isidentifier():
+    if len(text) <= limit and _HARMLESS(text):
         return text
     text = clip(text, limit, pointer)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -3,6 +3,7 @@
 import numbers
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 from tradebrief.prompts.errors import InputError
 
@@ -19,14 +20,26 @@ def read_time(value: object, place: str = "time") -> datetime:
     nanoseconds where its size says so (from 1e11, 1e14 and 1e17).
     """
     try:
+        if type(value) is str and len(value) < 40:
+            return _read_short(value)
         moment = _read(value)
         if moment is not None and moment == moment:  # pandas' NaT is a datetime unequal to itself.
-            return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+            return _in_utc(moment)
     except (ValueError, OverflowError):
         pass
     raise InputError(
         place, f"{str(value)[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
     )
+
+
+@lru_cache(maxsize=256)
+def _read_short(text: str) -> datetime:
+    """A state gives the same few times over and over."""
+    return _in_utc(_from_text(text.strip()))
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
 
 
 def _read(value: object) -> datetime | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
+from operator import itemgetter
 from typing import Any
 
 from tradebrief.prompts.markers import Omission, child
@@ -14,11 +15,17 @@ from tradebrief.prompts.text import cell
 from tradebrief.prompts.times import format_time, read_time
 
 _DEEPEST = 4
+_NAME = itemgetter(0)
+_NO_FIELDS = frozenset((type(None), bool, int, float, str, list, tuple))
 
 
 def fields_of(value: object) -> Mapping[Any, Any] | None:
     """The fields of a mapping, a pydantic model or a dataclass, without copying what they hold."""
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, dict):
+        return value
+    if type(value) in _NO_FIELDS:
+        return None
+    if isinstance(value, Mapping):
         return value
     if hasattr(type(value), "model_fields") and isinstance(value, Iterable):
         return dict(value)
@@ -29,7 +36,7 @@ def fields_of(value: object) -> Mapping[Any, Any] | None:
 
 def entries_of(value: object) -> Sequence[Any] | None:
     """The entries of a list, a tuple, a set (sorted) or an array."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return value
     if isinstance(value, Set):
         return sorted(value, key=repr)
@@ -41,6 +48,10 @@ def scalar(value: object, digits: int = DIGITS, limit: int = 100, pointer: str =
     """One value that is not a container, safe as a table cell or after `name=`."""
     if type(value) is float:
         return format_number(value, digits)
+    if type(value) is str:
+        return cell(value, limit, pointer)
+    if type(value) is int and -(10**20) < value < 10**20:
+        return str(value)
     if isinstance(value, Enum):
         return scalar(value.value, digits, limit, pointer)
     if isinstance(value, str):
@@ -78,17 +89,13 @@ def summarize(
         text = cell(value, max(limit, 60), pointer)
         return text if text and (text[0] == '"' or " " not in text) else f'"{text}"'
     if (fields := fields_of(value)) is not None:
-        named = sorted(((str(k), v) for k, v in fields.items() if v is not None), key=_first)
+        named = sorted([(str(k), v) for k, v in fields.items() if v is not None], key=_NAME)
         inner = _join(named, len(named), "fields", pointer, limit, digits, depth)
         return f"({inner})"
     if (entries := entries_of(value)) is not None:
         inner = _join(enumerate(entries), len(entries), "entries", pointer, limit, digits, depth)
         return f"[{inner}]"
     return scalar(value, digits)
-
-
-def _first(pair: tuple[str, object]) -> str:
-    return pair[0]
 
 
 def _join(
@@ -105,7 +112,12 @@ def _join(
         if limit <= 0 or depth >= _DEEPEST:
             shown.append(str(Omission(size - len(shown), kind, pointer)))
             break
-        text = summarize(part, child(pointer, key), limit, digits, depth + 1)
-        shown.append(f"{cell(key, 100, pointer)}={text}" if isinstance(key, str) else text)
-        limit -= len(shown[-1]) + 1
+        if type(part) is float or type(part) is int:
+            text = scalar(part, digits)
+        else:
+            text = summarize(part, child(pointer, key), limit, digits, depth + 1)
+        if type(key) is str:
+            text = f"{cell(key, 100, pointer)}={text}"
+        shown.append(text)
+        limit -= len(text) + 1
     return (" " if kind == "fields" else ", ").join(shown)

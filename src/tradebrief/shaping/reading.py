@@ -14,7 +14,7 @@ from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 
 Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
-Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%-]*)*$")]
+Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%*-]*)*$")]
 """Where the raw state holds something, for omission markers."""
 AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
 """Lets a dict field take the host's own model too."""
@@ -39,7 +39,8 @@ class Model(BaseModel):
     def checked(cls, fields: Mapping[str, Any], pointer: str) -> Self:
         """Validate `fields`, which the state holds at `pointer`."""
         try:
-            return cls.model_validate(fields)
+            model: Self = cls.__pydantic_validator__.validate_python(fields)
+            return model
         except ValidationError as error:
             fault = error.errors()[0]
         for step in fault["loc"]:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 
-from tradebrief.prompts.errors import BudgetError, InputError
-from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
@@ -21,6 +20,7 @@ from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.contract import Mode
 from tradebrief.strategist.modes import contract_for
+from tradebrief.strategist.pressure import fit_brief
 from tradebrief.strategist.role import ROLE
 from tradebrief.telemetry import observe, retrieval_span
 
@@ -90,28 +90,8 @@ def _build(
     brief = replace(brief, schema=schema, routing=_route(brief, options) if retrieves else None)
     if (wanted := options.get("timeframes")) is not None:
         brief = replace(brief, timeframes=timeframes.chosen(brief, wanted))
-
-    prompt = fit(role.sections(brief, flags), brief.budget)
-    if brief.focus and _cuts_indicators(prompt) and role.is_on("other_timeframes", flags):
-        for deferred in timeframes.deferrals(brief):
-            prompt = _refit(prompt, role, replace(brief, deferred=deferred), flags)
-            if not _cuts_indicators(prompt):
-                break
+    prompt = fit_brief(brief, role, flags)
     return replace(prompt, meta=_meta(brief, prompt))
-
-
-def _refit(
-    prompt: Prompt, role: Role[Brief], brief: Brief, flags: Mapping[str, bool] | None
-) -> Prompt:
-    try:
-        return fit(role.sections(brief, flags), brief.budget)
-    except BudgetError:
-        return prompt  # The budget has no room for one more marker.
-
-
-def _cuts_indicators(prompt: Prompt) -> bool:
-    entry = prompt.section("indicators")
-    return entry is not None and bool(entry.dropped)
 
 
 def _route(brief: Brief, options: Options) -> Routing:

@@ -1,6 +1,6 @@
 """A symbol's indicators: one field a row, one timeframe a column."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence, Set
 
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.section import Item
@@ -31,7 +31,7 @@ def indicator_header(snapshots: Sequence[Snapshot]) -> str:
 
 
 def indicator_rows(
-    snapshots: Sequence[Snapshot], rounding: Rounding, needed: Collection[str], priority: int
+    snapshots: Sequence[Snapshot], rounding: Rounding, needed: Set[str], priority: int
 ) -> list[Item]:
     """A row for each populated field. `needed` fields outrank the rest, and show even if null.
 
@@ -43,28 +43,32 @@ def indicator_rows(
     tables = [snapshot.values for snapshot in snapshots]
     populated = set[str]().union(*tables)
     fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
+    fields += sorted(populated - _HOST_FIELDS)
+    columns = [list(map(table.get, fields)) for table in tables]
     rows: dict[object, tuple[list[str], tuple[float | bool | str | None, ...]]] = {}
     off = []
-    for name in (*fields, *sorted(populated - _HOST_FIELDS)):
-        values = tuple([table.get(name) for table in tables])
+    for name, values in zip(fields, zip(*columns, strict=True), strict=True):
         if name in _FLAGS and values.count(0) == len(values):
             off.append(name)
+        elif (key := values if name in LEVEL_FIELDS and name in populated else name) in rows:
+            rows[key][0].append(name)
         else:
-            key = values if name in LEVEL_FIELDS and name in populated else name
-            label = name if name in _HOST_FIELDS else cell(name)
-            rows.setdefault(key, ([], values))[0].append(label)
+            rows[key] = [name], values
 
-    def item(text: str, names: list[str]) -> Item:
-        first = any(map(needed.__contains__, names))
-        rank = priority + 5 if first else priority - (names[0] not in _HOST_FIELDS)
-        return Item(text, priority=rank, count=len(names), id=names[0])
-
-    items = [
-        item(f"{'='.join(names)},{_fold([show(value, rounding) for value in values])}", names)
-        for names, values in rows.values()
-    ]
+    items = []
+    for names, values in rows.values():
+        own = names[0] not in _HOST_FIELDS
+        label = cell(names[0]) if own else "=".join(names)
+        cells = [rounding(v) if type(v) is float else show(v, rounding) for v in values]
+        text = _fold(cells)
+        # Flags and folded rows say the most for their tokens.
+        cheap = len(names) > 1 or names[0] in _FLAGS or (len(cells) > 1 and text is cells[0])
+        rank = priority + cheap - own if needed.isdisjoint(names) else priority + 5
+        items.append(Item(f"{label},{text}", priority=rank, count=len(names), id=label))
     if off:
-        items.append(item(f"off (0): {' '.join(off)}", off))
+        items.append(
+            Item(f"off (0): {' '.join(off)}", priority=priority + 5, count=len(off), id="off")
+        )
     for snapshot in snapshots:
         if snapshot.other:
             text = f"also on {cell(snapshot.timeframe)}:{extras(snapshot)}"
@@ -76,7 +80,7 @@ def titled_rows(
     title: str, snapshots: Sequence[Snapshot], rounding: Rounding, lines: Sequence[str] = ()
 ) -> list[str]:
     """`lines` and then the table, for a section of several symbols. Headings join the next row."""
-    rows = [str(row.forms[0]) for row in indicator_rows(snapshots, rounding, ("close",), 0)]
+    rows = [str(row.forms[0]) for row in indicator_rows(snapshots, rounding, {"close"}, 0)]
     table = [f"{indicator_header(snapshots)}\n{rows[0]}", *rows[1:]] if snapshots else []
     texts = [*lines, *table]
     return [text if rank else f"## {title}\n{text}" for rank, text in enumerate(texts)]

@@ -20,7 +20,9 @@ _MOST_PARAGRAPHS = 40
 
 def _remark(remark: Remark, priority: int | None = None) -> Item:
     text = clip(remark.text, _LONGEST_REMARK, remark.pointer)
-    return Item(f"{remark.kind}: {text}", key=remark.text, priority=priority)
+    return Item(
+        f"{remark.kind}: {text}", key=remark.text, priority=priority, order=remark.kind == "veto"
+    )
 
 
 def orders(brief: Brief) -> Section:
@@ -28,9 +30,7 @@ def orders(brief: Brief) -> Section:
     advice = brief.briefing.advice
     remarks = [remark for remark in advice.remarks if remark.kind in ("must_fix", "veto")]
     items = [
-        _remark(remark, None if rank < _PROTECTED_ORDERS else priorities.LONG_LISTS).but(
-            order=remark.kind == "veto"
-        )
+        _remark(remark, None if rank < _PROTECTED_ORDERS else priorities.LONG_LISTS)
         for rank, remark in enumerate(remarks)
     ]
     pointers = [remark.pointer for remark in remarks]

@@ -5,7 +5,7 @@ from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
 ORDERS = LAST_TO_GO
 SYMBOL_LINES = 90
 NEAREST_LEVELS = 88
-TRIGGERS = 83
+TRIGGERS = 86
 INDICATORS = 80  # Fields that a rule reads are five higher.
 DEFERRED_TIMEFRAMES = 72
 OWN_FILLS = 70

@@ -35,12 +35,16 @@ def references(brief: Brief) -> Section | None:
     if brief.routing is None:
         return None
     section = brief.routing.section() or Section("references", (), role="system")
-    items = [Item(item) if isinstance(item, str) else item for item in section.items]
-    ranked = [
-        item.but(priority=priorities.REFERENCES if rank else priorities.TEMPLATE)
-        for rank, item in enumerate(items)
-    ]
-    return replace(section, items=ranked, cap=_room(brief), warnings=brief.routing.warnings)
+    items = list(section.items)
+    if items and isinstance(items[0], Item):
+        items[0] = items[0].but(priority=priorities.TEMPLATE)
+    return replace(
+        section,
+        items=items,
+        priority=priorities.REFERENCES,
+        cap=_room(brief),
+        warnings=brief.routing.warnings,
+    )
 
 
 def _room(brief: Brief) -> int | None:
