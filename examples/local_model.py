@@ -90,7 +90,8 @@ def main() -> None:
     flags = f"--model smollm2 --base-url http://127.0.0.1:{args.port}/v1 --window {WINDOW}"
     print(f"Call it with: {flags} --tokenizer {name}", flush=True)
     # One slot has the whole window, and keeps the last prompt so that a shared prefix is free.
-    settings = f"--host 127.0.0.1 --port {args.port} --ctx-size {WINDOW} --parallel 1"
+    # On a CPU, flash attention reads a long prompt several times faster.
+    settings = f"--host 127.0.0.1 --port {args.port} -c {WINDOW} --parallel 1 --flash-attn on"
     os.execv(server, [server, "--model", str(file), "--alias", "smollm2", *settings.split(), *more])
 
 

@@ -15,7 +15,8 @@ from fake_model import FakeModel, Say
 from pydantic import BaseModel, Field
 from sample_replies import action, entry, judge_state, plan, recommendation, state, verdict
 
-from tradebrief import InputError, Section, fit, judge, llm, monitor, strategist
+from tradebrief import BudgetError, InputError, Section, fit, judge, llm, monitor, strategist
+from tradebrief.llm.clients import client_keywords
 from tradebrief.telemetry import Outcome, Usage
 
 KEY = "made-up-key-0123456789"
@@ -170,6 +171,8 @@ def test_a_fallback_that_could_not_work_is_refused_at_once(serve):
     server = serve("Yes")
     with pytest.raises(InputError, match="--window"):
         llm.call(QUESTION, server.model(fallback=server.model(window=None)))
+    with pytest.raises(BudgetError, match="window"):
+        llm.call(QUESTION, server.model(fallback=server.model(window=2_000)))
     assert not server.requests
 
 
@@ -216,7 +219,7 @@ def test_a_key_is_sent_and_never_shown(serve, api, monkeypatch, caplog):
     server = serve(Say(f"Incorrect key: {KEY}", status=401))
     monkeypatch.setenv("DESK_KEY", f"{KEY}\n")
     model = server.model(api, key_env="DESK_KEY")
-    with caplog.at_level(logging.INFO), pytest.raises(llm.ProviderError) as caught:
+    with caplog.at_level(logging.DEBUG), pytest.raises(llm.ProviderError) as caught:
         llm.call(QUESTION, model)
     assert KEY in str(server.requests[0].headers)
     shown = traceback.format_exception(caught.value), caught.value.result.to_dict(), caplog.text
@@ -229,6 +232,13 @@ def test_a_missing_key_is_bad_usage(serve, name, said):
     with pytest.raises(InputError, match=said) as caught:
         llm.call(QUESTION, serve().model(key_env=name))
     assert KEY not in str(caught.value)
+
+
+def test_a_hosted_model_takes_its_key_from_the_providers_variable(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    assert client_keywords(llm.Model("claude-haiku-4-5"))["api_key"] == KEY
+    with pytest.raises(InputError, match="OPENAI_API_KEY: is not set"):
+        client_keywords(llm.Model("gpt-5-mini"))
 
 
 def test_async_calls_wait_together():

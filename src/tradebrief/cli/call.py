@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -11,6 +12,8 @@ from tradebrief import llm
 from tradebrief.cli import assistant, options
 from tradebrief.llm.model import Api, Model
 from tradebrief.llm.reply_model import as_json
+from tradebrief.llm.results import Result
+from tradebrief.llm.tools import Tool
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import parse_json, read_json
@@ -94,60 +97,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    assistant.refuse_for_other_roles(args)
     model, budget, state = model_of(args), options.budget_of(args), read_json(args.file)
-    if args.role == "assistant" and args.compare:
-        results = {
-            name: _outcome(args, state, model, budget, baseline=name == "baseline")
-            for name in ("baseline", "grounded")
-        }
-        if args.json:
-            print(json.dumps({name: one.to_dict() for name, one in results.items()}, indent=2))
-        for name, result in () if args.json else results.items():
-            print(f"# {name}")
-            _print(result)
+    variants = {"baseline": True, "grounded": False} if args.compare else {"": args.baseline}
+    results = {
+        name: _ask(argparse.Namespace(**vars(args) | {"baseline": baseline}), state, model, budget)
+        for name, baseline in variants.items()
+    }
+    if args.json:
+        accounts = {name: result.to_dict() for name, result in results.items()}
+        print(json.dumps(accounts if args.compare else accounts[""], indent=2))
     else:
-        results = {"": (result := _outcome(args, state, model, budget))}
-        if args.json:
-            print(json.dumps(result.to_dict(), indent=2))
-        else:
-            _print(result)
+        for name, result in results.items():
+            _print(result, heading=name)
     if args.html:
         _inspect([*results.values()][-1].prompt, args.html)
-    return 0 if all(one.outcome.status == "valid" for one in results.values()) else 1
+    return 0 if all(result.outcome.status == "valid" for result in results.values()) else 1
 
 
-def _outcome(
-    args: argparse.Namespace,
-    state: object,
-    model: Model,
-    budget: Budget,
-    baseline: bool | None = None,
-) -> "llm.Result[Any]":
-    limits, keywords = limits_of(args), options.keywords_of(args)
+def _ask(args: argparse.Namespace, state: object, model: Model, budget: Budget) -> Result[Any]:
+    """The call's account, whether or not its reply is valid."""
+    limits = limits_of(args)
     try:
-        if args.role != "assistant":
-            call = options.role_module(args.role).call
-            result: llm.Result[Any] = call(state, model, budget=budget, **keywords, **limits)
-            return result
-        build = options.builder(argparse.Namespace(**vars(args) | _variant(baseline)), state)
-        choice = limits.pop("tools", False)
-        tools = _assistant_tools(choice, args) if not (baseline or args.baseline) else []
-        return llm.call(build, model, budget=budget, tools=tools, **limits)
+        if args.role == "assistant":
+            tools = _assistant_tools(limits.pop("tools", False), args)
+            build = options.builder(args, state)
+            return llm.call(build, model, budget=budget, tools=tools, **limits)
+        call: Callable[..., Result[Any]] = options.role_module(args.role).call
+        return call(state, model, budget=budget, **options.keywords_of(args), **limits)
     except llm.ModelError as failure:
         if failure.result is None:
             raise
         return failure.result
 
 
-def _variant(baseline: bool | None) -> dict[str, bool]:
-    return {} if baseline is None else {"baseline": baseline}
-
-
-def _assistant_tools(choice: Any, args: argparse.Namespace) -> "list[llm.Tool]":
+def _assistant_tools(choice: Any, args: argparse.Namespace) -> list[Tool]:
     """Only the references: the state and files may hold secrets, which its prompt takes out."""
     if choice not in (True, False, ["search_references"]):
         raise InputError("--tools", "the assistant has only search_references")
-    return llm.read_only_tools(choice, store=args.store)
+    return llm.read_only_tools(not args.baseline and choice, store=args.store)
 
 
 def _inspect(prompt: Prompt, path: Path) -> None:
@@ -156,8 +144,10 @@ def _inspect(prompt: Prompt, path: Path) -> None:
     path.write_text(inspector_html(prompt), encoding="utf-8")
 
 
-def _print(result: "llm.Result[Any]") -> None:
+def _print(result: Result[Any], heading: str) -> None:
     """Only a valid reply goes to standard output, so no pipe takes a failure for a decision."""
+    if heading:
+        print(f"# {heading}", flush=True)
     if isinstance(result.value, str):
         print(result.value, flush=True)
     elif result.value is not None:

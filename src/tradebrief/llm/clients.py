@@ -60,7 +60,7 @@ class Connection:
         return self._method(dialect.counter)(**taken)
 
     def _counted(self, answer: Any) -> int:
-        if tokens := figure({"tokens": getattr(answer, "input_tokens", None)}, "tokens"):
+        if tokens := figure(getattr(answer, "input_tokens", None)):
             return tokens
         raise self._malformed()
 
@@ -102,7 +102,7 @@ class Connection:
     def _safe(self, said: str) -> str:
         """A server's words, short and without the key, which some servers echo."""
         for name in ("api_key", "auth_token"):
-            if isinstance(key := getattr(self.client, name, None), str) and key:
+            if isinstance(key := getattr(self.client, name, None), str) and len(key) >= 8:
                 said = said.replace(key, "[key]")
         head, rest = cut(said, 400)
         return f"{head}..." if rest else head

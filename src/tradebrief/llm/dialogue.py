@@ -79,10 +79,16 @@ class Dialogue:
         self._build, self._whole = build, build(budget)
         self.role = str(self._whole.meta.get("role") or "")
         for each in self.models:  # A fallback that cannot work must not wait for an outage to show.
-            _require_usable(each)
+            self._require_usable(each)
         self.rounds: list[Round] = []
         self.warnings: list[str] = []
         self.repairs = 0
+
+    def _require_usable(self, model: Model) -> None:
+        """Each of these raises if the window, the tokenizer, the SDK or the key will not do."""
+        _ = model.capacity, exact_counter(model), model.client or client_keywords(model)
+        if model is not self.models[0] and model.tokenizer != "provider":
+            Requests(model, self.budget, self.reply, self.tools).fit(self.build)
 
     def build(self, budget: Budget) -> Prompt:
         return self._whole if budget == self.budget else self._build(budget)
@@ -239,8 +245,3 @@ class Dialogue:
     def _warn(self, warning: str) -> None:
         if warning and warning not in self.warnings:
             self.warnings.append(warning)
-
-
-def _require_usable(model: Model) -> None:
-    """Each of these raises if the window, the tokenizer, the SDK or the key is missing."""
-    _ = model.capacity, exact_counter(model), model.client or client_keywords(model)

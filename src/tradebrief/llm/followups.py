@@ -1,8 +1,9 @@
 """What a later round adds to the prompt, and how the prompt makes room for it within its budget."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.findings import Checked
@@ -56,15 +57,7 @@ def _within(section: Section, budget: Budget) -> str:
 
 def repair_round(text: str, checked: Checked[object], role: str) -> list[Section]:
     """The failed reply, what is wrong with it, and the reference passages on those faults."""
-    echoes = [text.strip() if len(text) <= _LONGEST_ECHO else ""]
-    if checked.value is not None:
-        echoes.append(json.dumps(as_json(checked.value), separators=(",", ":")))
-    else:
-        head, rest = cut(text.strip(), 600)
-        echoes.append(f"{head} {Omission(rest, 'characters')}" if rest else "")
-    echoes.append(str(Omission(len(text), "characters of this reply")))
-    shortening = [e for at, e in enumerate(echoes) if e and not 0 < len(echoes[0]) <= len(e) * at]
-    forms = [({"role": "assistant", "content": echo},) for echo in shortening]
+    forms = [({"role": "assistant", "content": echo},) for echo in _echoes(text, checked.value)]
     faults = [clip(str(found), 600) for found in checked.errors[:_MOST_FINDINGS]]
     passages = explain([found.code for found in checked.errors], role)
     return [
@@ -89,6 +82,20 @@ def repair_round(text: str, checked: Checked[object], role: str) -> list[Section
     ]
 
 
+def _echoes(text: str, value: object) -> Iterator[str]:
+    """The reply as written, then its data alone or its start, then only a marker."""
+    text = text.strip()
+    if 0 < len(text) <= _LONGEST_ECHO:
+        yield text
+    head, rest = cut(text, 600)
+    if value is not None:
+        if len(data := json.dumps(as_json(value), separators=(",", ":"))) < len(text):
+            yield data
+    elif rest:
+        yield f"{head} {Omission(rest, 'characters')}"
+    yield str(Omission(len(text), "characters of this reply")) if text else "(empty)"
+
+
 @dataclass(frozen=True)
 class Continued:
     """Builds a prompt that goes on with `sections`, the two together within the budget."""
@@ -104,9 +111,9 @@ class Continued:
             left = {name: limit - costs[name] for name, limit in budget.limits.items()}
             if all(spent(self.first)[name] <= limit for name, limit in left.items()):
                 return _joined(self.first, tail, budget)
+            limits: dict[str, Any] = {name: max(limit, 0) for name, limit in left.items()}
             try:
-                limits = {name: max(limit, 0) for name, limit in left.items()}
-                return _joined(self.build(replace(budget, **limits)), tail, budget)  # type: ignore[arg-type]
+                return _joined(self.build(replace(budget, **limits)), tail, budget)
             except BudgetError as short:
                 name, least = short.limit, short.minimum + costs.get(short.limit, 0)
                 shorter = self._tail(_added(tail) - short.minimum + left.get(name, 0), budget)

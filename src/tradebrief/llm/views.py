@@ -20,6 +20,8 @@ from tradebrief.shaping.symbols import symbol_key
 WITHHELD = "withheld"
 PORTFOLIO_KEYS = ("portfolio", "cohorts", "allocations", "envelope", "risk_params")
 
+# The state's own parts. A time or a recommended symbol in one does not speak for all that it holds.
+_FRAMES = ("global_context", "portfolio", "summary")
 _MARKET_FIELDS = frozenset((*SNAPSHOT_FIELDS, *STRUCTURE_NAMES))
 _NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id")
 _TIME_FIELDS = ("as_of", "timestamp", "time", "published_at")
@@ -30,7 +32,7 @@ _LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
 
 
 class View:
-    """With no `own` symbols every symbol may be seen, and only what is after `at` is withheld.
+    """With `own` as None every symbol may be seen, and only what is after `at` is withheld.
 
     Under the top-level keys in `shared`, such as the portfolio, other symbols may be named.
     """
@@ -51,7 +53,11 @@ class View:
         shown: dict[str, Any] = {}
         for key, value in (fields_of(state) or {}).items():
             names = self._local and key not in self._shared
-            shown |= self._fields({key: value}, owned=not self._local, names=names, above=())
+            fields = fields_of(value) if key in _FRAMES else None
+            if fields is not None and fields.keys().isdisjoint(_NAMING_FIELDS):
+                shown[key] = self._fields(fields, not self._local, names, ())
+            else:
+                shown |= self._fields({key: value}, not self._local, names, ())
         return shown
 
     def _copy(self, value: Any, owned: bool, names: bool, above: tuple[int, ...]) -> Any:
@@ -76,7 +82,7 @@ class View:
     def _record(
         self, fields: Mapping[Any, Any], owned: bool, names: bool, above: tuple[int, ...]
     ) -> Any:
-        if any(self._is_later(fields.get(name)) for name in _TIME_FIELDS) and len(above) > 1:
+        if any(self._is_later(fields.get(name)) for name in _TIME_FIELDS):
             return WITHHELD
         if self._local:
             named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
@@ -86,7 +92,7 @@ class View:
                 return WITHHELD
             if not owned and len(_MARKET_FIELDS.intersection(map(_lower, fields))) > 1:
                 return WITHHELD
-            if names and not named and len(above) > 1 and self._is_peer_row([*fields.values()]):
+            if names and not named and self._is_peer_row([*fields.values()]):
                 return WITHHELD
         return self._fields(fields, owned, names, above)
 
@@ -98,7 +104,7 @@ class View:
             name, is_market = str(key), _lower(key) in _MARKET_FIELDS
             if self._local and self._is_own(name):
                 shown[key] = self._copy(value, True, names, above)
-            elif not owned if is_market else names and self._names_peer(name):
+            elif (is_market and not owned) or (names and not is_market and self._names_peer(name)):
                 shown[key] = WITHHELD
             else:
                 shown[key] = self._copy(value, owned, names, above)
