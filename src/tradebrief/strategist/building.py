@@ -36,7 +36,7 @@ class Options(TypedDict, total=False):
     """Other symbols whose snapshots a one-symbol prompt may see."""
     schema: SchemaName
     store: Store | str | os.PathLike[str] | None
-    """A reference store, in place of the built-in one."""
+    """Your own reference store, which adds to the built-in library."""
     files: str | os.PathLike[str] | None
     """A folder of documents to search as well."""
     role: Role[Brief]

@@ -1,6 +1,6 @@
 """Fitting a brief, and what gives way when the budget reaches the symbol being decided."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from tradebrief.prompts.errors import BudgetError
@@ -14,6 +14,7 @@ from tradebrief.strategist.brief import Brief
 _LESSER = frozenset(
     {"judge_advice", "guidance", "screener", "daily_report", "memory", "other_context", "elsewhere"}
 )
+_FILLERS = frozenset({"references", "fills", "sizing", "peers"})
 # Their counts complete lists that the prompt shows in part, so they keep their own markers.
 _COUNTED = ("/previous_triggers", "/portfolio/positions")
 
@@ -24,9 +25,9 @@ def fit_brief(brief: Brief, role: Role[Brief], flags: Mapping[str, bool] | None)
     prompt = whole = fit(sections, brief.budget)
     if brief.focus is None or not _cuts_indicators(whole):
         return prompt
-    for leaner in _arrangements(sections, brief, role, flags):
+    for leaner in _arrangements(sections, whole, brief, role, flags):
         try:
-            prompt = fit(_folded(leaner, whole), brief.budget)
+            prompt = fit(leaner, brief.budget)
         except BudgetError:
             break  # There is no room for the marker of the deferred timeframes.
         if not _cuts_indicators(prompt):
@@ -35,12 +36,18 @@ def fit_brief(brief: Brief, role: Role[Brief], flags: Mapping[str, bool] | None)
 
 
 def _arrangements(
-    sections: list[Section], brief: Brief, role: Role[Brief], flags: Mapping[str, bool] | None
+    sections: list[Section],
+    whole: Prompt,
+    brief: Brief,
+    role: Role[Brief],
+    flags: Mapping[str, bool] | None,
 ) -> Iterator[list[Section]]:
-    yield sections
+    yield _folded(sections, _LESSER, whole)
+    names = _LESSER | {e.name for e in whole.sections if e.name in _FILLERS and not e.shown}
+    yield _folded(sections, names, whole)
     if role.is_on("other_timeframes", flags):
         for deferred in timeframes.deferrals(brief):
-            yield role.sections(replace(brief, deferred=deferred), flags)
+            yield _folded(role.sections(replace(brief, deferred=deferred), flags), names, whole)
 
 
 def _cuts_indicators(prompt: Prompt) -> bool:
@@ -48,21 +55,27 @@ def _cuts_indicators(prompt: Prompt) -> bool:
     return entry is not None and bool(entry.dropped)
 
 
-def _folded(sections: Sequence[Section], whole: Prompt) -> list[Section]:
-    """Lesser sections as one marker. A marker each would cost as much as twenty indicator rows."""
-    lesser = [section for section in sections if _is_lesser(section)]
-    items, apart = [], []
-    for section in lesser:
-        own = [o for o in section.withheld if o.pointer in _COUNTED]
+def _folded(sections: Sequence[Section], names: Set[str], whole: Prompt) -> list[Section]:
+    """The named sections as one marker. One each would cost as much as twenty indicator rows."""
+    kept, items, apart, warnings = [], [], [], []
+    for section in sections:
+        if section.name not in names or section.required or section.fixed:
+            kept.append(section)
+            continue
+        own = [omission for omission in section.withheld if omission.pointer in _COUNTED]
         entry = whole.section(section.name)
         if count := entry and entry.total - sum(omission.count for omission in own):
             items.append(Item("", id=section.name, count=count))
         apart += own
+        warnings += section.warnings
     folded = Section(
-        "folded", items, kind="lesser items", pointer="/", max_items=0, withheld=apart, dedupe=False
+        "folded",
+        items,
+        kind="lesser items",
+        pointer="/",
+        max_items=0,
+        withheld=apart,
+        dedupe=False,
+        warnings=warnings,
     )
-    return [*(section for section in sections if not _is_lesser(section)), folded]
-
-
-def _is_lesser(section: Section) -> bool:
-    return section.name in _LESSER and not section.required and not section.fixed
+    return [*kept, folded]
