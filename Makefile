@@ -9,7 +9,7 @@ demo: $(VENV)/.demo
 	@$(BIN)/python examples/demo.py
 
 test: lint system-packages
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

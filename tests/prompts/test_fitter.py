@@ -127,7 +127,8 @@ def test_a_tail_totals_what_is_omitted():
 def test_what_a_provider_withholds_is_marked_and_counted():
     prompt = fit([Section("a", ["x"], withheld=[Omission(3, "late bars", "/bars")])], 99)
     assert text_of(prompt) == "x\n[omitted 3 late bars: /bars]\n"
-    assert (prompt.sections[0].omitted, prompt.sections[0].total) == (3, 4)
+    [entry] = prompt.sections
+    assert (entry.omitted, entry.cut, entry.total) == (3, 0, 4)
 
 
 def test_whole_messages_are_charged_with_their_framing():

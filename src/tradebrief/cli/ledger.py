@@ -40,7 +40,8 @@ def _bar(share: float) -> str:
 
 def _losses(entry: Entry) -> str:
     counts = {
-        "omitted": entry.omitted,
+        "cut": entry.cut,
+        "withheld": entry.omitted - entry.cut,
         "shortened": entry.shortened,
         "deduplicated": entry.deduplicated,
     }

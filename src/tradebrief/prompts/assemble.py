@@ -81,6 +81,7 @@ def _entry(draft: Draft, text: str, tokens: int) -> Entry:
         shown=shown,
         omitted=omitted,
         total=shown + omitted,
+        cut=draft.size - shown,
         shortened=shortened,
         deduplicated=draft.repeats,
         markers=markers,

@@ -85,7 +85,7 @@ def deduplicate(sections: Sequence[Section]) -> list[tuple[list[Item], int]]:
     return list(zip(items, repeats, strict=True))
 
 
-def priority_of(item: Item, section: Section) -> int:
+def priority_of(item: Item, section: Section) -> float:
     return section.priority if item.priority is None else item.priority
 
 

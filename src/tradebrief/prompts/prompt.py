@@ -33,6 +33,8 @@ class Entry:
     omitted: int
     total: int
     """Always `shown + omitted`."""
+    cut: int
+    """The part of `omitted` that the budget or a cap cut. The provider withheld the rest."""
     shortened: int
     """Items shown in less than their fullest form, or with text cut."""
     deduplicated: int

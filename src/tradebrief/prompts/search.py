@@ -93,7 +93,7 @@ class _Search:
                 self._try(draft, rest, force=True)
 
     def _spend(self, drafts: Sequence[Draft]) -> None:
-        ranked: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        ranked: defaultdict[tuple[float, int], list[int]] = defaultdict(list)
         for place, draft in enumerate(drafts):
             for rank, item in enumerate(draft.items):
                 ranked[-priority_of(item, draft.section), place].append(rank)

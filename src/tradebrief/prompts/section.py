@@ -23,7 +23,7 @@ class Item:
     """
 
     forms: tuple[Form, ...]
-    priority: int | None
+    priority: float | None
     """Overrides the section's priority."""
     required: bool
     count: int
@@ -38,7 +38,7 @@ class Item:
     def __init__(
         self,
         *forms: Form,
-        priority: int | None = None,
+        priority: float | None = None,
         required: bool = False,
         count: int = 1,
         id: str = "",
@@ -71,7 +71,7 @@ class Section:
     """Most important first. A string is an item with one form."""
     _: KW_ONLY
     role: Literal["system", "user"] = "user"
-    priority: int = 0
+    priority: float = 0
     """Higher priorities are the last to go."""
     required: bool = False
     """Every item appears in some form, or fitting raises `BudgetError`."""

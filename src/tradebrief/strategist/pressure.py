@@ -52,7 +52,7 @@ def _arrangements(
 
 def _cuts_indicators(prompt: Prompt) -> bool:
     entry = prompt.section("indicators")
-    return entry is not None and bool(entry.dropped)
+    return entry is not None and entry.cut > 0
 
 
 def _folded(sections: Sequence[Section], names: Set[str], whole: Prompt) -> list[Section]:
