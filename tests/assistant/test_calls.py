@@ -1,5 +1,7 @@
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from fake_model import APIS, FakeModel
@@ -105,3 +107,13 @@ def test_the_build_command_refuses_in_one_line(ask, flags, message):
     done = ask("build", *flags)
     assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
     assert message in done.err
+
+
+def test_another_roles_command_imports_nothing_of_the_assistant():
+    script = (
+        "import argparse, sys; from tradebrief.cli import assistant, build\n"
+        "build.add_arguments(parser := argparse.ArgumentParser())\n"
+        "assistant.refuse_for_other_roles(parser.parse_args(['judge', 'state.json']))\n"
+        "print([name for name in sys.modules if name.startswith('tradebrief.assistant')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
