@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
@@ -119,7 +120,7 @@ def connect(model: Model) -> Iterator[Connection]:
     if model.client is not None:
         yield _own(model, asynchronous=False)
         return
-    with _client_class(model, "")(**client_keywords(model)) as client:
+    with _open(model, "") as client:
         yield Connection(model, client)
 
 
@@ -128,7 +129,7 @@ async def aconnect(model: Model) -> AsyncIterator[Connection]:
     if model.client is not None:
         yield _own(model, asynchronous=True)
         return
-    async with _client_class(model, "Async")(**client_keywords(model)) as client:
+    async with _open(model, "Async") as client:
         yield Connection(model, client)
 
 
@@ -140,8 +141,16 @@ def _own(model: Model, *, asynchronous: bool) -> Connection:
     return Connection(model, model.client)
 
 
-def _client_class(model: Model, prefix: str) -> Any:
-    return getattr(import_extra(model.provider, model.provider), prefix + _CLASSES[model.provider])
+def _open(model: Model, prefix: str) -> Any:
+    sdk, keywords = import_extra(model.provider, model.provider), client_keywords(model)
+    http = getattr(sdk, f"Default{prefix}HttpxClient")(verify=_tls(model.provider))
+    return getattr(sdk, prefix + _CLASSES[model.provider])(**keywords, http_client=http)
+
+
+@cache
+def _tls(extra: str) -> Any:
+    """The SDK's usual settings, made once: reading the certificates costs more than a build."""
+    return import_extra("httpx2", extra).create_ssl_context()
 
 
 def client_keywords(model: Model) -> dict[str, Any]:
