@@ -8,27 +8,50 @@ ignores every setting but max_tokens, and has no structured output: pass --no-st
 
 import argparse
 import json
-import os
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 MOST_GUESSED = 10
+
+
+def pack(layer: torch.nn.Linear) -> None:
+    """Lay the weights out for oneDNN once, which is three times faster on a few tokens."""
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), MOST_GUESSED)
+    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(
+        x, weight, layer.bias, "none", [], ""
+    )
+
+
+def attend(_: object, query: Any, key: Any, value: Any, *__: object, **options: Any) -> Any:
+    """Causal attention that does not copy the keys for each head that shares them."""
+    new, every = query.shape[2], key.shape[2]
+    mask = None if new == every else torch.ones(new, every, dtype=torch.bool).tril(every - new)
+    heads = torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, mask, is_causal=mask is None, scale=options["scaling"], enable_gqa=True
+    )
+    return heads.transpose(1, 2).contiguous(), None
 
 
 class Chat:
     def __init__(self, name: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        AttentionInterface.register("grouped", attend)
+        self.model = AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.float32, attn_implementation="grouped"
+        )
+        for layer in self.model.modules():
+            if isinstance(layer, torch.nn.Linear):
+                pack(layer)
         self.cache = DynamicCache()
         self.cached: list[int] = []
 
     @torch.inference_mode()
     def following(self, tokens: list[int], last: int) -> list[int]:
         """The likeliest token after each of the `last` ones. A prefix seen last time is free."""
-        known = len(os.path.commonprefix([self.cached, tokens[:-last]]))  # type: ignore[type-var]
+        known = shared(self.cached, tokens[:-last])
         if not known:
             self.cache = DynamicCache()
         elif known < len(self.cached):
@@ -47,7 +70,7 @@ class Chat:
             guess = guessed(prompt + reply) if reply else []
             chosen = self.following(prompt + reply + guess, len(guess) + 1)
             # Only the guesses that the model itself makes are kept, so the text is plain greedy.
-            reply += chosen[: len(os.path.commonprefix([guess, chosen])) + 1]  # type: ignore[type-var]
+            reply += chosen[: shared(guess, chosen) + 1]
         stopped = end in reply[:most]
         reply = reply[: reply.index(end) if stopped else most]
         message = {"role": "assistant", "content": self.tokenizer.decode(reply)}
@@ -55,6 +78,12 @@ class Chat:
             "choices": [{"message": message, "finish_reason": "stop" if stopped else "length"}],
             "usage": {"prompt_tokens": len(prompt), "completion_tokens": len(reply)},
         }
+
+
+def shared(first: list[int], second: list[int]) -> int:
+    """The length of the common prefix."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def guessed(tokens: list[int]) -> list[int]:
