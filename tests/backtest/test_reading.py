@@ -177,6 +177,24 @@ def test_days_stay_days_across_summer_time(walk):
     assert (candles.span, len(candles.bars)) == (24 * HOUR, 20)
 
 
+def test_a_day_of_25_hours_does_not_close_early(walk):
+    days = walk(4, start="2024-11-01", every="D").tz_localize(None)
+    [candles] = read(days, "X", zone="America/New_York")
+    midnights = pd.date_range("2024-11-02", periods=4, tz="America/New_York")
+    assert list(candles.bars.index) == list(midnights)
+
+
+@pytest.mark.parametrize("names", ["Volume USD,Volume ETH", "Volume (USDT),Volume (ETH)"])
+def test_turnover_is_not_taken_for_the_volume(frame, save, names):
+    rows = lines(frame, "{t},{open},{high},{low},{close},7,{volume}")
+    assert_holds(*read(save(f"time,open,high,low,close,{names}\n{rows}")), frame)
+
+
+def test_json_that_is_no_list_is_named(frame, save):
+    with pytest.raises(InputError, match="give one JSON list"):
+        read(save(frame.to_json(orient="records", lines=True, date_format="iso")))
+
+
 def test_rows_stamped_at_the_close(frame):
     assert_holds(*read(frame.shift(1, "h"), "ETH-USD", stamped="close"), frame)
 

@@ -67,10 +67,11 @@ def test_a_state_holds_closed_bars_stamped_at_their_close(walk):
     ]
 
 
-def test_a_candle_that_is_still_open_is_left_out(walk):
+@pytest.mark.parametrize("end", [None, "2199-01-01"])
+def test_a_candle_that_is_still_open_is_left_out(walk, end):
     today = pd.Timestamp(datetime.now(UTC).date())
     frame, warnings = walk(62, start=today - pd.Timedelta(days=60), every="D"), []
-    [snapshot] = last_asset(frame, warn=warnings.append)["indicators"]
+    [snapshot] = last_asset(frame, end=end, warn=warnings.append)["indicators"]
     assert datetime.fromisoformat(snapshot["as_of"]) <= datetime.now(UTC)
     assert "have yet to close" in warnings[0]
 
@@ -166,12 +167,25 @@ def test_a_symbol_joins_once_it_is_warm(walk):
         ({"end": "2000-01-01", "timeframes": "1h,4h"}, "has 0 1h bars"),
         ({"risk": {"max_loss": 1}}, "is not one of"),
         ({"equity": math.nan}, "above zero"),
+        ({"risk": {"max_daily_loss_pct": "2"}}, "above zero, not '2'"),
+        ({"timeframes": [pd.Timedelta("1h")]}, "not a bar's length"),
         ({"warmup": 0}, "from 1 up"),
     ],
 )
 def test_bad_options(walk, options, message):
     with pytest.raises(InputError, match=message):
         build_states({"X": walk()}, **options)
+
+
+@pytest.mark.parametrize("candles", [None, 7, [(1704067200, 1, 2, 1, 2)], {"X": [[1, 2]]}])
+def test_what_is_not_a_source_of_candles_is_refused(candles):
+    with pytest.raises(InputError, match="give a file or a DataFrame"):
+        build_states(candles)
+
+
+def test_a_symbol_may_be_a_number(walk):
+    [state] = build_states({7203: walk()}, last=True)
+    assert state["global_context"]["pairs"] == ["7203"]
 
 
 def test_command(cli, walk, tmp_path):

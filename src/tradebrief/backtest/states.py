@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tradebrief.backtest.layout import Layout, span_of
@@ -89,30 +90,32 @@ def build_states(
 
 
 def _pairs(candles: Any) -> list[tuple[str | None, Source]]:
-    if isinstance(candles, str | os.PathLike) or hasattr(candles, "columns"):
+    if isinstance(candles, str) or hasattr(candles, "columns") or not isinstance(candles, Iterable):
         return [(None, candles)]
     each = candles.items() if isinstance(candles, Mapping) else candles
-    return [source if isinstance(source, tuple) else (None, source) for source in each]
+    # Some exchanges number their symbols.
+    return [(str(s[0]), s[1]) if isinstance(s, tuple) and len(s) == 2 else (None, s) for s in each]
 
 
 def _limits(risk: Mapping[str, float], equity: float) -> dict[str, float]:
     if unknown := sorted(risk.keys() - RISK_LIMITS.keys()):
         raise InputError("risk", f"{unknown[0]!r} is not one of {', '.join(RISK_LIMITS)}")
     for name, value in {**risk, "equity": equity}.items():
-        if not 0 < value < math.inf:
-            raise InputError(name, f"give a number above zero, not {value}")
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise InputError(name, f"give a number above zero, not {value!r}")
     return {**RISK_LIMITS, **risk}
 
 
 def _spans(timeframes: str | Sequence[str]) -> dict[str, timedelta]:
     names = timeframes.replace(",", " ").split() if isinstance(timeframes, str) else timeframes
-    return {name.lower(): span_of(name, "timeframes") for name in names or [""]}
+    return {name.lower(): span_of(name, "timeframes") for name in map(str, names or [""])}
 
 
 def _closed(candles: "Candles", end: datetime | None, warn: Callable[[str], object]) -> "Candles":
     """Without the candles that close after `end`. A fresh download ends in one that is open."""
-    bars = candles.bars[candles.bars.index <= (end or datetime.now(UTC))]
-    if end is None and len(bars) < len(candles.bars):
+    now = datetime.now(UTC)
+    bars = candles.bars[candles.bars.index <= min(end or now, now)]
+    if (end is None or end > now) and len(bars) < len(candles.bars):
         first = format_time(candles.bars.index[len(bars)])
         warn(f"{candles.symbol}: left out the candles that have yet to close, from {first} on")
     return replace(candles, bars=bars)

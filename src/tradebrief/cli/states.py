@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
             dates=args.dates,
             decimal=args.decimal,
         ),
-        warn=lambda text: print(f"warning: {text}", file=sys.stderr),
+        warn=lambda text: print(f"tradebrief: warning: {text}", file=sys.stderr),
     )
     lines = (json.dumps(state, separators=(",", ":")) + "\n" for state in states)
     if args.out == "-":

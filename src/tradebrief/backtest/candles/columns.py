@@ -19,6 +19,7 @@ _SPELLINGS = {
     "close": "close c closeprice priceclose closing closelast last price adjclose",
     "volume": "volume v basevolume volumefrom tickvolume tickvol vol adjvolume",
 }
+_TURNOVER = re.compile(r"volume[\W_]*(usd[ct]?|eur|gbp|jpy|currency|quote|to)\W*")
 _DECORATION = re.compile(r"^\d\. |\(.*\)|\[.*\]|[^a-z]")
 
 
@@ -29,7 +30,12 @@ def plain(name: object) -> str:
 
 def find_columns(names: Iterable[object]) -> dict[str, int]:
     """The position of each field that these column names hold."""
-    keys = [plain(name) for name in names]
+    texts = [str(name).strip().lower() for name in names]
+    keys = [plain(text) for text in texts]
+    # Beside a volume in the asset, one in the currency of its price is the turnover.
+    turnover = [i for i, text in enumerate(texts) if _TURNOVER.fullmatch(text)]
+    if sum(key.startswith("volume") for key in keys) > len(turnover):
+        keys = ["turnover" if i in turnover else key for i, key in enumerate(keys)]
     found = {}
     for field, spellings in _SPELLINGS.items():
         if known := [keys.index(word) for word in spellings.split() if word in keys]:

@@ -145,6 +145,16 @@ def _in_zone(rows: pd.DataFrame, table: Table, zone: str | None) -> pd.DataFrame
     return rows.assign(time=rows["time"].mask(rows["local"], moved.dt.tz_convert("UTC")))
 
 
+def _after(times: pd.Series, span: pd.Timedelta, zone: str | None) -> pd.Series:
+    """When candles that open at `times` have closed. A day has 25 hours when summer time ends."""
+    ends = times + span
+    if zone is None or span < pd.Timedelta(days=1):
+        return ends
+    opened, ended = (t.dt.tz_convert(ZoneInfo(zone)).dt.tz_localize(None) for t in (times, ends))
+    closes: pd.Series = ends + (span - (ended - opened)).clip(lower=pd.Timedelta(0))
+    return closes
+
+
 def _join(symbol: str, parts: list[pd.DataFrame], layout: Layout, warn: Warn) -> Candles:
     rows = pd.concat(parts).drop_duplicates(["time", *_VALUES]).sort_values("time", kind="stable")
 
@@ -171,5 +181,5 @@ def _join(symbol: str, parts: list[pd.DataFrame], layout: Layout, warn: Warn) ->
             f"is {format_age(gaps.iloc[near[0]])} after the candle before it, but {symbol} has "
             f"{format_age(span)} candles; remove it, or give their length with --bar",
         )
-    closes = rows["time"].where(rows["closed"], rows["time"] + span)
+    closes = rows["time"].where(rows["closed"], _after(rows["time"], span, layout.zone))
     return Candles(symbol, rows[_VALUES].set_axis(pd.DatetimeIndex(closes).as_unit("s")), span)

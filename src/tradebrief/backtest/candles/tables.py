@@ -56,6 +56,8 @@ def open_tables(source: pd.DataFrame | str | os.PathLike[str]) -> list[Table]:
     text = _unzip(name) if magic == b"PK\x03\x04" else read_text(source)
     if re.match(r"\s*\[\s*[\[{]", text):
         return [_from_json(text, name)]
+    if re.match(r'\s*\{\s*"', text):
+        raise InputError(name, "is a JSON object or JSON Lines; give one JSON list of candles")
     return list(_from_csv(text, name))
 
 
