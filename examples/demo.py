@@ -84,7 +84,7 @@ def main():
     )
 
     prompt = strategist.build(state, symbol=SYMBOL)
-    heading(f"After: the strategist's message for {SYMBOL}, {prompt.tokens.user:,} tokens")
+    heading(f"After: the strategist's message for {SYMBOL}, {prompt.tokens.user:,} tokens, in part")
     glimpse(prompt.messages[-1]["content"], 5)
 
     heading("Where the tokens went, with instructions and references")
@@ -99,8 +99,12 @@ def main():
         "the portfolio monitor": judge.monitor.build(state),
     }
     for name, other in others.items():
-        omitted = sum(entry.omitted for entry in other.sections)
-        print(f"  {name:<28}{other.tokens.total:>6,} tokens, {omitted} items omitted and marked")
+        cut = sum(entry.cut for entry in other.sections)
+        withheld = sum(entry.omitted for entry in other.sections) - cut
+        print(f"  {name:<28}{other.tokens.total:>6,} tokens {cut:>4} cut {withheld:>4} withheld")
+    print("\n  Items are cut to fit the budget, or withheld as beside the point.")
+    marker = min((marker for entry in prompt.sections for marker in entry.markers), key=len)
+    print(f"  A prompt counts both in markers, such as {marker}")
 
 
 if __name__ == "__main__":

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 from tradebrief import Budget, Item, Section, fit
+from tradebrief.prompts.markers import Omission
 from tradebrief.telemetry import Record, append_records
 
 
-def make_prompt(budget=200, symbol="BTC-USD", hour=0, thesis="Buy the dip.", notes="thesis"):
+def make_prompt(
+    budget=200, symbol="BTC-USD", hour=0, thesis="Buy the dip.", notes="thesis", withheld=0
+):
     """A prompt whose `fills` section is cut at any budget under about 500 tokens."""
     fills = [Item(f"fill {n} at {100 + n}.5", id=f"fill-{n}") for n in range(40)]
+    others = [Omission(withheld, "notes", "/notes")] if withheld else []
     sections = [
         Section("instructions", ["Plan the trade."], role="system", required=True, fixed=True),
-        Section(notes, [thesis], required=True),
+        Section(notes, [thesis], required=True, withheld=others),
         Section("fills", fills, title="Fills", kind="fills", pointer="/fills", cap=900),
     ]
     meta = {

@@ -12,12 +12,16 @@ from dataclasses import replace
 import psutil
 import pytest
 from fake_model import FakeModel, Say
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tradebrief import InputError, Section, TradebriefError, count_tokens, judge, strategist
-from tradebrief.backtest import Replayed, lines, replay, replaying
+from tradebrief.backtest import Replayed, replay, replaying
 from tradebrief.backtest.pools import open_pool
 from tradebrief.backtest.resume import claim
-from tradebrief.telemetry import Record, read_records
+from tradebrief.prompts import lines
+from tradebrief.telemetry import Record, read_records, use_providers
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 
 STATES = [synthetic_state(2, ["1h"], seed=seed) for seed in range(6)]
@@ -195,6 +199,7 @@ def test_resuming_refuses_what_would_mix_or_lose_records(cli, source, run):
     [
         (b"\n", [], "holds no states"),
         (json.dumps(STATES[0], indent=2).encode(), [], "not JSON Lines"),
+        (LINES[0], ["--out", "-"], "is not a file"),
         (LINES[0], ["--workers", "0"], "from 1 up"),
         (LINES[0], ["--workers", "2", "--scheduler", "127.0.0.1:1"], "its own workers"),
         (LINES[0], ["--every-symbol", "--role", "monitor"], "--every-symbol"),
@@ -214,13 +219,23 @@ def test_what_would_fail_every_line_stops_the_replay(cli, source, run, content, 
 
 
 def test_killed_with_workers_and_resumed_without_any_extra(long, run):
+    def written():
+        return run.read_bytes() if run.exists() else b""
+
     source, expected = long
-    hide = "import sys; sys.modules.update(dict.fromkeys(['pandas', 'talib', 'distributed']));"
-    small = "from tradebrief.backtest import replaying; replaying._BATCH_LINES = 1;"
-    main = small + "from tradebrief.cli.main import main; sys.exit(main())"
-    command = [sys.executable, "-c", hide + main, "replay", source, "--out", run, "--every-symbol"]
-    with subprocess.Popen([*command, "--workers", "2"], stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: process.poll() is not None or (run.exists() and run.stat().st_size))
+    hide = "import sys; sys.modules.update(dict.fromkeys(['pandas', 'talib', 'distributed']))\n"
+    # It stops after its first batch, so that the kill is never too late.
+    stall = """
+import time
+from tradebrief.backtest import replaying as r
+r._BATCH_LINES, append = 2, r.append_records
+r.append_records = lambda *records: (append(*records), time.sleep(600))
+"""
+    main = "from tradebrief.cli.main import main; sys.exit(main())"
+    words = ["replay", source, "--out", run, "--every-symbol", "--workers", "2"]
+    stalling = [sys.executable, "-c", hide + stall + main, *words]
+    with subprocess.Popen(stalling, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: process.poll() is not None or b"\n" in written())
         workers = psutil.Process(process.pid).children()
         process.kill()
 
@@ -231,8 +246,9 @@ def test_killed_with_workers_and_resumed_without_any_extra(long, run):
             return True
 
     wait_until(lambda: all(map(is_gone, workers)))
-    assert 0 < run.read_bytes().count(b"\n") < len(expected)
-    assert subprocess.run(command, capture_output=True).returncode == 1
+    assert 0 < written().count(b"\n") < len(expected)
+    resumed = subprocess.run([sys.executable, "-c", hide + main, *words[:-2]], capture_output=True)
+    assert resumed.returncode == 1
     assert records(run) == expected
 
 
@@ -284,7 +300,7 @@ def test_a_pool_holds_few_tasks_and_reports_a_dead_worker():
         use(spread)
 
 
-def test_a_dask_cluster_gives_the_same_records_though_a_worker_is_killed(long, run, monkeypatch):
+def test_dask_gives_the_same_records_and_spans_though_a_worker_is_killed(long, run, monkeypatch):
     from distributed import LocalCluster
 
     source, expected = long
@@ -297,13 +313,23 @@ def test_a_dask_cluster_gives_the_same_records_though_a_worker_is_killed(long, r
 
     monkeypatch.setattr(replaying, "_BATCH_LINES", 2)
     role = strategist.ROLE.add("fatal", kill_the_first_worker_to_get_here)
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as cluster:
+    exporter, tracers = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    tracers.add_span_processor(SimpleSpanProcessor(exporter))
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        use_providers(tracers),
+        tracers.get_tracer("host").start_as_current_span("backtest") as host,
+    ):
         replay(source, run, role=role, every_symbol=True, scheduler=cluster.scheduler_address)
     assert mark.exists()
     assert [replace(record, source=expected[0].source) for record in records(run)] == expected
+    spans = [span for span in exporter.get_finished_spans() if span.name == "prompt strategist"]
+    assert [(s.parent.span_id, s.attributes["tradebrief.tokens.total"]) for s in spans] == [
+        (host.context.span_id, record.tokens.total) for record in expected if record.tokens
+    ]

@@ -1,5 +1,6 @@
 """The report page and the inspector, in headless Chromium."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -18,35 +19,46 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PATIENCE = 120_000  # Milliseconds. Only a failing test waits this long, however busy the machine.
 MARKUP = "</script></title><!--<script>document.title='ran'</script><img src=x><b id=made>$rows&lt;"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One tab for all the tests: a new one costs more than most of them do."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "these tests need chromium on PATH"
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield browser
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET, timeout=PATIENCE)
+        page = browser.new_page(offline=True)
+        page.set_default_timeout(PATIENCE)
+        yield page
         browser.close()
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(tab, tmp_path):
     """Opens a page. Any error, refusal by the page's policy or request fails the test."""
-    page, file, trouble = browser.new_page(offline=True), tmp_path / "page.html", []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda sent: sent.url == file.as_uri() or trouble.append(sent.url))
+    file, trouble = tmp_path / "page.html", []
+    listeners = {
+        "pageerror": lambda error: trouble.append(error.message),
+        "console": lambda message: trouble.append(message.text),
+        "request": lambda sent: sent.url == file.as_uri() or trouble.append(sent.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1280, "height": 720})
 
     def open_page(html):
         file.write_bytes(html.encode())
-        page.goto(file.as_uri())
-        page.locator("main[data-ready]").wait_for(timeout=120_000)
-        return page
+        tab.goto(file.as_uri())
+        tab.locator("main[data-ready]").wait_for()
+        return tab
 
     yield open_page
-    page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert trouble == []
 
 
@@ -63,19 +75,33 @@ def drag(page, start, end):
 def test_the_page_shows_the_run(visit, cli, tmp_path):
     known = {"raw_tokens": 2_000, "usage": Usage(200, 50), "outcome": Outcome("valid")}
     run = write_run(tmp_path / "lean.jsonl", make_records(text=True, **known))
-    assert cli("report", run, "--model", "gpt-5", "--html", tmp_path / "out.html").status == 0
-    page, prompt = visit((tmp_path / "out.html").read_text("utf-8")), make_prompt()
+    out = tmp_path / "new" / "out.html"
+    assert cli("report", run, "--model", "gpt-5", "--html", out).status == 0
+    page, prompt = visit(out.read_text("utf-8")), make_prompt()
     expect(page.locator("h1")).to_have_text("lean.jsonl")
     expect(page.locator(".verdict")).to_have_text("All 6 prompts within budget")
     expect(page.locator(".plot .layer")).to_have_count(3)
     expect(page.locator(".plot .limit")).to_have_text("budget 200")
     expect(page.locator("#savings")).to_contain_text("Raw state2,000")
     expect(page.locator("#savings")).to_contain_text("Cost of 1,000 prompts on gpt-5")
-    expect(page.locator("#omitted")).to_contain_text(f"fills{6 * prompt.section('fills').omitted}")
+    expect(page.locator("#omitted")).to_contain_text(f"fills{6 * prompt.section('fills').cut}")
     expect(page.locator("#quality")).to_contain_text("All replies100%of 6")
     assert page.locator(".prompt pre").all_text_contents() == [
         entry.text.rstrip() for entry in prompt.sections
     ]
+
+
+def test_what_is_withheld_is_ranked_apart_from_what_is_cut(visit):
+    page = visit(report_html([Record.of(make_prompt(900, withheld=7))]))
+    expect(page.locator(".tiles")).to_contain_text("Cut to fit0%")
+    expect(page.locator("#omitted")).to_contain_text("was cut.Withheld by the rolethesis7")
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(2, "no clear difference"), (10, "they differ")])
+def test_harm_is_claimed_only_on_enough_replies(visit, count, verdict):
+    whole = make_records(count, budget=900, outcome=Outcome("valid"))
+    page = visit(report_html([*whole, *make_records(count, outcome=Outcome("invalid"))]))
+    expect(page.locator("#quality h3")).to_have_text(f"By what was cut · {verdict}")
 
 
 def test_a_run_without_replies_shows_its_templates_and_how_to_get_replies(visit):
@@ -135,13 +161,13 @@ def test_markup_stays_text_wherever_it_comes_from(visit):
 
 
 def test_the_inspector_shows_what_was_dropped(visit):
-    prompt = make_prompt()
+    prompt = make_prompt(withheld=7)
     page, fills = visit(inspector_html(prompt)), prompt.section("fills")
-    expect(page.locator("mark")).to_have_text(list(fills.markers))
+    expect(page.locator("mark")).to_have_text(["[omitted 7 notes: /notes]", *fills.markers])
     expect(page.locator(".dropped code")).to_have_text(list(fills.dropped))
-    expect(page.locator(".flags .warn")).to_have_text(f"{fills.omitted} of 40 omitted")
+    expect(page.locator(".flags .pill")).to_have_text(["7 withheld", f"{fills.cut} of 40 cut"])
     page.get_by_text("Close all").click()
-    expect(page.locator("mark")).to_be_hidden()
+    expect(page.locator("mark").last).to_be_hidden()
 
 
 def test_problems_are_on_the_page(visit):
@@ -160,6 +186,7 @@ def test_problems_are_on_the_page(visit):
 def test_a_phone_needs_no_sideways_scrolling(visit):
     page = visit(report_html(make_records(text=True, raw_tokens=900, outcome=Outcome("valid"))))
     page.set_viewport_size({"width": 380, "height": 700})
+    expect(page.locator(".plot svg")).to_have_attribute("width", re.compile(r"^\d{3}$"))  # Redrawn.
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 

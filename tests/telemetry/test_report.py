@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from recorded import make_prompt, make_records, write_run
 
-from tradebrief import InputError
+from tradebrief import InputError, Section, fit
 from tradebrief.telemetry import Outcome, Record, Usage, compare, summarize
 
 
@@ -34,8 +34,8 @@ def test_the_json_report_adds_up_the_ledgers(cli, run):
         "2024-01-01T00:00Z",
         "2024-01-01T05:00Z",
     )
-    assert [(s["name"], s["tokens"], s["omitted"]) for s in summary["sections"]] == [
-        (e.name, 6 * e.tokens, 6 * e.omitted) for e in prompt.sections
+    assert [(s["name"], s["tokens"], s["cut"]) for s in summary["sections"]] == [
+        (e.name, 6 * e.tokens, 6 * e.cut) for e in prompt.sections
     ]
     assert summary["raw"]["saved_share"] == pytest.approx(1 - prompt.tokens.total / 2_000)
     fixed = prompt.section("instructions").tokens
@@ -82,6 +82,7 @@ def test_a_part_of_the_run(cli, run, flags, prompts):
         (["report", "run.jsonl", "--lines", "5-2"], "such as 100-200"),
         (["report", "run.jsonl", "--model", "abacus"], "no price is known for 'abacus'"),
         (["report", "run.jsonl", "--html", "./run.jsonl"], "names the run itself"),
+        (["report", "run.jsonl", "--html", "-"], "name a file for the page"),
         (["compare", "run.jsonl", "run.jsonl", "--allow", "speed=1"], "'speed' is unknown"),
         (["compare", "run.jsonl", "run.jsonl", "--allow", "tokens=nan"], "0 or more"),
         (["compare", "run.jsonl", "run.jsonl", "--allow", "tokens"], "as in tokens=10"),
@@ -95,6 +96,15 @@ def test_bad_usage_is_explained_and_harms_nothing(cli, run, monkeypatch, words, 
     done = cli(*words)
     assert (done.status, done.out, run.read_bytes()) == (2, "", before)
     assert problem in done.err
+
+
+def test_sections_keep_their_print_order_though_some_are_rare():
+    def order(*prompts):
+        fitted = (fit([Section(name, [name]) for name in names], 99) for names in prompts)
+        return "".join(s["name"] for s in summarize(map(Record.of, fitted))["sections"])
+
+    assert order(*["ad"] * 9, "acd", "abcd") == "abcd"
+    assert order("ba", "ab") == "ba"
 
 
 def test_an_empty_run_reports_nothing(cli):
@@ -149,8 +159,27 @@ def test_outcomes_are_set_against_savings_and_cuts():
     )
     assert replies["interval"] == pytest.approx([0.2993, 0.7007], abs=1e-4)
     assert [band["valid_share"] for band in replies["by_saving"]] == [1, 0]
-    fills = summary["sections"][-1]
-    assert (fills["when_cut"]["valid_share"], fills["when_whole"]["valid_share"]) == (0, 1)
+    for of in (replies, summary["sections"][-1]):
+        assert (of["when_cut"]["valid_share"], of["when_whole"]["valid_share"]) == (0, 1)
+
+
+@pytest.mark.parametrize(("replies", "bands"), [(9, [9]), (25, [13, 12]), (100, [20] * 5)])
+def test_a_few_replies_are_not_spread_over_many_bands(replies, bands):
+    [record] = make_records(1, raw_tokens=1_000, outcome=Outcome("valid"))
+    summary = summarize(sized(record, 100 + n) for n in range(replies))
+    assert [band["replies"] for band in summary["replies"]["by_saving"]] == bands
+
+
+def test_what_is_withheld_is_not_reported_as_cut(cli, tmp_path):
+    whole, terse = (Record.of(make_prompt(900, withheld=n), **VALID) for n in (0, 42))
+    summary = summarize([terse])
+    assert summary["cut"] == {"items": 0, "share": 0, "prompts": 0}
+    assert summary["withheld"] == {"items": 42, "share": 0.5, "prompts": 1}
+    thesis = summary["sections"][1]
+    assert (thesis["withheld"], thesis["prompts_cut"], thesis["when_cut"]) == (42, 0, None)
+    assert compare([whole], [terse])["regressions"] == ["withheld"]
+    text = " ".join(cli("report", write_run(tmp_path / "run", [terse])).out.split())
+    assert "cut to fit nothing withheld 50.0% of items" in text
 
 
 VALID = {"outcome": Outcome("valid")}
@@ -163,7 +192,7 @@ VALID = {"outcome": Outcome("valid")}
         (lambda: make_records(budget=300, **VALID), {}, ["tokens"]),
         (lambda: make_records(budget=300, **VALID), {"tokens": 60}, []),
         (lambda: make_records(budget=300, **VALID), {"tokens": 60, "changed": 5}, ["changed"]),
-        (lambda: make_records(budget=100, **VALID), {}, ["omitted"]),
+        (lambda: make_records(budget=100, **VALID), {}, ["cut"]),
         (lambda: make_records(5, **VALID), {}, ["prompts"]),
         (lambda: make_records(outcome=Outcome("invalid")), {}, ["valid"]),
         (lambda: make_records(), {}, ["valid"]),

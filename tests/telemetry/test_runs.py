@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,6 +146,7 @@ def test_a_run_reads_the_same_however_it_was_saved(run, resave):
         ({"outcome": {"status": "fine"}}, "/outcome/status"),
         ({"outcome": {"status": "valid", "repairs": -1}}, "/outcome"),
         ({"sections": [{"name": "a"}]}, "/sections/0"),
+        ({"sections": [{"name": "a", "role": "user", "tokens": 1, "cut": 1}]}, "cut than omitted"),
         ({"tokens": None}, "neither tokens nor an error"),
     ],
 )
@@ -154,6 +156,33 @@ def test_a_damaged_record_is_named_and_the_rest_are_read(run, change, fault):
     records, damage = read(run)
     assert len(records) == 2
     assert fault in damage[2]
+
+
+def test_a_gzipped_run_that_is_cut_short_keeps_its_whole_records(run):
+    records = make_records(3)
+    *first, last = write_run(run, records).read_bytes().splitlines(keepends=True)
+    run.write_bytes(gzip.compress(b"".join(first)) + gzip.compress(last)[:-50])
+    found, damage = read(run)
+    assert (found, "cut short" in damage[3]) == (records[:2], True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "place"),
+    [
+        ({"outcome": Outcome("ok")}, "/outcome/status"),
+        ({"usage": Usage(input_tokens=None)}, "/usage/input_tokens"),
+        ({"raw_tokens": -1}, "/raw_tokens"),
+    ],
+)
+def test_a_record_that_no_reader_would_take_is_refused_on_writing(run, fields, place):
+    with pytest.raises(InputError, match=place):
+        append_records(run, *make_records(1), *make_records(1, **fields))
+    assert not run.exists()
+
+
+def test_numpy_counts_are_written_as_numbers(run):
+    [record], _ = read(write_run(run, make_records(1, raw_tokens=np.int64(7))))
+    assert record.raw_tokens == 7
 
 
 def test_damage_is_logged_when_nobody_asks_for_it(run, caplog):
@@ -170,11 +199,12 @@ def test_damage_is_logged_when_nobody_asks_for_it(run, caplog):
         (b'{\n  "run_record": 1,\n  "role": "judge"\n}\n', "one record on each line"),
         (b'{"run_record":2,"role":"judge"}\n', "upgrade tradebrief"),
         (gzip.compress(b"\n" * 100)[:-6], "cannot be read"),
-        (b"x" * 2_000, "has a line over"),
+        (b"x" * 2_000, "line 1: is over the limit"),
+        (b"PAR1\xff\x00\xfe", "cannot be read as a run"),
     ],
 )
 def test_other_files_are_refused(run, content, problem, monkeypatch):
-    monkeypatch.setattr(runs, "LONGEST_LINE", 1_000)
+    monkeypatch.setattr("tradebrief.prompts.lines.LONGEST_LINE", 1_000)
     run.write_bytes(content)
     with pytest.raises(InputError, match=problem):
         read(run)
@@ -218,5 +248,6 @@ def test_a_run_in_format_1_still_opens():
         Outcome("invalid", "breakout", 2, 1),
     )
     assert prompt.sections[2].text.startswith("## Fills")
+    assert (prompt.sections[2].cut, prompt.sections[2].withheld) == (22, 0)
     assert (failure.line, failure.error_type) == (2, "InputError")
     assert summarize(path)["raw"]["raw_tokens"] == 4_000

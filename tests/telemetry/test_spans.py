@@ -1,5 +1,6 @@
 import json
 import logging
+import pickle
 import re
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from recorded import make_prompt
 from tradebrief import BudgetError, InputError, telemetry
 from tradebrief.telemetry import Usage, model_span, observe, retrieval_span, use_providers
 from tradebrief.telemetry.signals import MOST_LABELS
+from tradebrief.telemetry.spans import listener, taping
+from tradebrief.telemetry.tape import play
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -70,22 +73,64 @@ def test_spans_nest_under_the_hosts_trace_and_carry_the_ledger(host):
     for entry in prompt.sections:
         span = spans[f"section {entry.name}"]
         assert span.parent.span_id == top.context.span_id
-        for name in ("tokens", "form", "omitted", "deduplicated"):
+        for name in ("tokens", "form", "omitted", "cut", "deduplicated"):
             assert span.attributes[f"tradebrief.section.{name}"] == getattr(entry, name)
         assert span.attributes.get("tradebrief.section.limit") == entry.cap
     assert not any(key.startswith("gen_ai.usage") for key in top.attributes)
 
 
 def test_metrics_agree_with_the_ledger(host):
-    prompt = observe("strategist", make_prompt)
+    prompt = observe("strategist", lambda: make_prompt(withheld=7))
     tokens = host.points("tradebrief.section.tokens", "tradebrief.section")
     assert {name: p.sum for name, p in tokens.items()} == {
         e.name: e.tokens for e in prompt.sections
     }
-    omitted = host.points("tradebrief.section.omitted", "tradebrief.section")
-    assert omitted["fills"].value == prompt.section("fills").omitted > 0
+    omitted = {
+        (p.attributes["tradebrief.section"], p.attributes["tradebrief.cause"]): p.value
+        for p in host.metrics()["tradebrief.section.omitted"].data.data_points
+        if p.value
+    }
+    assert omitted == {("fills", "cut"): prompt.section("fills").cut, ("thesis", "withheld"): 7}
     use = host.points("tradebrief.budget.use", "tradebrief.limit")
     assert use["total"].sum == prompt.tokens.total / 200
+
+
+def test_a_tape_from_another_process_reports_as_the_work_itself_would(host):
+    def build():
+        with retrieval_span("store", top_k=3):
+            return make_prompt()
+
+    def work():
+        observe("strategist", build)
+        with pytest.raises(BudgetError):
+            observe("judge", lambda: make_prompt(budget=5))
+        with model_span("openai", "gpt-5", role="strategist") as call:
+            call.usage, call.outcome = Usage(9, 4), "valid"
+
+    def told(host):
+        names = {span.context.span_id: name for name, span in host.spans().items()}
+        spans = {
+            name: (s.parent and names[s.parent.span_id], s.kind, s.status.status_code, s.attributes)
+            for name, s in host.spans().items()
+        }
+        points = {
+            name: [(p.attributes, getattr(p, "count", 0) or p.value) for p in m.data.data_points]
+            for name, m in host.metrics().items()
+        }
+        return spans, points
+
+    events, later = [], Host()
+    with taping(events):
+        work()
+    assert not host.spans()
+    work()
+    with use_providers(later.tracers, later.meters):
+        play(pickle.loads(pickle.dumps(events)), listener())
+    assert told(later) == told(host)
+    top, first = later.spans()["prompt strategist"], events[0]
+    assert (top.start_time, top.end_time) == (first.start, first.end)
+    built = later.points("tradebrief.build.duration", "tradebrief.role")["strategist"]
+    assert built.sum == (first.end - first.start) / 1e9
 
 
 def test_text_ids_and_error_messages_stay_home_unless_asked_for(host, monkeypatch):

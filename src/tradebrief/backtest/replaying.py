@@ -2,20 +2,23 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tradebrief.backtest.job import Job
-from tradebrief.backtest.lines import Line, open_input, read_lines
+from tradebrief.backtest.lines import open_input
 from tradebrief.backtest.pools import RESUME, open_pool
 from tradebrief.backtest.recording import HaltError, records_of
 from tradebrief.backtest.resume import Replayed, claim, left_off, source_of
 from tradebrief.llm.model import Model
 from tradebrief.prompts.errors import InputError, TradebriefError
 from tradebrief.prompts.files import place_of
+from tradebrief.prompts.lines import Line, read_lines
 from tradebrief.prompts.role import Role
 from tradebrief.telemetry import Record, append_records
+from tradebrief.telemetry.spans import listener, taping
+from tradebrief.telemetry.tape import Event, play
 
 _BATCH_CHARACTERS = 256 * 1024
 _BATCH_LINES = 32
@@ -37,6 +40,8 @@ class _Done(NamedTuple):
     reached: int
     halt: str | None = None
     """Why the replay cannot go on after these records."""
+    events: Sequence[Event] = ()
+    """A worker's telemetry, for the parent to report."""
 
 
 def replay(
@@ -63,12 +68,15 @@ def replay(
     job, run, tally = Job.of(role, options, every_symbol, text, model), Path(out), Replayed()
     if workers > 1:
         job.require_picklable()
+    signals = listener() if workers > 1 or scheduler else None
     with open_input(states) as file, open_pool(workers, scheduler) as spread, claim(run, restart):
         source = source_of(file, job.fingerprint())
         batches = _batches(job, source, file, *left_off(run, source, file, tally))
         with _bar(states, progress) as bar:
-            for done in spread(_work, batches):
+            for done in spread(_work_on_tape if signals else _work, batches):
                 append_records(run, *done.records)
+                if signals:
+                    play(done.events, signals)
                 for record in done.records:
                     tally.count(record)
                     if record.error_type and on_failure:
@@ -120,3 +128,9 @@ def _work(batch: _Batch) -> _Done:
         except HaltError as error:
             return _Done(records, batch.reached, f"line {line.number}: {error}")
     return _Done(records, batch.reached)
+
+
+def _work_on_tape(batch: _Batch) -> _Done:
+    events: list[Event] = []
+    with taping(events):
+        return _work(batch)._replace(events=events)

@@ -61,7 +61,7 @@ def _digest(file: io.BufferedReader, size: int) -> str:
 @contextmanager
 def claim(run: Path, restart: bool) -> Iterator[None]:
     """Keep a second replay off `run`. The system frees the lock if we are killed."""
-    if run.exists() and not run.is_file():
+    if str(run) == "-" or (run.exists() and not run.is_file()):
         raise InputError(str(run), "is not a file; a run is one JSON Lines file")
     if run.suffix.lower() == ".gz":
         raise InputError(str(run), "a run is appended to as plain text; gzip it when it is done")

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 def _text(result: dict[str, Any]) -> Iterator[str]:
     yield from table([["", "A", "B", "change", "allowed", ""], *_metric_rows(result["metrics"])])
     yield ""
-    heads = ["section", "tokens A", "tokens B", "change", "omitted A", "omitted B", ""]
+    heads = ["section", "tokens A", "tokens B", "change", "cut A", "cut B", ""]
     yield from table([heads, *_section_rows(result["sections"])])
     yield ""
     for side in "ab":
@@ -79,8 +79,8 @@ def _section_rows(sections: list[dict[str, Any]]) -> Iterator[list[str]]:
         sides = section["a"], section["b"]
         a, b = (side["mean_tokens"] if side else 0 for side in sides)
         tokens = (f"{side['mean_tokens']:,.0f}" if side else "-" for side in sides)
-        omitted = (percent(side and side["omitted_share"]) for side in sides)
-        yield [label(section, sections), *tokens, _signed(round(b - a), ""), *omitted, ""]
+        cut = (percent(side and side["cut_share"]) for side in sides)
+        yield [label(section, sections), *tokens, _signed(round(b - a), ""), *cut, ""]
 
 
 def _signed(change: float | None, suffix: str) -> str:

@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
             and (args.lines is None or (record.line is not None and record.line in args.lines))
         )
 
+    if str(args.html) == "-":
+        raise InputError("--html", "the summary goes to standard output; name a file for the page")
     if args.html and args.html.exists() and args.file != "-" and args.html.samefile(args.file):
         raise InputError("--html", "names the run itself; give the page a file of its own")
     tally, place = Tally(args.model, keep), place_of(args.file)
@@ -59,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.role or args.symbol or args.lines) and not summary["prompts"] + summary["failed"]:
         raise InputError(place, "no record matches; widen --role, --symbol or --lines")
     if page:
+        args.html.parent.mkdir(parents=True, exist_ok=True)
         args.html.write_bytes(page.encode())
     if args.json and (damaged := summary["damaged_lines"]):
         print(f"tradebrief: warning: {place}: damaged lines skipped: {damaged}", file=sys.stderr)
@@ -89,8 +92,8 @@ def label(section: Mapping[str, Any], sections: Sequence[Mapping[str, Any]]) -> 
 
 
 def _text(summary: dict[str, Any]) -> Iterator[str]:
-    counts = {name: summary[name] for name in ("prompts", "over_budget", "failed")}
-    yield _listed(counts)
+    counts = {name: summary[name] for name in ("over_budget", "failed")}
+    yield f"{summary['prompts']:,} prompt{'s' * (summary['prompts'] != 1)}, {_listed(counts)}"
     if summary["prompts"]:
         yield ""
         yield from table(list(_facts(summary)))
@@ -124,11 +127,11 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         sizes = f"{raw['raw_tokens']:,} raw tokens became {raw['sent_tokens']:,}"
         yield "saved", f"{percent(raw['saved_share'])}: {sizes}"
     yield "cacheable", f"{percent(summary['cacheable_share'])} of tokens are the fixed prefix"
-    omitted = summary["omitted"]
-    yield (
-        "omitted",
-        f"{percent(omitted['share'])} of items, in {omitted['prompts']:,} of the prompts",
-    )
+    cut, withheld = summary["cut"], summary["withheld"]
+    where = f"{percent(cut['share'])} of items, in {cut['prompts']:,} of the prompts"
+    yield "cut to fit", where if cut["items"] else "nothing"
+    if withheld["items"]:
+        yield "withheld", f"{percent(withheld['share'])} of items, by the role's own choice"
     if summary["build_seconds"]["max"] is not None:
         yield "build time", spread("build_seconds", lambda s: f"{format_number(1000 * s)} ms")
     if replies := summary["replies"]:
@@ -142,9 +145,9 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _section_rows(sections: list[dict[str, Any]]) -> Iterator[list[str]]:
     largest = max(1, *(section["mean_tokens"] for section in sections))
-    yield ["section", "mean", "max", "share", "cut in", "omitted", "shortened", ""]
+    yield ["section", "mean", "max", "share", "cut in", "cut", "withheld", "shortened", ""]
     for section in sections:
-        counts = (f"{section[name]:,}" for name in ("prompts_cut", "omitted", "shortened"))
+        counts = (f"{section[name]:,}" for name in ("prompts_cut", "cut", "withheld", "shortened"))
         sizes = (f"{section[name]:,.0f}" for name in ("mean_tokens", "max_tokens"))
         bar = "█" * round(_BAR * section["mean_tokens"] / largest)
         yield [label(section, sections), *sizes, percent(section["token_share"]), *counts, bar]

@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tradebrief.telemetry.replies import Outcome, Status, Usage
-from tradebrief.telemetry.spans import ModelCall, model_span, observe, retrieval_span, use_providers
+from tradebrief.telemetry.replies import Outcome, Usage
+from tradebrief.telemetry.replies import Status as Status
+from tradebrief.telemetry.spans import ModelCall as ModelCall
+from tradebrief.telemetry.spans import model_span, observe, use_providers
+from tradebrief.telemetry.spans import retrieval_span as retrieval_span
 
 if TYPE_CHECKING:
     from tradebrief.telemetry.comparison import compare
-    from tradebrief.telemetry.export import export_from_environment
     from tradebrief.telemetry.page import inspector_html, report_html
     from tradebrief.telemetry.records import Record, count_raw
     from tradebrief.telemetry.runs import append_records, read_records
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
 else:
     # Every build imports this package, so what a build does not need loads on first use.
     _HOMES = {
-        "export_from_environment": "export",
         "compare": "comparison",
         "inspector_html": "page",
         "report_html": "page",
@@ -34,21 +35,17 @@ else:
 
 
 __all__ = [
-    "ModelCall",
     "Outcome",
     "Record",
-    "Status",
     "Usage",
     "append_records",
     "compare",
     "count_raw",
-    "export_from_environment",
     "inspector_html",
     "model_span",
     "observe",
     "read_records",
     "report_html",
-    "retrieval_span",
     "summarize",
     "use_providers",
 ]

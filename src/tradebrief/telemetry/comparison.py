@@ -28,7 +28,8 @@ METRICS = {
     "failed": Metric("failed", "failed", "count", 1, 0),
     "tokens": Metric("mean tokens", "tokens.mean", "tokens", 1, 5),
     "p95_tokens": Metric("95th percentile tokens", "tokens.p95", "tokens", 1, None),
-    "omitted": Metric("items omitted", "omitted.share", "share", 1, 2),
+    "cut": Metric("items cut", "cut.share", "share", 1, 2),
+    "withheld": Metric("items withheld", "withheld.share", "share", 1, 2),
     "cacheable": Metric("cacheable", "cacheable_share", "share", -1, None),
     "saved": Metric("saved against raw", "raw.saved_share", "share", -1, None),
     "valid": Metric("valid replies", "replies.valid_share", "share", -1, 2),
@@ -115,9 +116,7 @@ def _sections(*summaries: dict[str, Any]) -> Iterator[dict[str, Any]]:
     old, new = ({(s["role"], s["name"]): s for s in side["sections"]} for side in summaries)
     for key in sorted(old | new, key=lambda key: key[0]):
         sides = {
-            side: {name: found[name] for name in ("mean_tokens", "omitted_share")}
-            if found
-            else None
+            side: found and {name: found[name] for name in ("mean_tokens", "cut_share")}
             for side, found in (("a", old.get(key)), ("b", new.get(key)))
         }
         yield {"role": key[0], "name": key[1], **sides}

@@ -106,7 +106,7 @@ def _row(number: int, record: Record, names: dict[tuple[str, str], int]) -> str:
     ledger: list[int] = []
     for s in record.sections:
         name = names.setdefault((record.role, s.name), len(names))
-        ledger += name, s.tokens, s.shown, s.omitted, s.shortened, s.deduplicated
+        ledger += name, s.tokens, s.shown, s.cut, s.withheld, s.shortened, s.deduplicated
     moment = moment_of(record)
     place = number, moment and int(moment.timestamp()), record.line
     labels = record.role, record.symbol, record.mode, record.template_id, _status(record)

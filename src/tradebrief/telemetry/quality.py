@@ -7,12 +7,22 @@ from typing import Any
 
 from tradebrief.telemetry.records import Record
 
-_BANDS = 5
+_MOST_BANDS = 5
+_REPLIES_A_BAND = 10
+_SIDES = {"when_cut": True, "when_whole": False}
 _Z = 1.96
 
 
 def share(part: float, whole: float) -> float | None:
     return round(part / whole, 6) if whole else None
+
+
+def wilson(hits: int, trials: int) -> list[float | None] | None:
+    """The 95% Wilson interval of a share, lest a few trials pass for a trend."""
+    if not trials:
+        return None
+    reach = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4)
+    return [share(hits + _Z**2 / 2 + side, trials + _Z**2) for side in (-reach, reach)]
 
 
 class Quality:
@@ -23,6 +33,7 @@ class Quality:
         self._statuses: Counter[str] = Counter()
         self._templates: Counter[str] = Counter()
         self._by_saving: dict[float, Counter[str]] = defaultdict(Counter)
+        self._by_any_cut: dict[bool, Counter[str]] = defaultdict(Counter)
         self._by_cut: Counter[tuple[str, str, bool, bool]] = Counter()
 
     def add(self, record: Record) -> None:
@@ -43,13 +54,14 @@ class Quality:
             self._templates[outcome.template] += 1
         if record.raw_tokens:
             self._by_saving[round(1 - record.tokens.total / record.raw_tokens, 3)].update(counts)
+        self._by_any_cut[any(section.cut for section in record.sections)].update(counts)
         for section in record.sections:
-            self._by_cut[record.role, section.name, section.omitted > 0, valid] += 1
+            self._by_cut[record.role, section.name, section.cut > 0, valid] += 1
 
     def of_section(self, role: str, name: str) -> dict[str, Any]:
-        """Replies to the prompts in which a section lost items, and to the others."""
+        """Replies to the prompts in which the budget cut a section, and to the others."""
         found = {}
-        for key, cut in (("when_cut", True), ("when_whole", False)):
+        for key, cut in _SIDES.items():
             valid, other = (self._by_cut[role, name, cut, ok] for ok in (True, False))
             found[key] = _validity(valid, valid + other) if valid + other else None
         return found
@@ -57,21 +69,24 @@ class Quality:
     def to_dict(self) -> dict[str, Any] | None:
         if not self._statuses:
             return None
+        sides = {key: self._by_any_cut.get(cut) for key, cut in _SIDES.items()}
         return {
             **_figures(self._all),
             "statuses": dict(sorted(self._statuses.items())),
             "templates": dict(sorted(self._templates.items())),
             "by_saving": list(self._bands()),
+            **{key: _figures(side) if side else None for key, side in sides.items()},
         }
 
     def _bands(self) -> Iterator[dict[str, Any]]:
         """Up to five bands of the share of tokens saved, with about as many replies in each."""
         size = sum(counts["replies"] for counts in self._by_saving.values())
         bands: dict[int, list[float]] = defaultdict(list)
-        passed = 0
+        wanted, passed = min(_MOST_BANDS, size // _REPLIES_A_BAND), 0
         for saving in sorted(self._by_saving):
-            bands[passed * _BANDS // size].append(saving)
-            passed += self._by_saving[saving]["replies"]
+            replies = self._by_saving[saving]["replies"]
+            bands[(passed + replies // 2) * wanted // size].append(saving)
+            passed += replies
         for savings in bands.values():
             counts = sum((self._by_saving[saving] for saving in savings), Counter[str]())
             yield {"saved_from": savings[0], "saved_to": savings[-1], **_figures(counts)}
@@ -83,9 +98,5 @@ def _figures(counts: Counter[str]) -> dict[str, Any]:
 
 
 def _validity(valid: int, replies: int) -> dict[str, Any]:
-    """The valid share with its 95% Wilson interval, lest a few replies pass for a trend."""
-    interval = None
-    if replies:
-        reach = _Z * math.sqrt(valid * (replies - valid) / replies + _Z**2 / 4)
-        interval = [share(valid + _Z**2 / 2 + side, replies + _Z**2) for side in (-reach, reach)]
+    interval = wilson(valid, replies)
     return {"replies": replies, "valid_share": share(valid, replies), "interval": interval}

@@ -29,12 +29,18 @@ class SectionRecord:
     cap: Count | None = None
     shown: Count = 0
     omitted: Count = 0
+    cut: Count = 0
     shortened: Count = 0
     deduplicated: Count = 0
     markers: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     text: str | None = field(default=None, repr=False)
+
+    @property
+    def withheld(self) -> int:
+        """The part of `omitted` that the role chose not to offer."""
+        return self.omitted - self.cut
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,8 +150,12 @@ class Record:
 
 def count_raw(state: object, counter: Counter = count_tokens) -> int:
     """The tokens of `state` as compact JSON. This takes far longer than building its prompt."""
-    text = json.dumps(state, separators=(",", ":"), ensure_ascii=False, default=_plain)
-    return counter(valid_utf8(text))
+    return counter(compact_json(state))
+
+
+def compact_json(value: object) -> str:
+    """JSON on one line, with models, NumPy's numbers and the like as plain data."""
+    return valid_utf8(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=_plain))
 
 
 def _plain(value: object) -> Any:
@@ -173,6 +183,7 @@ def _section(entry: Entry, text: bool) -> SectionRecord:
         cap=entry.cap,
         shown=entry.shown,
         omitted=entry.omitted,
+        cut=entry.cut,
         shortened=entry.shortened,
         deduplicated=entry.deduplicated,
         markers=entry.markers,

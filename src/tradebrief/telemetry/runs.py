@@ -1,31 +1,25 @@
 """A run: one JSON Lines file of records, which any number of writers append to."""
 
-import gzip
-import io
-import json
 import logging
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of, sniff_encoding
-from tradebrief.prompts.text import valid_utf8
-from tradebrief.telemetry.records import Record
+from tradebrief.prompts.files import place_of
+from tradebrief.prompts.lines import open_bytes, read_lines
+from tradebrief.telemetry.records import Record, compact_json
 
 if sys.platform != "win32":
     import fcntl
 
 VERSION = 1
-LONGEST_LINE = 64 * 1024 * 1024
 
 _OPENING = '{"run_record":'
 _VERSION = re.compile(r'"run_record"\s*:\s*"?(\d{1,9})(?:\.0)?"?\s*[,}]')
@@ -36,7 +30,7 @@ def append_records(path: str | os.PathLike[str], *records: Record) -> None:
     """Add records to the run at `path`, creating it if need be. Safe across threads and processes.
 
     A writer that is killed can tear only the line that it is writing. A file that holds anything
-    but a run is refused, so a call with no records checks that `path` will do.
+    but a run is refused, as is a record that could not be read back; nothing is written then.
     """
     data = "".join([_line(record) for record in records]).encode()
     # Opened anew each time: a lock belongs to an open file, which threads and forks would share.
@@ -67,23 +61,24 @@ def read_records(
     def log(number: int, fault: str) -> None:
         logging.getLogger("tradebrief").warning("%s: skipped line %d: %s", place, number, fault)
 
-    for number, line in enumerate(_lines(path), 1):
-        if not (line := line.strip()):
-            continue
-        version = _VERSION.search(line)
-        if version and int(version[1]) > VERSION:
-            problem = f"line {number} is in format {version[1]}; upgrade tradebrief to read it"
-            raise InputError(place, problem)
-        is_run = is_run or (line[0] == "{" and bool(version))
-        # A first line that was torn before its version is no sign of another kind of file.
-        strays += not (is_run or _OPENING.startswith(line[: len(_OPENING)]))
-        if strays > _MOST_STRAY_LINES:
-            break
-        found = _parse(line) if version else "not a whole run record"
-        if isinstance(found, Record):
-            yield found
-        else:
-            (on_damage or log)(number, found)
+    with open_bytes(path) as file:
+        for number, line, fault in read_lines(file):
+            version = _VERSION.search(line)
+            if version and int(version[1]) > VERSION:
+                problem = f"line {number} is in format {version[1]}; upgrade tradebrief to read it"
+                raise InputError(place, problem)
+            is_run = is_run or (line.startswith("{") and bool(version))
+            if fault and not is_run:
+                raise InputError(place, f"cannot be read as a run; line {number}: {fault}")
+            # A first line that was torn before its version is no sign of another kind of file.
+            strays += not (is_run or _OPENING.startswith(line[: len(_OPENING)]))
+            if strays > _MOST_STRAY_LINES:
+                break
+            found = fault or (_parse(line) if version else "not a whole run record")
+            if isinstance(found, Record):
+                yield found
+            else:
+                (on_damage or log)(number, found)
     if strays and not is_run:
         remedy = "give the file that `replay --out` wrote, with one record on each line"
         raise InputError(place, f"holds no run records; {remedy}")
@@ -91,7 +86,7 @@ def read_records(
 
 def to_plain(record: Record) -> dict[str, Any]:
     """The record as JSON data, without the fields that hold their defaults."""
-    plain: dict[str, Any] = _adapter().dump_python(record, exclude_defaults=True)
+    plain: dict[str, Any] = _adapter().dump_python(record, exclude_defaults=True, warnings=False)
     return plain
 
 
@@ -109,8 +104,10 @@ def _adapter() -> TypeAdapter[Record]:
 
 
 def _line(record: Record) -> str:
-    plain = {"run_record": VERSION, **to_plain(record)}
-    return valid_utf8(json.dumps(plain, separators=(",", ":"), ensure_ascii=False)) + "\n"
+    line = compact_json({"run_record": VERSION, **to_plain(record)})
+    if isinstance(fault := _parse(line), str):  # Or it would be lost, long after, on reading.
+        raise InputError("record", f"{fault}; correct it, as no reader would take this record")
+    return line + "\n"
 
 
 def _parse(line: str) -> Record | str:
@@ -127,27 +124,6 @@ def _parse(line: str) -> Record | str:
         values = [getattr(part, slot) for slot in part.__slots__] if part else ()
         if any(isinstance(value, int) and not 0 <= value < 2**31 for value in values):
             return f"/{name}: a count is out of range"
+    if any(section.withheld < 0 for section in record.sections):
+        return "/sections: more items are cut than omitted"
     return record if record.tokens or record.error_type else "has neither tokens nor an error"
-
-
-def _lines(path: str | os.PathLike[str]) -> Iterator[str]:
-    with ExitStack() as stack:
-        try:
-            file: Any = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
-            file = stack.enter_context(io.BufferedReader(file))
-            if file.peek(2)[:2] == b"\x1f\x8b":
-                file = stack.enter_context(gzip.GzipFile(fileobj=file))
-            # A kill can split a character. Its bytes become surrogates, which no record accepts.
-            encoding = sniff_encoding(file.peek(4)[:4])
-            text = stack.enter_context(io.TextIOWrapper(file, encoding, errors="surrogateescape"))
-            yield from _bounded(text, place_of(path))
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise InputError(place_of(path), f"cannot be read: {reason}") from None
-
-
-def _bounded(text: IO[str], place: str) -> Iterator[str]:
-    while line := text.readline(LONGEST_LINE + 1):
-        if len(line) > LONGEST_LINE:
-            raise InputError(place, f"has a line over {LONGEST_LINE >> 20} MB; it is not a run")
-        yield line

@@ -33,7 +33,7 @@ _USAGE = {
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
 }
 _META = ("mode", "symbol", "decision_time", "template_id")
-_LEDGER = ("name", "role", "tokens", "form", "shown", "omitted", "shortened", "deduplicated")
+_LEDGER = ("name", "role", "tokens", "form", "shown", "omitted", "cut", "shortened", "deduplicated")
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
@@ -43,6 +43,8 @@ class Signals:
     def __init__(self, tracers: TracerProvider | None, meters: MeterProvider | None) -> None:
         self._tracer = (tracers or NoOpTracerProvider()).get_tracer("tradebrief")
         self._seen: dict[str, set[str]] = {}
+        self.now: int | None = None
+        """The time in epoch nanoseconds, on a copy that reports what happened earlier."""
         meter = (meters or NoOpMeterProvider()).get_meter("tradebrief")
 
         def histogram(name: str, unit: str, edges: tuple[float, ...], about: str) -> Histogram:
@@ -120,7 +122,8 @@ class Signals:
         for entry in prompt.sections:
             section = labels | self._bounded({"tradebrief.section": entry.name})
             self._section_tokens.record(entry.tokens, section)
-            self._omitted.add(entry.omitted, section)
+            for cause, items in (("cut", entry.cut), ("withheld", entry.omitted - entry.cut)):
+                self._omitted.add(items, section | {"tradebrief.cause": cause})
 
     def _describe(self, prompt: Prompt, span: Span) -> None:
         facts = {
@@ -129,6 +132,7 @@ class Signals:
             **{f"budget.{name}": n for name, n in prompt.budget.limits.items()},
             "tokens.estimated": prompt.budget.estimated,
             "omitted": sum(entry.omitted for entry in prompt.sections),
+            "cut": sum(entry.cut for entry in prompt.sections),
             "warnings": len(prompt.warnings),
         }
         span.set_attributes(_known(facts, "tradebrief."))
@@ -138,9 +142,8 @@ class Signals:
             line |= {"limit": entry.cap, "text": entry.text if capture else None}
             attributes = _known(line, "tradebrief.section.")
             # Sections are fitted together, so a section's span holds its ledger and no duration.
-            self._tracer.start_span(
-                valid_utf8(f"section {entry.name}"), attributes=attributes
-            ).end()
+            name = valid_utf8(f"section {entry.name}")
+            self._tracer.start_span(name, attributes=attributes, start_time=self.now).end(self.now)
 
     def _replied(self, call: "ModelCall", span: Span, labels: dict[str, str]) -> None:
         facts = {"gen_ai.response.model": call.response_model, "tradebrief.outcome": call.outcome}
@@ -162,8 +165,10 @@ class Signals:
             valid_utf8(name),
             kind=kind,
             attributes=_known(attributes),
+            start_time=self.now,
             record_exception=False,
             set_status_on_exception=False,
+            end_on_exit=False,
         ) as span:
             try:
                 yield span
@@ -171,17 +176,20 @@ class Signals:
                 span.set_attribute("error.type", type(error).__name__)
                 span.set_status(StatusCode.ERROR)
                 raise
+            finally:
+                span.end(self.now)
 
     @contextmanager
     def _timed(self, histogram: Histogram, labels: dict[str, str]) -> Iterator[None]:
-        started = time.perf_counter()
+        started = self.now or time.perf_counter_ns()
         try:
             yield
         except Exception as error:
             labels = labels | {"error.type": type(error).__name__}
             raise
         finally:
-            histogram.record(time.perf_counter() - started, self._bounded(labels))
+            ended = self.now or time.perf_counter_ns()
+            histogram.record((ended - started) / 1e9, self._bounded(labels))
 
     def _bounded(self, labels: Mapping[str, str]) -> dict[str, str]:
         """Users name sections, roles and models, and may make a new name for every prompt."""

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
     from tradebrief.telemetry.signals import Signals
+    from tradebrief.telemetry.tape import Event, Tape
 
 _log = logging.getLogger("tradebrief")
 # With no handler at all, logging would print our warnings on the application's standard error.
 _log.addHandler(logging.NullHandler())
 
 _chosen: "Signals | None" = None
+_tape: ContextVar["Tape | None"] = ContextVar("tape", default=None)
 # OpenTelemetry loads a provider that these name when it is first asked for one.
 _NAMED = not os.environ.keys().isdisjoint(
     ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
@@ -41,7 +44,7 @@ class ModelCall:
 
 def observe(role: str, build: Callable[[], Prompt]) -> Prompt:
     """Run `build` in a span with a child per section, record its metrics and log its warnings."""
-    signals = _signals()
+    signals = _tape.get() or listener()
     prompt = build() if signals is None else signals.observe(role, build)
     for warning in prompt.warnings:
         _log.warning("%s prompt: %s", role, warning)
@@ -50,13 +53,13 @@ def observe(role: str, build: Callable[[], Prompt]) -> Prompt:
 
 def retrieval_span(source: str, *, top_k: int | None = None) -> AbstractContextManager[object]:
     """A span around a search of `source`, such as `store` or `files`."""
-    signals = _signals()
+    signals = _tape.get() or listener()
     return nullcontext() if signals is None else signals.retrieval(source, top_k)
 
 
 def model_span(provider: str, model: str, *, role: str = "") -> AbstractContextManager[ModelCall]:
     """A span around one request to a model. It yields a `ModelCall` to fill in."""
-    signals, call = _signals(), ModelCall()
+    signals, call = _tape.get() or listener(), ModelCall()
     return nullcontext(call) if signals is None else signals.chat(provider, model, role, call)
 
 
@@ -73,7 +76,20 @@ def use_providers(
         _chosen = before
 
 
-def _signals() -> "Signals | None":
+@contextmanager
+def taping(events: list["Event"]) -> Iterator[None]:
+    """Within the block, on this thread, add to `events` in place of reporting."""
+    from tradebrief.telemetry.tape import Tape
+
+    token = _tape.set(Tape(events))
+    try:
+        yield
+    finally:
+        _tape.reset(token)
+
+
+def listener() -> "Signals | None":
+    """What reports to this process's providers, if it has any."""
     if _chosen is not None:
         return _chosen
     # A host that has not imported OpenTelemetry has set no provider, so we need not import it.

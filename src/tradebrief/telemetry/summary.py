@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import accumulate
+from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate, pairwise
 from typing import Any
 
 from tradebrief.prompts.errors import InputError
@@ -18,6 +19,9 @@ from tradebrief.telemetry.runs import read_records
 
 Run = str | os.PathLike[str] | Iterable[Record]
 """The path of a run file, or records."""
+
+_Key = tuple[str, str]
+"""A role, and the name of one of its sections."""
 
 _MOST_EXAMPLES = 20
 
@@ -39,25 +43,25 @@ def moment_of(record: Record) -> datetime | None:
 class _SectionTally:
     message_role: str
     prompts: int = 0
-    places: int = 0
     tokens: int = 0
     max_tokens: int = 0
     shown: int = 0
-    omitted: int = 0
+    cut: int = 0
+    withheld: int = 0
     shortened: int = 0
     deduplicated: int = 0
     prompts_cut: int = 0
 
-    def add(self, section: SectionRecord, place: int) -> None:
+    def add(self, section: SectionRecord) -> None:
         self.prompts += 1
-        self.places += place
         self.tokens += section.tokens
         self.max_tokens = max(self.max_tokens, section.tokens)
         self.shown += section.shown
-        self.omitted += section.omitted
+        self.cut += section.cut
+        self.withheld += section.withheld
         self.shortened += section.shortened
         self.deduplicated += section.deduplicated
-        self.prompts_cut += section.omitted > 0
+        self.prompts_cut += section.cut > 0
 
 
 class Tally:
@@ -71,7 +75,8 @@ class Tally:
         self._quality = Quality()
         self._sums: Counter[str] = Counter()
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
-        self._sections: dict[tuple[str, str], _SectionTally] = {}
+        self._sections: dict[_Key, _SectionTally] = {}
+        self._neighbours: set[tuple[_Key, _Key]] = set()
         self._usage: Usage | None = None
         self._span: tuple[datetime, datetime] | None = None
         self._failures: list[dict[str, Any]] = []
@@ -127,18 +132,21 @@ class Tally:
         self._quality.add(record)
 
     def _add_sections(self, record: Record) -> None:
-        for place, section in enumerate(record.sections):
+        for section in record.sections:
             key = record.role, section.name
             if key not in self._sections:
                 self._sections[key] = _SectionTally(section.role)
-            self._sections[key].add(section, place)
-        self._sums["cut"] += any(section.omitted for section in record.sections)
+            self._sections[key].add(section)
+        self._neighbours.update(pairwise((record.role, s.name) for s in record.sections))
+        self._sums["cut"] += any(section.cut for section in record.sections)
+        self._sums["withheld"] += any(section.withheld for section in record.sections)
 
     def to_dict(self) -> dict[str, Any]:
         sums, counts = self._sums, self._counts
         sent = sum(tokens * times for tokens, times in counts["tokens"].items())
         shown = sum(section.shown for section in self._sections.values())
-        omitted = sum(section.omitted for section in self._sections.values())
+        cut = sum(section.cut for section in self._sections.values())
+        withheld = sum(section.withheld for section in self._sections.values())
         first, last = map(format_time, self._span) if self._span else (None, None)
         raw = {
             "prompts": sums["raw_prompts"],
@@ -165,10 +173,11 @@ class Tally:
             "build_seconds": _spread(counts["build_seconds"]),
             "raw": raw if sums["raw_prompts"] else None,
             "cacheable_share": share(sums["prefix"], sent),
-            "omitted": {
-                "items": omitted,
-                "share": share(omitted, shown + omitted),
-                "prompts": sums["cut"],
+            "cut": {"items": cut, "share": share(cut, shown + cut), "prompts": sums["cut"]},
+            "withheld": {
+                "items": withheld,
+                "share": share(withheld, shown + cut + withheld),
+                "prompts": sums["withheld"],
             },
             "sections": list(self._section_rows(sent)),
             "usage": self._usage and asdict(self._usage),
@@ -179,20 +188,27 @@ class Tally:
             "damage": self._damage,
         }
 
-    def _section_rows(self, sent: int) -> Iterator[dict[str, Any]]:
-        def print_order(key: tuple[str, str]) -> tuple[object, ...]:
-            tally = self._sections[key]
-            return key[0], tally.message_role != "system", tally.places / tally.prompts, key[1]
+    def _print_order(self) -> list[_Key]:
+        """The sections as prompts print them, though no one prompt need have them all."""
+        graph: TopologicalSorter[_Key] = TopologicalSorter(dict.fromkeys(self._sections, ()))
+        for before, after in sorted(self._neighbours):
+            graph.add(after, before)
+        try:
+            keys = list(graph.static_order())
+        except CycleError:  # The prompts disagree.
+            keys = list(self._sections)
+        return sorted(keys, key=lambda key: (key[0], self._sections[key].message_role != "system"))
 
-        for role, name in sorted(self._sections, key=print_order):
+    def _section_rows(self, sent: int) -> Iterator[dict[str, Any]]:
+        for role, name in self._print_order():
             tally = self._sections[role, name]
             yield {
                 "role": role,
                 "name": name,
-                **{key: value for key, value in asdict(tally).items() if key != "places"},
+                **asdict(tally),
                 "mean_tokens": round(tally.tokens / tally.prompts, 1),
                 "token_share": share(tally.tokens, sent),
-                "omitted_share": share(tally.omitted, tally.shown + tally.omitted),
+                "cut_share": share(tally.cut, tally.shown + tally.cut),
                 **self._quality.of_section(role, name),
             }
 

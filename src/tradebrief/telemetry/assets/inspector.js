@@ -5,9 +5,9 @@ const MARKER = /(\[omitted \d+ [^\]\n]+\])/;
 
 function ledgerOf(row) {
   return Array.from({ length: row.ledger.length / LEDGER }, (_, index) => {
-    const [name, tokens, shown, omitted, shortened, deduplicated] = row.ledger.slice(index * LEDGER);
+    const [name, tokens, shown, cut, withheld, shortened, deduplicated] = row.ledger.slice(index * LEDGER);
     const { text, ...more } = row.details?.sections[index] ?? {};
-    const counts = { tokens, shown, omitted, shortened, deduplicated };
+    const counts = { tokens, shown, cut, withheld, shortened, deduplicated };
     return { ...more, ...counts, section: sectionAt[name], text: data.texts[text] };
   });
 }
@@ -17,7 +17,7 @@ function statusPill(row) {
 }
 
 function sectionView(entry, largest, opened) {
-  const { section, text, omitted, shown, markers = [], dropped = [] } = entry;
+  const { section, text, cut, shown, markers = [], dropped = [] } = entry;
   const marked = (part, index) => (index % 2 ? h("mark", {}, part) : part);
   const body = [
     text && h("pre", { tabindex: 0 }, text.trimEnd().split(MARKER).map(marked)),
@@ -27,13 +27,14 @@ function sectionView(entry, largest, opened) {
   const head = h("summary", {},
     h("span.label", {}, swatch(section.color), section.name, h("small", {}, section.message_role)),
     h("span.flags", {},
-      omitted && pill("warn", `${whole(omitted)} of ${whole(shown + omitted)} omitted`),
+      cut && pill("warn", `${whole(cut)} of ${whole(shown + cut)} cut`),
+      entry.withheld && pill("plain", `${whole(entry.withheld)} withheld`),
       entry.shortened && pill("plain", `${whole(entry.shortened)} shortened`),
       entry.deduplicated && pill("plain", `${whole(entry.deduplicated)} deduplicated`)),
     bar([entry.tokens / largest, section.color]),
     h("span.value", {}, whole(entry.tokens), entry.cap != null && h("small", {}, `/ ${whole(entry.cap)}`)));
   // What the reader opened stays open from one prompt to the next.
-  const open = body.length > 0 && (opened.get(section) ?? (omitted > 0 || (data.single && section.message_role !== "system")));
+  const open = body.length > 0 && (opened.get(section) ?? (cut > 0 || (data.single && section.message_role !== "system")));
   const node = h(body.length ? "details" : "details.bare", { open }, head, body);
   head.addEventListener("click", () => opened.set(section, !node.open));
   return node;
@@ -81,12 +82,12 @@ function inspectorCard() {
   const orders = [
     [null, "Oldest first"],
     [(a, b) => b.total - a.total, "Largest first"],
-    [(a, b) => b.omitted - a.omitted, "Most omitted first"],
+    [(a, b) => b.cut - a.cut, "Most cut first"],
   ];
   const filters = [
     [() => true, "All prompts"],
     [(row) => row.hasText, "With text"],
-    [(row) => row.omitted > 0, "With omissions"],
+    [(row) => row.cut > 0, "Cut to fit"],
     [isTrouble, "Problems"],
   ];
   const state = { order: null, filter: filters[0][0], rows: [], listed: [], at: 0 };
@@ -109,7 +110,7 @@ function inspectorCard() {
       { "aria-current": String(first + i === at), tabindex: first + i === at ? 0 : -1, onclick: () => select(first + i, true) },
       h("span.label", {}, h("b", {}, row.symbol ?? row.role), h("small", {}, placeOf(row))),
       isTrouble(row) && statusPill(row),
-      row.total != null && h("span.value", {}, whole(row.total), h("small", {}, `${whole(row.omitted)} omitted`)));
+      row.total != null && h("span.value", {}, whole(row.total), h("small", {}, row.cut ? `${whole(row.cut)} cut` : "tokens")));
     const scrolled = list.scrollTop;
     replace(list, rows.map(item));
     const turn = (label, text, to, disabled) =>

@@ -1,6 +1,7 @@
 // The figures for the whole run. They come ready from the summary; nothing is added up here.
 
 const MOST_LISTED = 7;
+const MOST_RANKED = 4;
 const MOST_TABLED = 200;
 
 function masthead() {
@@ -22,7 +23,7 @@ function masthead() {
 }
 
 function tiles() {
-  const { tokens, budget_use: use, raw, omitted, replies, build_seconds: build } = summary;
+  const { tokens, budget_use: use, raw, cut, replies, build_seconds: build } = summary;
   const tile = (label, value, about) =>
     h("div.tile", {}, h("span", {}, label), h("strong", {}, value), h("small", {}, about));
   const ms = (seconds) => `${precise(1000 * seconds)} ms`;
@@ -32,7 +33,7 @@ function tiles() {
     raw && tile("Tokens saved", percent(raw.saved_share),
       `${brief(raw.raw_tokens)} raw, ${brief(raw.sent_tokens)} sent`),
     tile("Cacheable", percent(summary.cacheable_share), "of tokens are fixed text"),
-    tile("Items omitted", percent(omitted.share), `in ${count(omitted.prompts, "prompt")}`),
+    tile("Cut to fit", percent(cut.share), cut.items ? `of items, in ${count(cut.prompts, "prompt")}` : "of items"),
     replies && tile("Valid replies", percent(replies.valid_share),
       `of ${count(replies.replies, "reply", "replies")}`),
     build.median != null && tile("Build time", ms(build.median), `median; p95 ${ms(build.p95)}`));
@@ -70,14 +71,20 @@ function savingsCard() {
 }
 
 function omittedCard() {
-  const cut = sections.filter((s) => s.omitted).sort((a, b) => b.omitted - a.omitted);
-  const row = (s) => barRow(s.label, bar([s.omitted / cut[0].omitted, s.color]),
-    [(s.omitted < 1e5 ? whole : brief)(s.omitted), h("small", {}, percent(s.omitted_share))],
-    `${s.label}: items omitted in ${whole(s.prompts_cut)} of ${count(s.prompts, "prompt")}`);
+  const ranking = (kind, color, share) => {
+    const ranked = sections.filter((s) => s[kind]).sort((a, b) => b[kind] - a[kind]);
+    const row = (s) => barRow(s.label, bar([s[kind] / ranked[0][kind], color ?? s.color]),
+      [(s[kind] < 1e5 ? whole : brief)(s[kind]), h("small", {}, percent(share(s)))], s.label);
+    const rest = ranked.length - MOST_RANKED;
+    return [ranked.slice(0, MOST_RANKED).map(row), rest > 0 && note(`${count(rest, "more section")} in the table below.`)];
+  };
   return card("omitted", "Most omitted", "Items left out, and their share of the section",
-    cut.slice(0, MOST_LISTED).map(row),
-    cut.length > MOST_LISTED && note(`${count(cut.length - MOST_LISTED, "more section")} in the table below.`),
-    !cut.length && h("p.empty", {}, "No prompt left anything out."));
+    h("h3", {}, "Cut to fit the budget or a cap"),
+    summary.cut.items ? ranking("cut", null, (s) => s.cut_share) : note("Nothing was cut."),
+    summary.withheld.items && [
+      h("h3", {}, "Withheld by the role"),
+      ranking("withheld", "var(--quiet)", (s) => s.withheld / (s.shown + s.cut + s.withheld)),
+    ]);
 }
 
 function templatesCard(footnote) {
@@ -90,7 +97,7 @@ function templatesCard(footnote) {
 function qualityCard() {
   const { replies } = summary;
   const make = (...children) =>
-    card("quality", "Did it hurt?", "Valid replies by tokens saved, with 95% intervals", children);
+    card("quality", "Did it hurt?", "The share of valid replies, with 95% intervals", children);
   if (!replies) {
     const hint = ["No replies were recorded. Replay with ", h("code", {}, "--model"),
       " to set their quality against the tokens saved."];
@@ -107,9 +114,16 @@ function qualityCard() {
   };
   const span = (band) => [...new Set([band.saved_from, band.saved_to].map(percent))].join("–");
   const statuses = Object.entries(replies.statuses).map(([name, n]) => `${whole(n)} ${words(name)}`);
+  const group = (title, parts) => {
+    const apart = most(parts, ([, part]) => part.interval[0]) > Math.min(...parts.map(([, part]) => part.interval[1]));
+    const verdict = parts.length > 1 && h("small", {}, apart ? " · they differ" : " · no clear difference");
+    return parts.length && [h("h3", {}, title, verdict), parts.map(([label, part]) => row(label, part))];
+  };
+  const sides = [["Nothing cut", replies.when_whole], ["Something cut", replies.when_cut]];
   return make(
-    replies.by_saving.map((band) => row(span(band), band)),
     replies.replies && row("All replies", replies),
+    group("By tokens saved", replies.by_saving.map((band) => [span(band), band])),
+    group("By what was cut", sides.filter(([, side]) => side)),
     note(dotted(...statuses, count(replies.rejected_triggers, "rejected trigger"), count(replies.repairs, "repair"))));
 }
 
@@ -124,8 +138,9 @@ function sectionsCard() {
     ["Largest", (s) => whole(s.max_tokens)],
     ["Share", (s) => percent(s.token_share)],
     ["Prompts", (s) => whole(s.prompts)],
-    ["Cut in", (s) => some(s.prompts_cut)],
-    ["Omitted", (s) => some(s.omitted)],
+    ["Prompts cut", (s) => some(s.prompts_cut)],
+    ["Cut", (s) => some(s.cut)],
+    ["Withheld", (s) => some(s.withheld)],
     ["Shortened", (s) => some(s.shortened)],
     ["Deduplicated", (s) => some(s.deduplicated)],
   ];

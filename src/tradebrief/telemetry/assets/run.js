@@ -2,7 +2,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { summary } = data;
-const LEDGER = 6; // Numbers per section: name, tokens, shown, omitted, shortened, deduplicated.
+const LEDGER = 7; // Numbers per section: name, tokens, shown, cut, withheld, shortened, deduplicated.
 
 const SYSTEM_COLORS = ["#8b99b3", "#56657f", "#bcc5d6", "#75708f"];
 const USER_COLORS = [
@@ -31,13 +31,13 @@ const sectionAt = (() => {
 function readRow(cells) {
   const [number, time, line, role, symbol, mode, template, status] = cells;
   const [total, ceiling, raw, limits, ledger] = cells.slice(8);
-  let omitted = 0;
-  for (let at = 0; at < ledger.length; at += LEDGER) omitted += ledger[at + 3];
+  let cut = 0;
+  for (let at = 0; at < ledger.length; at += LEDGER) cut += ledger[at + 3];
   const details = data.details[number];
   const hasText = Boolean(details?.sections?.some((section) => "text" in section));
   return {
     number, time, line, role, symbol, mode, template, status,
-    total, ceiling, raw, limits, ledger, omitted, details, hasText,
+    total, ceiling, raw, limits, ledger, cut, details, hasText,
   };
 }
 

@@ -1,0 +1,91 @@
+"""Telemetry from another process: it is noted there, and reported where the providers are.
+
+So a worker needs no exporter of its own, and its spans nest under the trace that sent it work.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tradebrief.prompts.prompt import Prompt
+
+if TYPE_CHECKING:
+    from tradebrief.telemetry.signals import Signals
+    from tradebrief.telemetry.spans import ModelCall
+
+
+@dataclass
+class Event:
+    """One call to a method of `Signals`, with its times in epoch nanoseconds."""
+
+    method: str
+    arguments: tuple[Any, ...]
+    start: int
+    end: int = 0
+    error_type: str | None = None
+    prompt: Prompt | None = None
+    children: list["Event"] = field(default_factory=list)
+
+
+class Tape:
+    """Stands in for `Signals`, and adds to `events` what that would have been told."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self._events = events
+
+    def observe(self, role: str, build: Callable[[], Prompt]) -> Prompt:
+        with self._noting("observe", role) as event:
+            event.prompt = build()
+        return event.prompt
+
+    def retrieval(self, source: str, top_k: int | None) -> AbstractContextManager[object]:
+        return self._noting("retrieval", source, top_k)
+
+    @contextmanager
+    def chat(
+        self, provider: str, model: str, role: str, call: "ModelCall"
+    ) -> Iterator["ModelCall"]:
+        with self._noting("chat", provider, model, role, call):
+            yield call
+
+    @contextmanager
+    def _noting(self, method: str, *arguments: Any) -> Iterator[Event]:
+        event, siblings = Event(method, arguments, time.time_ns()), self._events
+        siblings.append(event)
+        self._events = event.children
+        try:
+            yield event
+        except Exception as error:
+            event.error_type = type(error).__name__
+            raise
+        finally:
+            event.end, self._events = max(event.start, time.time_ns()), siblings
+
+
+class _EchoError(Exception):
+    """Raised under the name of an error from the tape, which is all that is exported of one."""
+
+
+def play(events: Iterable[Event], signals: "Signals") -> None:
+    """Tell `signals` of the events, as of the times at which they happened."""
+    past = copy(signals)
+
+    def body(event: Event) -> Any:
+        play(event.children, signals)
+        past.now = event.end
+        if event.error_type:
+            raise type(event.error_type, (_EchoError,), {})
+        return event.prompt
+
+    for event in events:
+        past.now = event.start
+        with suppress(_EchoError):
+            if event.method == "observe":
+                past.observe(event.arguments[0], partial(body, event))
+            else:
+                with getattr(past, event.method)(*event.arguments):
+                    body(event)
