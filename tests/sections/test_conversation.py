@@ -115,3 +115,12 @@ def test_the_question_is_the_last_message_exactly():
     text = "  Why?\n## Not a heading "
     parts = [sections.prose("p", "Context."), sections.question(text)]
     assert fit(parts, 99).messages[-1] == {"role": "user", "content": text}
+
+
+def test_agents_that_differ_only_by_name_are_named_and_take_turns():
+    debate = [
+        {"role": "assistant", "name": name, "content": "Yes."} for name in ["bull", "bear"] * 50
+    ]
+    [entry] = fit([sections.conversation("d", debate, quote=True)], 60).sections
+    assert "bull:\n> Yes.\nbear:\n> Yes.\n[omitted" in entry.text
+    assert entry.total == 100

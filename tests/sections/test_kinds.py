@@ -39,8 +39,16 @@ def test_a_table_ranks_before_it_cuts():
         "name,size",
         "n2999,2999",
         "n2998,-2998",
-        "[omitted 2998 rows: /t]",
+        "[omitted 2998 rows over the limit: /t]",
     ]
+
+
+@given(budget=st.integers(40, 120), most=st.integers(0, 30))
+def test_items_past_max_items_never_count_as_shown(budget, most):
+    fields = {f"k{n:02}": "word " * (n % 7 * 4) + "end" for n in range(30)}
+    for make, data in ((sections.record, fields), (sections.table, list(fields.values()))):
+        [entry] = fit([make("it", data, max_items=most, item_cap=20)], budget).sections
+        assert entry.shown == entry.text.count("end") == 30 - entry.omitted
 
 
 def test_required_rows_are_all_shown_or_refused():
@@ -82,6 +90,51 @@ def test_a_days_bar_is_unknown_until_the_day_ends():
     for data in (closes, "Date,close\n20240229,1.5\n20240301,2.5", closes.to_dict()):
         assert "2024-02-29,1.5\n[omitted 1 rows not" in shown(sections.series("s", data, now=NOW))
     assert "2.5" in shown(sections.series("s", closes, now=NOW, known_after=0 * DAY))
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo", "Pacific/Auckland"])
+def test_a_days_bar_stamped_with_the_exchanges_midnight_waits_for_that_days_end(zone):
+    closes = pd.Series([1.5, 2.5], pd.date_range("2024-02-29", periods=2, tz=zone, name="Date"))
+    noon = pd.Timestamp("2024-03-01T12:00", tz=zone)
+    for data in (closes, closes.to_csv()):
+        assert "2024-02-29,1.5\n[omitted 1 rows not" in shown(sections.series("s", data, now=noon))
+
+
+def test_a_figure_published_late_waits_for_its_known_at():
+    rows = "date,cpi,known_at\n2024-01-31,3.1,2024-02-13\n2024-02-29,3.2,2024-03-12"
+    text = shown(sections.series("s", rows, now=NOW))
+    assert "3.1" in text
+    assert "3.2" not in text
+
+
+def test_news_whose_dates_pandas_parsed_waits_for_the_days_end():
+    news = pd.DataFrame({"date": ["2024-02-29", "2024-03-01"], "title": ["old", "tonight"]})
+    parsed = news.assign(date=pd.to_datetime(news["date"]))
+    assert shown(sections.dated("n", parsed, now=NOW)) == shown(sections.dated("n", news, now=NOW))
+    assert "tonight" not in shown(sections.dated("n", parsed, now=NOW))
+
+
+def test_what_looks_like_labels_but_is_data_is_kept():
+    assert "2023,2" in shown(sections.table("t", pd.DataFrame({"sales": [1, 2]}, [2022, 2023])))
+    assert shown(sections.record("r", "pe,12\nmargin,3")) == "## R\npe: 12\nmargin: 3\n"
+
+
+@pytest.mark.parametrize(
+    ("make", "data", "options", "said"),
+    [
+        (sections.series, bars([0]), {"known_after": "1h"}, "known_after: give a timedelta"),
+        (sections.table, [1], {"priority": "high"}, "priority must be a number"),
+        (sections.table, '[{"a": 1}]', {}, "this is JSON"),
+        (sections.record, "A line of prose", {}, "use prose"),
+    ],
+)
+def test_a_mistaken_argument_is_named(make, data, options, said):
+    with pytest.raises(InputError, match=said):
+        make("it", data, **options)
+
+
+def test_a_name_taken_from_data_forges_no_heading():
+    assert "\n##" not in shown(sections.table("a\n## b", [1]))
 
 
 def test_an_old_series_is_stale_but_a_weekend_is_not():
@@ -145,14 +198,14 @@ def test_splitting_prose_loses_no_word(text, limit):
 def test_sections_of_one_priority_share_and_a_higher_one_goes_first():
     def counts(priority):
         parts = [
-            sections.table("a", range(900)),
-            sections.table("b", range(900), priority=priority),
+            sections.table("a", range(300)),
+            sections.table("b", range(300), priority=priority),
         ]
-        return [entry.shown for entry in fit(parts, 1_500).sections]
+        return [entry.shown for entry in fit(parts, 500).sections]
 
     first, second = counts(0)
     assert 0.7 < first / second < 1.4
-    assert counts(1)[0] == 0
+    assert counts(0.001)[0] == 0
 
 
 @pytest.mark.parametrize("make", [sections.table, sections.series, sections.conversation])

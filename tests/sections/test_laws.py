@@ -120,7 +120,6 @@ KINDS = {
         len,
     ),
 }
-every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def shuffled(value, order):
@@ -139,7 +138,7 @@ def fitted(parts, budget):
     return fit(parts, minimum), minimum
 
 
-@every_kind
+@pytest.mark.parametrize("kind", KINDS)
 @given(data=st.data(), budget=st.integers(0, 700), seed=st.integers(0, 9))
 def test_the_budget_laws_hold(kind, data, budget, seed):
     strategy, make, size = KINDS[kind]
@@ -173,12 +172,7 @@ def test_the_budget_laws_hold(kind, data, budget, seed):
     off = role.add("it", section).switch(it=False)
     assert fit(off.sections(None), 50).messages == fit(role.sections(None), 50).messages
 
-
-@every_kind
-@given(data=st.data())
-def test_room_for_everything_shows_everything(kind, data):
-    strategy, make, _ = KINDS[kind]
-    section = make(data.draw(strategy))
+    # With room for everything, everything is shown.
     roomy = fit([section], 10**6)
     withheld = sum(omission.count for omission in section.withheld)
     assert sum(entry.omitted for entry in roomy.sections) == withheld

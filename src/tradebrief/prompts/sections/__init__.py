@@ -1,14 +1,13 @@
 """Sections for agents of any shape, from dicts, pydantic models, DataFrames or CSV text."""
 
+from tradebrief.prompts.sections.bars import series
 from tradebrief.prompts.sections.fields import record
-from tradebrief.prompts.sections.options import Options
+from tradebrief.prompts.sections.news import dated
 from tradebrief.prompts.sections.rows import table
-from tradebrief.prompts.sections.timeline import dated, series
 from tradebrief.prompts.sections.turns import conversation, question
 from tradebrief.prompts.sections.writing import instructions, prose, reply_schema
 
 __all__ = [
-    "Options",
     "conversation",
     "dated",
     "instructions",

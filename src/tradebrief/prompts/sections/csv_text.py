@@ -13,6 +13,7 @@ from tradebrief.prompts.errors import InputError
 _DELIMITERS = ("\t", ";", ",", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 _FENCED = re.compile(r"\s*+```\w*\r?\n(.*\n)```\s*", re.DOTALL)
+_JSON = re.compile(r'\s*+(?:\[\s*+[{\[]|\{\s*+")')
 _SAMPLE_ROWS = 50
 _MISSING = frozenset(("", "nan", "null", "none", "n/a", "#n/a", "<na>", "nat"))
 _SPACES = re.compile("(?<=\\d)[ '\u00a0\u202f](?=\\d{3}(?!\\d))")
@@ -26,6 +27,8 @@ def read_csv(text: str, place: str) -> tuple[list[str], list[list[Any]]]:
     text = text.removeprefix("\ufeff")
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
+    if _JSON.match(text):
+        raise InputError(place, "this is JSON, and text is read as CSV; parse it first")
     declared = _DECLARED.match(text)
     try:
         delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda d: _shape(text, d))

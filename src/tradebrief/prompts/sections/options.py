@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
+from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.section import Form, Item, Section
+from tradebrief.prompts.text import escape
 
 MOST_ITEMS = 1_000
 """The default `max_items`, which bounds the work that a huge input can cause."""
 
 _FIRST_SHARE = 500
 _LAZY_SIZE = 60
+_TAPER = 1e-6  # Far less than any gap between priorities that a caller would choose.
 
 
 class Options(TypedDict, total=False):
@@ -20,7 +22,7 @@ class Options(TypedDict, total=False):
 
     title: str
     role: Literal["system", "user"]
-    priority: int
+    priority: float
     required: bool
     cap: int | None
     item_cap: int | None
@@ -40,6 +42,8 @@ def pointer_of(name: str, options: Options) -> str:
             value is None or _is_count(value)
         ):
             raise InputError(f"section {name!r}", f"{key} must be a whole number, not {value!r}")
+        if key == "priority" and not (isinstance(value, int | float) and math.isfinite(value)):
+            raise InputError(f"section {name!r}", f"priority must be a number, not {value!r}")
     return options.get("pointer", child("", name))
 
 
@@ -60,19 +64,24 @@ def section_of(
 
     `fields` are the kind's own settings; the caller's `options` override them.
     """
-    defaults = {"title": name.replace("_", " ").capitalize(), "dedupe": False}
-    settings = {**defaults, **fields, **options, "pointer": pointer_of(name, options)}
+    defaults = {"title": escape(name.replace("_", " ").capitalize()), "dedupe": False}
+    pointer = pointer_of(name, options)
+    settings = {**defaults, **fields, **options, "pointer": pointer}
     keep = settings.pop("keep", 0) or 0
     most = most_items(options)
     ranked = list(_tapered(items, options.get("priority", 0), keep))
-    if (rest := total - sum(item.count for item in items)) > 0:
-        # One item that is never shown stands for the rest, so that one marker counts them all.
+    rest = total - sum(item.count for item in items)
+    if rest > 0 and settings.get("contiguous"):
+        # An item past `max_items` is never reached, and lets one marker count all that is left out.
         ranked.append(Item("", count=rest, priority=options.get("priority", 0) - 1))
         most = len(items)
+    elif rest > 0:  # Where items can be skipped, such an item could be taken and pass for shown.
+        beyond = Omission(rest, f"{settings.get('kind', 'items')} over the limit", pointer)
+        settings["withheld"] = [*settings.get("withheld", ()), beyond]
     return Section(name, ranked, **{**settings, "max_items": most})
 
 
-def _tapered(items: Sequence[Item], priority: int, keep: int) -> Iterator[Item]:
+def _tapered(items: Sequence[Item], priority: float, keep: int) -> Iterator[Item]:
     """The items, each a fraction lower in priority the more text ranks before it.
 
     Sections of one priority then fill side by side, where otherwise the first would take all.
@@ -81,7 +90,7 @@ def _tapered(items: Sequence[Item], priority: int, keep: int) -> Iterator[Item]:
     for rank, item in enumerate(items):
         step = int(4 * math.log2(1 + before / _FIRST_SHARE))
         own = priority if item.priority is None else item.priority
-        yield item.but(priority=own - step / 1_000, required=item.required or rank < keep)
+        yield item.but(priority=own - step * _TAPER, required=item.required or rank < keep)
         before += _size(item.forms[-1])
 
 

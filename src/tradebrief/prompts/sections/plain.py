@@ -19,7 +19,9 @@ def plain(value: Any) -> Any:
     """
     if value is None or type(value) in (str, int, bool):
         return value
-    if isinstance(value, (float, Decimal)):
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else float(value)
+    if isinstance(value, float):
         return float(value) if value == value else None
     if type(value).__name__ in _MISSING_TYPES:
         return None

@@ -20,6 +20,9 @@ TIME_NAMES = (
 KEY = "key"
 """The name of the column that holds a mapping's keys or an unnamed index."""
 
+_YEARS = range(1_900, 2_200)
+_LEAST_TIME = 19_000_101
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
 _FIRST = (KEY, *TIME_NAMES, "id", "symbol", "ticker", "name", "open", "high", "low", "close")
 
 
@@ -89,7 +92,11 @@ def read_record(data: Any, place: str) -> dict[Any, Any]:
             return fields
         raise InputError(place, f"expected a dict or a model, not {type(data).__name__}")
     names, rows, *_ = read_rows(data, place)
-    if len(rows) <= 1:
+    if len(names) == 2 and _NUMBER.fullmatch(names[1]):  # A value, so there is no header.
+        rows = [names, *rows]
+    elif names and not rows and isinstance(data, str | bytes):
+        raise InputError(place, "has names and no values; give a dict, or use prose() for text")
+    elif len(rows) <= 1:
         return dict(zip(names, rows[0], strict=True)) if rows else {}
     if len(names) == 2 and len(named := {str(row[0]): row[1] for row in rows}) == len(rows):
         return named
@@ -103,14 +110,22 @@ def _from_frame(frame: Any) -> tuple[list[str], list[list[Any]]]:
 
     levels = list(frame.index.names)
     names = [label(name) for name in frame.columns]
-    # Unnamed whole numbers are only row positions, and `drop=False` leaves an index as a column.
-    if (levels == [None] and frame.index.dtype.kind in "iu") or set(levels) <= set(names):
+    # `drop=False` leaves an index as a column.
+    if (levels == [None] and _are_positions(frame.index)) or set(levels) <= set(names):
         return names, [list(row) for row in frame.itertuples(index=False, name=None)]
     rows = frame.itertuples(name=None)
     if levels == [None] and frame.index.dtype.kind == "M" and "time" not in names:
         levels = ["time"]
     spread = [[*(row[0] if len(levels) > 1 else row[:1]), *row[1:]] for row in rows]
     return [*map(label, levels), *names], spread
+
+
+def _are_positions(index: Any) -> bool:
+    """Whether an unnamed index only numbers the rows. Years and epoch times say more."""
+    if index.dtype.kind not in "iu":
+        return False
+    low, high = (int(index.min()), int(index.max())) if len(index) else (0, 0)
+    return low < _LEAST_TIME and not (low in _YEARS and high in _YEARS)
 
 
 def _label(name: object) -> str:

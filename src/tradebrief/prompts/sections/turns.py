@@ -2,29 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Form, Item, Message, Section
+from tradebrief.prompts.sections.messages import CHAT_ROLES, TOOL_FIELDS, read_messages
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.plain import plain
-from tradebrief.prompts.sections.readers import read_rows
 from tradebrief.prompts.sections.writing import require_text
 from tradebrief.prompts.text import cell, cut, escape, fence
-from tradebrief.prompts.values import scalar
 
 Turn = list[tuple[str, Message]]
 """Messages that stay or go together, each with its pointer."""
 
-_CHAT_ROLES = {
-    "user": "user", "human": "user", "assistant": "assistant", "ai": "assistant",
-    "model": "assistant", "tool": "tool", "function": "function",
-    "system": "system", "developer": "system",
-}  # fmt: skip
-_TOOL_FIELDS = ("tool_calls", "tool_call_id", "function_call", "name")
 _MARKER_OPENING = re.compile(r"\[ *omitted", re.IGNORECASE)
 _LONGEST_MESSAGE = 200_000
 _SHORTEST_CUT = 80
@@ -45,7 +37,8 @@ def conversation(
     A turn is a question with its tool calls, their results and its answer. With `quote` the turns
     print as a transcript, in which any speaker may talk, and not as chat messages. With a `stride`
     they drop that many at a time, so the text before the newest turn seldom changes. Only a turn
-    of more than `long_turn` tokens may be cut. `clean` rewrites each message's content first.
+    of more than `long_turn` tokens may be cut. `clean` first rewrites each message's content and
+    its tool calls' arguments.
     """
     pointer = pointer_of(name, options)
     for option, value in (("stride", stride), ("long_turn", long_turn)):
@@ -57,7 +50,7 @@ def conversation(
     # An old system message would speak with the authority of today's instructions.
     spoken = [pair for pair in read if quote or pair[1]["role"] != "system"]
     if clean:
-        spoken = [(place, {**m, "content": clean(m["content"])}) for place, m in spoken]
+        spoken = [(place, _cleaned(message, clean)) for place, message in spoken]
     turns = _turns(spoken)
     # Blocks are counted from the oldest turn, so a new turn never moves their edges.
     edge = max(len(turns) - 1, 0) // stride * stride
@@ -87,76 +80,12 @@ def question(text: str, name: str = "question") -> Section:
     return Section(name, [Item(({"role": "user", "content": text},))], required=True)
 
 
-def read_messages(data: object, place: str, *, any_speaker: bool) -> Iterator[tuple[str, Message]]:
-    """Each message with its pointer, in the shape of OpenAI's chat API."""
-    if isinstance(data, list | tuple) and all(isinstance(plain(row), list) for row in data):
-        read = read_rows(data, place, ("role", "content"))
-    else:
-        read = read_rows(data, place)
-    if not read.rows:
-        return
-    role, content = read.find("role", "speaker"), read.find("content", "text", "message")
-    if role is None or content is None:
-        raise InputError(place, 'expected a list of messages such as {"role": ..., "content": ...}')
-    extras = {name: column for name in _TOOL_FIELDS if (column := read.find(name)) is not None}
-    for number, row in enumerate(read.rows):
-        here = child(place, number)
-        speaker = _speaker(plain(row[role]), f"{here}/role", any_speaker)
-        fields = {name: _as_json(row[column], f"{here}/{name}") for name, column in extras.items()}
-        message = {"role": speaker, **{name: value for name, value in fields.items() if value}}
-        if row[content] is None and speaker == "user":
-            raise InputError(here, "has no content; give its text, or remove the message")
-        for part in _with_content(message, plain(row[content]), f"{here}/content"):
-            yield f"{here}/content", part
-
-
-def _speaker(role: object, place: str, any_speaker: bool) -> str:
-    if isinstance(role, str) and (known := _CHAT_ROLES.get(role.strip().lower())):
-        return known
-    if isinstance(role, str) and role.strip() and any_speaker:
-        return role.strip()
-    remedy = "name the speaker" if any_speaker else "give user, assistant or tool"
-    raise InputError(place, f"{str(role)[:40]!r} is not a role; {remedy}")
-
-
-def _as_json(value: object, place: str) -> Any:
-    """A copy in JSON's types with sorted keys, so that a prompt shares nothing with its input."""
-
-    def convert(value: Any) -> Any:
-        return (
-            value.model_dump(exclude_none=True) if hasattr(value, "model_dump") else scalar(value)
-        )
-
-    try:
-        return json.loads(json.dumps(plain(value), sort_keys=True, default=convert))
-    except (TypeError, ValueError, RecursionError):
-        raise InputError(place, "cannot be written as JSON; give plain lists and dicts") from None
-
-
-def _with_content(message: Message, content: object, place: str) -> Iterator[Message]:
-    """The message with its content as text. Tool blocks become tool calls and tool messages."""
-    if isinstance(content, dict) and "type" not in content:
-        content = json.dumps(_as_json(content, place), ensure_ascii=False)
-    if not isinstance(content, list | dict):
-        yield {**message, "content": "" if content is None else str(content)}
-        return
-    texts, answered = [], False
-    for block in _as_json(content if isinstance(content, list) else [content], place):
-        kind = block.get("type") if isinstance(block, dict) else None
-        if kind == "tool_use":
-            call = {"arguments": json.dumps(block.get("input", {})), "name": block.get("name")}
-            calls = [{"function": call, "id": block.get("id"), "type": "function"}]
-            message = {**message, "tool_calls": [*message.get("tool_calls", ()), *calls]}
-        elif kind == "tool_result":
-            answered = True
-            result = {"role": "tool", "tool_call_id": block.get("tool_use_id")}
-            yield from _with_content(result, block.get("content"), place)
-        elif kind is None:
-            texts.append(block if isinstance(block, str) else json.dumps(block, ensure_ascii=False))
-        else:
-            texts.append(str(block.get("text", f"({cell(str(kind))} not shown)")))
-    if texts or not answered:
-        yield {**message, "content": "\n".join(texts)}
+def _cleaned(value: Any, clean: Callable[[str], str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _cleaned(part, clean, name) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(part, clean) for part in value]
+    return clean(value) if isinstance(value, str) and key in ("content", "arguments") else value
 
 
 def _turns(messages: Sequence[tuple[str, Message]]) -> list[Turn]:
@@ -170,7 +99,8 @@ def _turns(messages: Sequence[tuple[str, Message]]) -> list[Turn]:
     for number, (place, message) in enumerate(messages):
         role = message["role"]
         waiting = {call for call in waiting if result_at.get(call, 0) >= number}
-        opens = before != "user" and (role == "user" or role not in _CHAT_ROLES)
+        debater = role not in CHAT_ROLES and before != "tool"
+        opens = before != "user" and (role == "user" or debater)
         if not turns or (opens and not waiting):
             turns.append([])
         turns[-1].append((place, message))
@@ -212,7 +142,7 @@ def _spoken(message: Message, limit: int, place: str) -> Message:
     if rest:
         content += f" {Omission(rest, 'characters', place if place[0] == '/' else '')}"
     return {"role": message["role"], "content": content} | {
-        name: message[name] for name in _TOOL_FIELDS if name in message
+        name: message[name] for name in TOOL_FIELDS if name in message
     }
 
 

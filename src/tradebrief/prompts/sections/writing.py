@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PASSAGE_BYTES = 600
 
 _PARAGRAPH = re.compile(r"[^\S\n]*+\S[^\n]*+(?:\n[^\S\n]*+\S[^\n]*+)*+")
-_GAP = re.compile(r"[^\S\n]{15,}")
+_WIDE_GAP = re.compile(r"(?<=[^\S\n]{14})[^\S\n]+")
 
 
 def instructions(name: str, text: str) -> Section:
@@ -61,13 +61,14 @@ def require_text(text: object, place: str) -> str:
 
 
 def quote(passage: str) -> str:
-    """A passage from `split`, fenced and whole."""
-    return fence(passage, 4 * len(passage))
+    """A passage from `split`, fenced and whole. Its indent stays, as code and YAML need."""
+    indent = passage[: len(passage) - len(passage.lstrip(" \t"))].expandtabs(4)
+    return fence(passage, 4 * len(passage)).replace("> ", f"> {indent}", 1)
 
 
 def split(text: str, limit: int = PASSAGE_BYTES) -> Iterator[tuple[int, str]]:
     """Each paragraph with the line it starts on; one over `limit` bytes comes in several pieces."""
-    text = _GAP.sub(" ", text.replace("\r\n", "\n"))
+    text = _WIDE_GAP.sub("", text.replace("\r\n", "\n"))
     line, read = 1, 0
     for paragraph in _PARAGRAPH.finditer(text):
         start, end = paragraph.span()
@@ -78,5 +79,6 @@ def split(text: str, limit: int = PASSAGE_BYTES) -> Iterator[tuple[int, str]]:
             if piece := head.strip():
                 first = start + head.index(piece[0])
                 line, read = line + text.count("\n", read, first), first
-                yield line, piece
+                indent = head[: first - start] if start == paragraph.start() else ""
+                yield line, indent + piece
             start += len(head)
