@@ -123,3 +123,20 @@ def test_names_match_whole_and_words_by_stem():
     assert terms("stopLossPct") == terms("stop_loss_pct")
     assert [row for row, _ in rank("止损", ["止损位", "目标", "止损位"])] == [0, 2]
     assert rank("anything", []) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("reviews/2024-03-01-bull.md", "It won."),
+        ("bull_2024-03-01.md", "It won."),
+        ("a.md", "---\ntitle: Review of 2024-03-01\n---\nIt won."),
+        ("a.md", "---\nknown_at: 2024-03-01\n---\nIt won."),
+        ("a.md", "- 2024-02-01: it lost\n- **2024-03-01**: it won"),
+        ("a.md", "| day | result |\n|---|---|\n| 2024-03-01 | won |"),
+        ("a.md", "| trades | 41 |\n| Last updated | 2024-03-01 |"),
+    ],
+)
+def test_evidence_is_dated_wherever_people_write_its_date(path, text):
+    [chunk] = split(Source.of(text, path, path), lambda _: True)
+    assert chunk.known_from == datetime(2024, 3, 2, tzinfo=UTC).timestamp()

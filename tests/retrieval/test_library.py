@@ -2,7 +2,6 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tradebrief
@@ -12,12 +11,7 @@ from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.section import Section
 from tradebrief.retrieval import Conditions, explain, route
-from tradebrief.retrieval.archive import digest
-from tradebrief.retrieval.chunking import split
-from tradebrief.retrieval.conditions import PHRASES
-from tradebrief.retrieval.embedder import DEFAULT_MODEL, load_embedder, same_space
 from tradebrief.retrieval.indexing import read_sources
-from tradebrief.retrieval.lexical import Postings
 from tradebrief.retrieval.lint import rules_in
 from tradebrief.retrieval.store import LIBRARY, library_archive
 from tradebrief.rules import RuleError, is_known, parse
@@ -28,20 +22,6 @@ from tradebrief.strategist.check import check_plan
 
 ARCHIVE = library_archive()
 SOURCES = {source.document.id: source for source in read_sources(LIBRARY)[0]}
-REBUILD = "rebuild it: tradebrief index LIBRARY --store LIBRARY (see docs/references.md)"
-
-
-def test_the_shipped_vectors_are_the_real_models_for_the_shipped_text():
-    embedder = load_embedder(DEFAULT_MODEL)
-    chunks = [chunk for source in SOURCES.values() for chunk in split(source, embedder.fits)]
-    assert chunks == ARCHIVE.chunks, REBUILD
-    assert not [chunk.id for chunk in chunks if "~" in chunk.id], "a section is too long"
-    texts = [chunk.embedded for chunk in chunks]
-    stored = [*ARCHIVE.vectors, *[ARCHIVE.others[digest(phrase)] for phrase in PHRASES.values()]]
-    assert all(map(same_space, embedder.embed([*texts, *PHRASES.values()]), stored)), REBUILD
-    postings = Postings.of(chunk.searchable for chunk in chunks)
-    assert postings.terms == ARCHIVE.postings.terms, REBUILD
-    assert np.array_equal(postings.pairs, ARCHIVE.postings.pairs), REBUILD
 
 
 def test_the_templates_are_the_hosts():

@@ -4,7 +4,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
+from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +17,7 @@ from tradebrief.prompts.section import Section
 from tradebrief.retrieval import Conditions, Store, route
 from tradebrief.retrieval.archive import read_archive, write_archive
 from tradebrief.retrieval.conditions import REGIMES
+from tradebrief.retrieval.store import library_archive
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 from tradebrief.rules.templates import TEMPLATES
 
@@ -67,6 +70,9 @@ def day(month, number, hour=0):
         (replace(RANGE, values={**BANDS, "close": 98.2}, side="short"), "range_short"),
         (replace(RANGE, values={"compression_flag": 1.0}), "compression_breakout"),
         (replace(BEAR, regime="volatile"), "volatile_breakout_short"),
+        (replace(RANGE, values={**BANDS, "close": Decimal("98.2")}), "range_long"),
+        (replace(RANGE, values={**BANDS, "close": np.float32(98.2)}), "range_long"),
+        (replace(BULL, recommended="range_short"), "range_short"),
         (Conditions("X"), "uncertain_wait"),
     ],
 )
@@ -112,6 +118,12 @@ def test_whole_chunks_within_the_cap_and_a_true_marker(conditions, cap):
     assert not routing.warnings
     regimes = TEMPLATES[routing.template_id].regimes
     assert conditions[0].regime in (*regimes, None, "odd") or regimes == ("uncertain",)
+
+
+@given(st.lists(CONDITIONS, min_size=2, max_size=3))
+def test_what_was_routed_before_changes_nothing(conditions):
+    fresh = [route([c], store=Store(None, library_archive(), "library")) for c in conditions]
+    assert [route([c]) for c in conditions] == fresh
 
 
 def test_the_default_cap_holds_a_template_and_more():

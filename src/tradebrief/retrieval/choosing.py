@@ -1,6 +1,7 @@
 """For one situation: which template leads, and which chunks follow it."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from tradebrief.retrieval.conditions import Situation
 from tradebrief.retrieval.corpus import Mask
 from tradebrief.retrieval.documents import Document, Filter
 from tradebrief.retrieval.filesearch import Folder
+from tradebrief.retrieval.lexical import Scores
 from tradebrief.retrieval.references import Reference
 from tradebrief.retrieval.store import Method, Store
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
@@ -35,20 +37,22 @@ class Request(NamedTuple):
     recommended: tuple[str, ...]
     era: float
 
-    @property
-    def data(self) -> Filter:
-        """What the state's data allows. It seldom changes, and costs the most to test."""
-        return Filter(timeframes=self.timeframes or None, identifiers=self.identifiers or None)
-
-    def market(self, direction: str | None) -> Filter:
-        regime, _, cues = self.situation
-        return Filter(role="strategist", regime=regime, direction=direction, cues=cues)
+    def filter(self, direction: str | None) -> Filter:
+        """What suits the regime, this direction and the state's data. Cues are tested apart."""
+        return Filter(
+            role="strategist",
+            regime=self.situation.regime,
+            direction=direction,
+            timeframes=self.timeframes or None,
+            identifiers=self.identifiers or None,
+        )
 
 
 class Lead(NamedTuple):
     """A template's first chunk."""
 
     document: Document
+    row: int
     reference: Reference
     names: str
     """The sentence on the names that its rules may use."""
@@ -91,8 +95,13 @@ def choose_template(
         row = rows[0] if rows else _named(templates, FALLBACK)
     if row is None:
         return None, tuple(warnings)
-    document = templates[row]
-    return Lead(document, store.reference(row, 1.0), _names(document, request)), tuple(warnings)
+    key = "lead", row, request.timeframes, request.identifiers
+    return remembered(store, key, partial(_lead, store, row, request)), tuple(warnings)
+
+
+def _lead(store: Store, row: int, request: Request) -> Lead:
+    document = store.corpus.chunks[row].document
+    return Lead(document, row, store.reference(row, 1.0), _names(document, request))
 
 
 def _templates(store: Store, era: float) -> dict[int, Document]:
@@ -130,9 +139,11 @@ def _most_specific(store: Store, templates: dict[int, Document], request: Reques
 
 
 def _applying(store: Store, request: Request, direction: str | None) -> Mask:
-    data, corpus = request.data, store.corpus
-    allowed = remembered(store, data, lambda: corpus.admitted(data))
-    return allowed & corpus.admitted(request.market(direction))
+    """Cues change from bar to bar, and the rest, which costs far more to test, seldom does."""
+    regime, _, cues = request.situation
+    key = "suits", regime, direction, request.timeframes, request.identifiers
+    suits = remembered(store, key, lambda: store.corpus.admitted(request.filter(direction)))
+    return suits & store.corpus.cued(cues)
 
 
 def _side(document: Document) -> str | None:
@@ -144,7 +155,7 @@ def _names(document: Document, request: Request) -> str:
     names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
     if not names:
         return ""
-    has = request.data.has
+    has = request.filter(None).has
     text = f" Its identifiers: {clip(' '.join(map(cell, names)), 600)}."
     absent = " ".join([cell(name) for name in names if not has(name)])
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
@@ -152,28 +163,28 @@ def _names(document: Document, request: Request) -> str:
 
 def choose_followers(store: Store, request: Request, lead: Lead | None) -> Followers:
     """The best other chunks that apply. The user's best come first: they are there to be read."""
-    corpus, visible = store.corpus, store.visible(request.era)
-    rivals, rows = remembered(store, "strategies", lambda: _strategy_rows(store))
-    side = lead and _side(lead.document)
-    mask = _applying(store, request, side or request.situation.lean) & ~rivals
-    taken: list[Chunk] = []
+    corpus, situation = store.corpus, request.situation
+    neutral, rows, weights = remembered(store, "followers", partial(_for_followers, store))
+    mask = _applying(store, request, (lead and _side(lead.document)) or situation.lean) & neutral
+    taken = []
     if lead:
         mask[rows[lead.document]] = True
-        first = next(row for row in rows[lead.document] if visible[row])
-        mask[first] = False
-        taken.append(corpus.chunks[first])
-    future = np.flatnonzero(mask & (corpus.known_from > request.era)).tolist()
-    mask &= visible
-    # What names this regime or cue is worth reading even if it shares no word with the query.
-    targeted = remembered(store, "targeted", lambda: _targeted(store)) & mask
-    scores = _TARGETED * targeted + (1 - _TARGETED) * store.score(request.situation.phrases, mask)
+        mask[lead.row] = False
+        taken.append(lead.reference.text)
+    future = []
+    if corpus.is_dated:
+        future = (mask & (corpus.known_from > request.era)).nonzero()[0].tolist()
+    if corpus.is_dated or store.own_size:
+        mask &= store.visible(request.era)
+    bonus = weights * mask
+    scores = bonus + (1 - _TARGETED) * store.score(situation.phrases, mask)
     chosen = []
     if store.own_size:
-        own = (scores * (targeted | (scores >= _WORTH_LEADING)))[: store.own_size]
+        own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: store.own_size]
         chosen = _in_reading_order(corpus.best(own, _OWN_FIRST, taken), corpus.chunks)
     chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
-    references = tuple(store.reference(row, scores[row]) for row in chosen)
-    return Followers(references, frozenset(corpus.chunks[row].id for row in future))
+    references = tuple([store.reference(row, scores.item(row)) for row in chosen])
+    return Followers(references, frozenset([corpus.chunks[row].id for row in future]))
 
 
 def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
@@ -182,25 +193,26 @@ def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
     return sorted(rows, key=lambda row: (documents.index(chunks[row].document), row))
 
 
-def _strategy_rows(store: Store) -> tuple[Mask, dict[Document, list[int]]]:
-    """The chunks of the host's templates, whose advice must not mix, and each strategy's rows."""
-    rivals = np.zeros(len(store), np.bool_)
+def _for_followers(store: Store) -> tuple[Mask, dict[Document, list[int]], Scores]:
+    """The chunks outside the host's templates, each strategy's rows, and each chunk's bonus.
+
+    The templates' advice must not mix. What names a regime or a cue earns the bonus: it is worth
+    reading even if it shares no word with the query.
+    """
+    chunks = store.corpus.chunks
+    neutral = np.ones(len(store), np.bool_)
     rows: dict[Document, list[int]] = {}
     for row in np.flatnonzero(store.corpus.admitted(Filter(kind="strategy"))).tolist():
-        document = store.corpus.chunks[row].document
-        rows.setdefault(document, []).append(row)
-        rivals[row] = find_template(document.id) is not None
-    return rivals, rows
-
-
-def _targeted(store: Store) -> Mask:
-    scopes = (chunk.document.scope for chunk in store.corpus.chunks)
-    return np.array([bool(scope.regimes or scope.when) for scope in scopes], np.bool_)
+        rows.setdefault(chunks[row].document, []).append(row)
+        neutral[row] = find_template(chunks[row].document.id) is None
+    targeted = [bool(c.document.scope.regimes or c.document.scope.when) for c in chunks]
+    return neutral, rows, _TARGETED * np.array(targeted, np.float64)
 
 
 def choose_passages(folder: Folder, request: Request, words: str, era: float) -> Followers:
     """The files' best passages for the situation and for `words`."""
-    mask = folder.admitted(request.data) & folder.admitted(request.market(request.situation.lean))
+    mask = folder.admitted(request.filter(request.situation.lean))
+    mask &= folder.cued(request.situation.cues)
     query = [words, *request.situation.phrases]
     known = folder.known_from <= era
     future = np.flatnonzero(folder.lexical(query, mask & ~known)).tolist()

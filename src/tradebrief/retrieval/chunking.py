@@ -17,12 +17,13 @@ _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _DATE_LINE = re.compile(
-    rf"[-*\s]*+(?:{'|'.join(DATE_KEYS).replace('_', '[_ -]')})\**:[*\s\"']*+"
+    rf"[-*|\s]*+(?:{'|'.join(DATE_KEYS).replace('_', '[_ -]')})\**(?::| *\|)[*\s\"']*+"
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?|\d{8,19}"
     r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [a-z]{3,9},? \d{4})",  # Refused, rather than left undated.
     re.IGNORECASE,
 )
-_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_DATE = re.compile(r"(?<!\d)\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?!\d)")
+_LOG_ENTRY = re.compile(rf"[-*+|\s]*+({_DATE.pattern})")
 # Where to cut a long section, best first: paragraphs, lines, sentences, words, anywhere.
 _JOINTS = tuple(
     map(re.compile, (r"\n[ \t]*\n", r"\n", r"[.!?]\s+|[\u3002\uff01\uff1f]", r"\s+", r"(?s).{24}"))
@@ -66,7 +67,7 @@ class Source(NamedTuple):
         return cls(read_document(front, path), front)
 
 
-class _Section(NamedTuple):
+class Part(NamedTuple):
     headings: tuple[str, ...]
     first_line: int
     lines: list[str]
@@ -80,10 +81,11 @@ def split(source: Source, fits: Fits) -> list[Chunk]:
     """The chunks of a file. `fits` says whether a text, title included, is short enough."""
     document, front = source
     dates = [(front.text(key), f"{front.place}: {key}") for key in DATE_KEYS]
+    dates += [(date, front.place) for date in _DATE.findall(f"{document.path} {document.title}")]
     dated = [known_from(text, place) for text, place in dates if text]
     lines = front.body.split("\n")
     prose = is_prose(document.path)
-    sections = _sections(lines, front.body_line) if prose else [_Section((), 1, lines)]
+    sections = by_heading(lines, front.body_line) if prose else [Part((), 1, lines)]
     inherited: dict[tuple[str, ...], list[float]] = {}
     uses: Counter[str] = Counter()
     chunks = []
@@ -106,8 +108,9 @@ def split(source: Source, fits: Fits) -> list[Chunk]:
     return chunks
 
 
-def _sections(lines: Sequence[str], first_line: int) -> list[_Section]:
-    sections = [_Section((), first_line, [])]
+def by_heading(lines: Sequence[str], first_line: int) -> list[Part]:
+    """Markdown parted at its headings. The first part is what stands before any of them."""
+    sections = [Part((), first_line, [])]
     trail: list[tuple[int, str]] = []
     fence = ""
     for number, line in enumerate(lines, first_line):
@@ -119,7 +122,7 @@ def _sections(lines: Sequence[str], first_line: int) -> list[_Section]:
             above.append(line)
             continue
         trail = [*(entry for entry in trail if entry[0] < heading[0]), heading]
-        sections.append(_Section(tuple(text for _, text in trail), number + 1, []))
+        sections.append(Part(tuple(text for _, text in trail), number + 1, []))
     return sections
 
 
@@ -135,11 +138,11 @@ def _heading(line: str, above: list[str]) -> tuple[int, str] | None:
     return None
 
 
-def _dates(section: _Section, place: str) -> list[float]:
-    """Dates in a section's heading, and on lines such as `last_updated: 2024-03-01`."""
+def _dates(section: Part, place: str) -> list[float]:
+    """Dates in a heading, at the start of a line or row, or as in `last_updated: 2024-03-01`."""
     found = [(section.first_line - 1, d) for d in _DATE.findall("".join(section.headings[-1:]))]
     for number, line in enumerate(section.lines, section.first_line):
-        if dated := _DATE_LINE.match(line):
+        if dated := _DATE_LINE.match(line) or _LOG_ENTRY.match(line):
             found.append((number, dated[1]))
     return [known_from(text, f"{place}:{number}") for number, text in found]
 

@@ -70,6 +70,11 @@ class Conditions:
     recommended: tuple[str, ...] = ()
     """Template names to honour; the first that is known wins."""
 
+    def __post_init__(self) -> None:
+        for name in ("timeframes", "recommended"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
+
 
 class Situation(NamedTuple):
     regime: str
@@ -106,8 +111,11 @@ def situation_of(conditions: Conditions) -> Situation:
 def _snapshot_cues(values: Mapping[str, object]) -> set[str]:
     def number(name: str) -> float:
         """NaN for what is missing, so that every comparison with it is false."""
-        value = values.get(name)
-        return value if isinstance(value, (float, int)) and abs(value) < 1e300 else math.nan
+        try:
+            value = float(values.get(name))  # type: ignore[arg-type]
+        except (TypeError, ValueError, OverflowError):
+            return math.nan
+        return value if abs(value) < 1e300 else math.nan
 
     cues = {cue for name, cue in _FLAG_CUES.items() if values.get(name) == 1}
     close, rsi = number("close"), number("rsi_14")

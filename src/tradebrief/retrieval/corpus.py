@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache, reduce
 from itertools import repeat
@@ -14,6 +14,7 @@ from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.times import read_time
 from tradebrief.retrieval.chunking import Chunk
+from tradebrief.retrieval.conditions import CUES
 from tradebrief.retrieval.documents import Filter, Scope
 from tradebrief.retrieval.lexical import Bm25, Postings, Scores
 from tradebrief.retrieval.references import Reference, Results
@@ -24,6 +25,8 @@ _LONGEST_QUERY = 10_000
 _NEAR_DUPLICATE = 0.8
 _EXACT_WEIGHT = 0.5
 _SORTED_FIRST = 200
+_ANY_CUE = 1
+_CUE_BITS = {cue: 2 << place for place, cue in enumerate(CUES)}
 
 
 class Corpus:
@@ -34,18 +37,25 @@ class Corpus:
         scopes: dict[Scope, int] = {}
         numbers = [scopes.setdefault(chunk.document.scope, len(scopes)) for chunk in chunks]
         self._scopes, self._scope_of = list(scopes), np.array(numbers, np.int64)
+        whens = [_cue_bits(scope.when) if scope.when else _ANY_CUE for scope in self._scopes]
+        self._when = np.array(whens, np.int64)[self._scope_of]
         moments = [-math.inf if c.known_from is None else c.known_from for c in chunks]
         self.known_from = np.array(moments, np.float64)
         self._moments = sorted({-math.inf, *moments})
+        self.is_dated = len(self._moments) > 1
 
     def era(self, at: datetime | None) -> float:
         """The date of the newest chunk known at `at`. Times with one era see the same chunks."""
-        if at is None or len(self._moments) == 1:
+        if at is None or not self.is_dated:
             return self._moments[-1]
         return self._moments[bisect_right(self._moments, read_time(at, "at").timestamp()) - 1]
 
     def admitted(self, where: Filter) -> Mask:
         return np.array([where.admits(scope) for scope in self._scopes], np.bool_)[self._scope_of]
+
+    def cued(self, cues: Collection[str]) -> Mask:
+        """The chunks that wait for no cue, or for one of these."""
+        return (self._when & (_cue_bits(cues) | _ANY_CUE)).astype(np.bool_)
 
     def lexical(self, phrases: Sequence[str], mask: Mask) -> Scores:
         """The sum of each phrase's BM25, as a share of the best sum in `mask`."""
@@ -57,31 +67,35 @@ class Corpus:
         exact = self._words.exact(query) * (scores > 0)
         return (1 - _EXACT_WEIGHT) * scores + _EXACT_WEIGHT * exact if exact.any() else scores
 
-    def best(self, scores: Scores, limit: int, taken: list[Chunk] | None = None) -> list[int]:
+    def best(self, scores: Scores, limit: int, taken: list[str] | None = None) -> list[int]:
         """The top rows with a score, ties in row order, none nearly repeating one in `taken`.
 
-        `taken` gains the chunks that are chosen.
+        `taken` gains the texts that are chosen.
         """
         taken = [] if taken is None else taken
         rows: list[int] = []
         for row in _descending(scores):
             if len(rows) >= limit:
                 break
-            chunk = self.chunks[row]
-            if not any(map(near_duplicates, repeat(chunk.text), [c.text for c in taken])):
+            text = self.chunks[row].text
+            if not any(map(near_duplicates, repeat(text), taken)):
                 rows.append(row)
-                taken.append(chunk)
+                taken.append(text)
         return rows
 
 
+def _cue_bits(cues: Collection[str]) -> int:
+    return sum(map(_CUE_BITS.get, set(cues), repeat(0)))
+
+
 def _descending(scores: Scores) -> Iterator[int]:
-    rows = np.flatnonzero(scores > 0)
+    (rows,) = scores.nonzero()
     parts = [rows]
     if len(rows) > _SORTED_FIRST:  # The long tail is seldom reached, so seldom sorted.
         top = scores[rows] >= np.partition(scores[rows], -_SORTED_FIRST)[-_SORTED_FIRST]
         parts = [rows[top], rows[~top]]
     for part in parts:
-        yield from part[np.argsort(-scores[part], kind="stable")].tolist()
+        yield from part[(-scores[part]).argsort(kind="stable")].tolist()
 
 
 @lru_cache(maxsize=4096)
@@ -98,17 +112,18 @@ def near_duplicates(first: str, second: str) -> bool:
 @lru_cache(maxsize=1024)
 def _shingles(text: str) -> frozenset[str]:
     words = text.casefold().split()
-    return frozenset(" ".join(words[n : n + 3]) for n in range(max(len(words) - 2, 1)))
+    runs = zip(words, words[1:], words[2:], strict=False) if len(words) > 2 else [words]
+    return frozenset(map(" ".join, runs))
 
 
 def check_search(query: str, limit: int, budget: int | None) -> None:
-    if not query.strip():
+    if not (isinstance(query, str) and query.strip()):
         raise InputError("query", "is empty; give a question or some words")
     if len(query) > _LONGEST_QUERY:
         raise InputError("query", f"is over {_LONGEST_QUERY} characters; shorten it")
     for name, value in (("limit", limit), ("budget", budget)):
-        if value is not None and value < 1:
-            raise InputError(name, f"must be 1 or more, not {value}")
+        if value is not None and not (isinstance(value, int) and value >= 1):
+            raise InputError(name, f"must be 1 or more, not {value!r}")
 
 
 def within_budget(

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.times import read_time
 from tradebrief.retrieval.conditions import CUES, REGIMES
 from tradebrief.retrieval.frontmatter import FrontMatter
@@ -16,9 +17,11 @@ ROLES = ("strategist", "judge", "monitor", "assistant")
 DATE_KEYS = (
     "date", "as_of", "created", "created_at", "published", "updated", "updated_at", "last_updated",
     "validated", "validated_at", "last_validated", "evidence_date",
+    "validation_date", "published_at", "known_at",
 )  # fmt: skip
 
 _ALWAYS_PRESENT = PLAIN_NAMES.difference(SNAPSHOT_FIELDS) | {"close"}
+_CHOICES = {"kind": (), "role": ROLES, "regime": REGIMES, "direction": ("long", "short")}
 _ANY = ("any", "all")
 _EITHER_SIDE = ("either", "both", "neutral", "any")
 
@@ -61,7 +64,17 @@ class Filter:
     """The timeframes that the state has."""
     identifiers: Collection[str] | None = None
     """The snapshot fields that the state has."""
-    cues: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        # A misspelt value would otherwise just match nothing.
+        for name, known in _CHOICES.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, value := str(value).strip().lower())
+                if known and value not in known:
+                    raise InputError(name, f"{value[:40]!r} is unknown; use {', '.join(known)}")
+        for name in ("timeframes", "identifiers"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
 
     def admits(self, scope: Scope) -> bool:
         return (
@@ -69,7 +82,6 @@ class Filter:
             and (not self.role or scope.role in ("", self.role))
             and (not self.regime or not scope.regimes or self.regime in scope.regimes)
             and (not self.direction or scope.direction in ("", self.direction))
-            and (self.cues is None or not scope.when or any(c in self.cues for c in scope.when))
             and (not scope.timeframes or any(map(self._has_timeframe, scope.timeframes)))
             and (self.identifiers is None or all(map(self.has, scope.needs)))
         )

@@ -35,6 +35,7 @@ from tradebrief.retrieval.lexical import Postings
 from tradebrief.retrieval.store import LIBRARY, library_archive
 
 _BATCH = 32
+_OTHER_DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".html", ".htm", ".rst", ".adoc")
 
 
 class Indexed(NamedTuple):
@@ -88,9 +89,12 @@ def index(
 
 def read_sources(folder: PathLike) -> tuple[list[Source], list[str]]:
     """The retrievable documents under `folder`, each with its own id, and what was skipped."""
-    files, skipped = list_files(folder, PROSE_SUFFIXES)
+    files, skipped = list_files(folder, PROSE_SUFFIXES + _OTHER_DOCUMENTS)
     sources, warnings = [], list(skipped)
-    for source in [file.read() for file in files]:
+    if others := [file for file in files if file.path.lower().endswith(_OTHER_DOCUMENTS)]:
+        count = f" and {len(others) - 1} more are" if others[1:] else " is"
+        warnings.append(f"{others[0].path}{count} skipped: only Markdown and text are indexed")
+    for source in [file.read() for file in sorted({*files}.difference(others))]:
         if source.front.flag("inline_required"):
             warnings.append(f"{source.document.path} is skipped: it is marked inline-required")
         elif not source.front.body.strip():
@@ -104,14 +108,20 @@ def read_sources(folder: PathLike) -> tuple[list[Source], list[str]]:
 
 
 def with_distinct_ids(sources: Sequence[Source]) -> list[Source]:
-    """Files that share a name are told apart by path. Two that claim one id are an error."""
+    """Files that share a name are told apart by path. Two that claim one id are an error.
+
+    The only template of a name keeps it, since plans and recommendations call it by that.
+    """
     uses = Counter(source.document.id for source in sources)
+    templates = Counter(d.id for d, _ in sources if d.scope.kind == "strategy")
     owners: dict[str, Source] = {}
     for source in sources:
         document, front = source
-        if uses[document.id] > 1 and not front.text("id"):
+        only_template = document.scope.kind == "strategy" and templates[document.id] == 1
+        if uses[document.id] > 1 and not (front.text("id") or only_template):
             bare = slug(str(PurePosixPath(document.path).with_suffix("")))
-            document = document._replace(id=slug(document.path) if bare in owners else bare)
+            taken = bare in owners or bare in templates
+            document = document._replace(id=slug(document.path) if taken else bare)
         if document.id in owners:
             other = owners[document.id].document.path
             raise front.error("id", f"{document.id!r} is also the id of {other}; change one")

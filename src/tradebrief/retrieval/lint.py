@@ -61,6 +61,8 @@ def lint(
     A role's fixed text is its inline files, or its entry in `fixed`; `budget` replaces every role's
     limit for it. `known` names indicators of your own.
     """
+    if budget is not None and budget < 1:
+        raise InputError("budget", f"must be 1 or more, not {budget}")
     files, skipped = list_files(folder, PROSE_SUFFIXES)
     if not files:
         raise InputError(str(folder), "holds no Markdown or text file; check the path")

@@ -26,9 +26,14 @@ class Reference:
 
     @classmethod
     def of(cls, chunk: Chunk, score: float, source: Origin) -> "Reference":
-        document, lines = chunk.document, (chunk.first_line, chunk.last_line)
-        kind, path = document.scope.kind, document.path
-        return cls(chunk.id, round(score, 4), chunk.text, chunk.title, kind, source, path, lines)
+        document, made = chunk.document, object.__new__(cls)
+        # Every prompt makes several, and one update is faster than a frozen class's initializer.
+        made.__dict__.update(
+            id=chunk.id, score=round(score, 4), text=chunk.text, title=chunk.title,
+            kind=document.scope.kind, source=source, path=document.path,
+            lines=(chunk.first_line, chunk.last_line),
+        )  # fmt: skip
+        return made
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the text, ready for JSON."""

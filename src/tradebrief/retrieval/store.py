@@ -32,7 +32,10 @@ def library_archive() -> Archive:
 
 
 class Store:
-    """A snapshot of a store, safe to share between threads. Get one with `Store.open`."""
+    """A snapshot of a store, safe to share between threads. Get one with `Store.open`.
+
+    Its interface is `open`, `search`, `model`, `warnings` and `len`. The rest serves routing.
+    """
 
     def __init__(self, own: Archive | None, library: Archive | None, place: str) -> None:
         parts = [part for part in (own, library) if part]
@@ -50,13 +53,7 @@ class Store:
         self._vectors = [parts[0].vectors]
         if own and library:
             self._add_library(library)
-        # A user's document hides the library's of the same id, from the day that it is known.
-        hides: dict[str, float] = {}
-        for chunk, moment in zip(chunks[: self.own_size], self.corpus.known_from, strict=False):
-            hides[chunk.document.id] = min(moment, hides.get(chunk.document.id, math.inf))
-        self._hidden_from = np.full(len(chunks), math.inf)
-        for row in range(self.own_size, len(chunks)):
-            self._hidden_from[row] = hides.get(chunks[row].document.id, math.inf)
+        self._hidden_from = self._hiding()
 
     @classmethod
     def open(cls, path: PathLike | None = None, *, library: bool = True) -> "Store":
@@ -129,6 +126,18 @@ class Store:
     def reference(self, row: int, score: float) -> Reference:
         source: Literal["store", "library"] = "store" if row < self.own_size else "library"
         return Reference.of(self.corpus.chunks[row], float(score), source)
+
+    def _hiding(self) -> Scores:
+        """A user's document hides the library's of its id and kind, from the day that it is known.
+
+        The kind counts so that evidence in a file named after a template leaves the template be.
+        """
+        names = [(chunk.document.id, chunk.document.scope.kind) for chunk in self.corpus.chunks]
+        hides: dict[tuple[str, str], float] = {}
+        for name, moment in zip(names[: self.own_size], self.corpus.known_from, strict=False):
+            hides[name] = min(moment, hides.get(name, math.inf))
+        theirs = [hides.get(name, math.inf) for name in names[self.own_size :]]
+        return np.concatenate([np.full(self.own_size, math.inf), theirs])
 
     def _add_library(self, library: Archive) -> None:
         if same_space(self._probe, library.probe):
