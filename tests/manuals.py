@@ -1,6 +1,7 @@
 """Synthetic documents and histories of any size, for the assistant's tests."""
 
 import random
+from functools import cache
 
 QUESTION = "How long is the cooling-off period after a margin call, and what do we hold?"
 ANSWER = "After a margin call the cooling-off period lasts 37 hours."
@@ -21,6 +22,7 @@ def filler(paragraphs, seed=0):
     return [" ".join(sentence() for _ in range(5)) for _ in range(paragraphs)]
 
 
+@cache
 def manual(paragraphs, *, hide_in="API reference"):
     """An llms-full.txt with the answer in the middle of one section."""
     parts = [

@@ -117,3 +117,10 @@ def test_another_roles_command_imports_nothing_of_the_assistant():
         "print([name for name in sys.modules if name.startswith('tradebrief.assistant')])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("flags", [("--baseline",), ("--html", "page.html")])
+def test_a_flag_that_a_comparison_would_ignore_is_refused(ask, flags):
+    done = ask("build", "--compare", *flags)
+    assert (done.status, done.out) == (2, "")
+    assert flags[0] in done.err

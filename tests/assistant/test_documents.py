@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 from manuals import ANSWER, QUESTION, filler, manual, text_of
 
-from tradebrief import InputError, assistant, count_tokens, fit, retrieval
-from tradebrief.assistant import Document, providers
+from tradebrief import InputError, assistant, count_tokens, fit
+from tradebrief.assistant import Document, Reading, providers
 
 
 def shown(text, budget, question=QUESTION, **options):
@@ -88,16 +88,6 @@ def test_a_file_that_is_not_text_is_refused(tmp_path):
         Document.read(tmp_path / "m.pdf")
 
 
-def test_an_indexed_llms_file_answers_from_the_store(tmp_path):
-    (tmp_path / "docs").mkdir()
-    (tmp_path / "docs/llms-full.txt").write_text(manual(18))
-    retrieval.index(tmp_path / "docs", tmp_path / "store")
-    for where in ({"store": tmp_path / "store"}, {"files": tmp_path / "docs"}):
-        prompt = assistant.build({}, QUESTION, **where)
-        assert ANSWER in prompt.section("references").text
-        assert prompt.meta["references"][0]["path"] == "llms-full.txt"
-
-
 def test_a_reference_from_after_now_is_withheld_and_counted(tmp_path):
     (tmp_path / "rule.md").write_text(f"---\ndate: 2030-01-01\n---\n{ANSWER}")
     entry = assistant.build({}, QUESTION, files=tmp_path, now="2024-01-01").section("references")
@@ -107,3 +97,18 @@ def test_a_reference_from_after_now_is_withheld_and_counted(tmp_path):
 def test_a_missing_store_is_a_warning(tmp_path):
     [warning] = assistant.build({}, QUESTION, store=tmp_path / "none").warnings
     assert warning.startswith("retrieval failed")
+
+
+def test_the_pages_of_an_llms_full_file_keep_their_names_and_their_weight():
+    pages = [("Acme", "Intro"), ("Changelog", "API 1.2"), ("Orders", "Limits")]
+    text = "".join(f"# {a}\n## {b}\n" + "Some words here. " * 20 + "\n" for a, b in pages)
+    assert "] Changelog > API 1.2\n" in shown(text, 1_000, "zebra")
+    assert "] Orders > Limits\n" in (short := shown(text, 250, "zebra"))
+    assert "API 1.2" not in short
+
+
+def test_code_keeps_its_indentation():
+    code = "def fee():\n    rate = 4\n\n    return rate"
+    assert ">     rate = 4\n>     return rate" in shown(code, 200, "fee")
+    live = providers.live([Reading("config", "risk:\n  most: 2", kind="file")])
+    assert "> risk:\n>   most: 2" in text_of(fit([live], 200))

@@ -227,7 +227,7 @@ def test_a_failure_is_shown_at_any_budget_that_builds():
         (lambda: Source("s", str, kind="news"), "use events, output, file"),
         (lambda: Source("s", str, timeout=-1), "timeout should be a number of seconds"),
         (lambda: fetch([Source("s", str)] * 2), "used twice"),
-        (lambda: providers.live([Source("s", str)]), r"fetch\(sources\)"),
+        (lambda: providers.live([Source("s", str)]), "Reading, not a Source"),
         (lambda: RedisCache("no scheme"), "give a URL"),
     ],
 )

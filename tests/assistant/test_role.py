@@ -119,6 +119,19 @@ def test_the_baseline_has_no_documents_or_live_state():
     assert last == ["(total)", str(full), str(control), f"+{full - control}"]
 
 
+def test_both_sides_of_a_comparison_get_what_an_iterator_holds():
+    tools, history = iter(EVERYTHING["tools"]), iter(chat(1))
+    comparison = assistant.compare({}, "Hi", tools=tools, history=history)
+    assert comparison.baseline.messages == comparison.grounded.messages
+
+
+def test_a_key_in_an_earlier_tool_call_is_scrubbed():
+    use = {"type": "tool_use", "id": "1", "name": "login", "input": {"api_key": "hunter2"}}
+    prompt = assistant.build({}, "Hi", history=[{"role": "assistant", "content": [use]}])
+    [call] = prompt.messages[-2]["tool_calls"]
+    assert json.loads(call["function"]["arguments"]) == {"api_key": "[redacted]"}
+
+
 def test_a_symbol_named_in_any_spelling_is_shown_in_detail():
     symbol = STATE["assets"][5]["symbol"]
     for spelling in (symbol, symbol.lower().replace("-", "/"), symbol.partition("-")[0]):
@@ -179,6 +192,10 @@ def test_styles_differ_and_are_extended_in_one_place(monkeypatch):
         ({}, {"now": "soon"}, "now: 'soon' is not a time"),
         ({}, {"docs": "# Title\n\nText"}, r"Document\(text\)"),
         ({}, {"events": []}, "give now="),
+        ({}, {"tools": [{"name": "quote"}]}, "tools: give each as an assistant.Tool, not a dict"),
+        ({}, {"examples": [("a", "b")]}, "assistant.Example"),
+        ({}, {"workspace": ["prices"]}, "assistant.Connection"),
+        ({}, {"live": [Source("orders", down)]}, "assistant.Reading, not a Source"),
     ],
 )
 def test_bad_input_is_named(state, options, message):

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from tradebrief.assistant import providers
 from tradebrief.assistant.building import build, compare
-from tradebrief.assistant.caches import Cache, MemoryCache, RedisCache
-from tradebrief.assistant.comparison import Comparison
+from tradebrief.assistant.caches import MemoryCache, RedisCache
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading, Source, afetch, fetch
 from tradebrief.assistant.providers import STYLES, Connection, Example, Tool
@@ -21,8 +20,6 @@ else:
 __all__ = [
     "ROLE",
     "STYLES",
-    "Cache",
-    "Comparison",
     "Connection",
     "Document",
     "Example",

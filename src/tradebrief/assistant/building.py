@@ -1,7 +1,7 @@
 """Building the assistant's prompt."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -12,7 +12,8 @@ from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
 from tradebrief.assistant.providers import Connection, Example, Tool
 from tradebrief.assistant.role import GROUNDING, ROLE, Inquiry
-from tradebrief.prompts.errors import InputError, TradebriefError
+from tradebrief.assistant.searching import search
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of, read_json
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.profiles import BudgetLike, budget_for
@@ -20,17 +21,14 @@ from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.sections.writing import require_text
 from tradebrief.prompts.times import read_time
-from tradebrief.retrieval import Reference, Results, Store, search_files
-from tradebrief.retrieval.routing import current_store
-from tradebrief.telemetry import observe, retrieval_span
+from tradebrief.retrieval import Store
+from tradebrief.retrieval.folders import PathLike
+from tradebrief.telemetry import observe
 
 if TYPE_CHECKING:
     from tradebrief.llm import Model
 
-PathLike = str | os.PathLike[str]
 Readable = Document | PathLike
-
-_LONGEST_QUERY = 2_000
 
 
 class Options(TypedDict, total=False):
@@ -110,7 +108,8 @@ def _build(
     now = now or desk.as_of
     if now is None and options.get("events") is not None:
         raise InputError("now", "is needed to date events, and the state has no time; give now=")
-    found, later = _search(question, now, options) if role.is_on("references", flags) else (None, 0)
+    store, files = options.get("store"), options.get("files")
+    found = search(question, now, store, files) if role.is_on("references", flags) else None
     ask = Inquiry(
         question=question,
         desk=desk,
@@ -126,16 +125,17 @@ def _build(
         tools=options.get("tools") or (),
         examples=options.get("examples") or (),
         references=found,
-        later_references=later,
     )
     prompt = fit(role.sections(ask, flags), ask.budget)
     return replace(prompt, meta=_meta(ask, prompt, baseline))
 
 
 def with_files_read(options: Options) -> Options:
-    """The options with documents and history read once, for several builds."""
-    docs, history = _read_documents(options.get("docs")), _read_history(options.get("history"))
-    return {**options, "docs": docs, "history": history}
+    """The options with files and iterators read once, for several builds."""
+    listed: Any = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
+    read: Options = listed
+    docs, history = _read_documents(read.get("docs")), _read_history(read.get("history"))
+    return {**read, "docs": docs, "history": history}
 
 
 def _read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]:
@@ -157,37 +157,6 @@ def _read_history(history: object) -> object:
     if not isinstance(messages, list):
         raise InputError(place_of(history), 'expected a JSON list of {"role": ..., "content": ...}')
     return messages
-
-
-def _search(question: str, now: datetime | None, options: Options) -> tuple[Results | None, int]:
-    """The best passages known at `now`, and how many better ones date from after it."""
-    if options.get("store") is None and options.get("files") is None:
-        return None, 0
-    query, later = question.strip()[:_LONGEST_QUERY], 0
-    known: list[Reference] = []
-    warnings: list[str] = []
-    for name in ("store", "files"):
-        if (where := options.get(name)) is None:
-            continue
-        try:
-            with retrieval_span(name):
-                results, timeless = (_searched(name, where, query, at) for at in (now, None))
-        except (TradebriefError, OSError) as error:
-            warnings.append(f"retrieval failed, so the prompt has nothing from the {name}: {error}")
-            continue
-        known += results.references
-        warnings += results.warnings
-        later += len({r.id for r in timeless.references} - {r.id for r in results.references})
-    known.sort(key=lambda reference: -reference.score)
-    return Results(tuple(known), "lexical", warnings=tuple(warnings)), later
-
-
-def _searched(name: str, where: Any, query: str, at: datetime | None) -> Results:
-    if name == "files":
-        return search_files(where, query, at=at)
-    # By words alone: a prompt must not depend on whether the embedder is installed.
-    store = where if isinstance(where, Store) else current_store(where)
-    return store.search(query, at=at, method="lexical")
 
 
 def _meta(ask: Inquiry, prompt: Prompt, baseline: bool) -> dict[str, Any]:

@@ -40,6 +40,7 @@ _FACTS = {
 
 class Passage(NamedTuple):
     headings: tuple[str, ...]
+    """Those above it, without the document's title unless that is the only one."""
     section: int
     """Counts the document's sections, so that two under the same headings stay apart."""
     line: int
@@ -89,9 +90,9 @@ class Document:
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
         """Paragraphs, with short ones joined and long ones parted. None crosses a heading."""
-        from tradebrief.retrieval.chunking import _sections
+        from tradebrief.retrieval.chunking import by_heading
 
-        sections = _sections(scrub(self.text).split("\n"), 1)
+        sections = by_heading(scrub(self.text).split("\n"), 1)
         passages: list[Passage] = []
         for number, (headings, first_line, lines) in enumerate(sections):
             start = len(passages)
@@ -104,6 +105,9 @@ class Document:
             below = sections[number + 1].headings[:-1] if number + 1 < len(sections) else ()
             if len(passages) == start and headings and below != headings:
                 passages.append(Passage(headings[:-1], number, first_line - 1, headings[-1]))
+        # A heading above all the rest is the title. Several are the names of pages or chapters.
+        if len({section.headings[0] for section in sections if section.headings}) == 1:
+            return tuple(p._replace(headings=p.headings[1:] or p.headings) for p in passages)
         return tuple(passages)
 
     @cached_property

@@ -12,12 +12,14 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.caches import CACHE_TIMEOUT, Cache, MemoryCache
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import read_rows
+from tradebrief.prompts.sections.writing import require_text
 from tradebrief.prompts.text import valid_utf8
 from tradebrief.prompts.values import summarize
 
@@ -86,6 +88,13 @@ class Reading:
     warnings: tuple[str, ...] = ()
     """Trouble with the cache, which goes to the ledger and not to the model."""
 
+    def __post_init__(self) -> None:
+        place = f"reading {self.name!r}"
+        require_text(self.text, place)
+        if self.kind not in KINDS or self.status not in ("ok", "stale", "failed"):
+            known = f"a kind of {', '.join(KINDS)} and a status of ok, stale, failed"
+            raise InputError(place, f"give {known}")
+
 
 def fetch(
     sources: Iterable[Source],
@@ -131,7 +140,7 @@ class _Fetch:
         self.loop = loop
 
     def all(self, sources: Iterable[Source]) -> list[Reading]:
-        listed = list(sources)
+        listed = list_of(Source, sources, "sources")
         require_distinct([source.name for source in listed])
         started = [_start(partial(self.one, source)) for source in listed]
         return [future.result() for future in started]

@@ -11,6 +11,7 @@ from datetime import date, datetime
 from functools import partial
 from typing import NamedTuple, Unpack
 
+from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.documents import Document, Passage
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.section import Item, Section
@@ -60,6 +61,7 @@ def documents(
         "max_items": _MOST_PASSAGES,
         **options,
     }
+    docs = list_of(Document, docs, "docs")
     names = _distinct([clip(re.sub(r"[\[\]]", "", doc.name), 60) for doc in docs])
     owners = [name for name, doc in zip(names, docs, strict=True) for _ in doc.passages]
     passages = [passage for doc in docs for passage in doc.passages]
@@ -113,10 +115,10 @@ def _relevance(docs: Sequence[Document], question: str) -> list[float]:
 
 
 def _weight(passage: Passage) -> float:
-    """By the headings under the title. The text before them introduces the document."""
-    if any(map(_MINOR.search, passage.headings[1:] or passage.headings)):
+    """By its headings. The text before them introduces the document."""
+    if any(map(_MINOR.search, passage.headings)):
         return _MINOR_WEIGHT
-    named = any(map(_KEY.search, passage.headings[1:] or passage.headings))
+    named = any(map(_KEY.search, passage.headings))
     return _KEY_WEIGHT if named or passage.section <= 1 else _PLAIN_WEIGHT
 
 
@@ -162,7 +164,7 @@ def _parted(piece: Piece) -> list[Piece]:
 
 
 def _render(text: str, label: str, headings: Sequence[str]) -> str:
-    title = " > ".join(clip(heading, 300) for heading in (headings[1:] or headings)[-3:])
+    title = " > ".join(clip(heading, 300) for heading in headings[-3:])
     return (f"[{label}] {title}".rstrip() + "\n" if label else "") + quote(text)
 
 

@@ -7,23 +7,20 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import partial
 from typing import Literal, Unpack
 
+from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.passages import documents
 from tradebrief.assistant.readings import live
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.instructions import fixed_section, read_instructions
 from tradebrief.prompts.section import Form, Item, Section
-from tradebrief.prompts.sections import Options, dated
-from tradebrief.prompts.sections.options import section_of
-from tradebrief.prompts.sections.timeline import relative
+from tradebrief.prompts.sections import dated
+from tradebrief.prompts.sections.options import Options, section_of
+from tradebrief.prompts.sections.timeline import relative, require_span
 from tradebrief.prompts.text import cell, clip
 from tradebrief.prompts.times import format_time, read_time
 
 __all__ = [
-    "STYLES",
-    "Connection",
-    "Example",
-    "Tool",
     "behaviour",
     "citations",
     "clock",
@@ -122,14 +119,15 @@ def tools(records: Iterable[Tool], **options: Unpack[Options]) -> Section:
         lines = [f"- {label}: {' '.join(text.split())}" for label, text in parts.items() if text]
         return Item("\n".join([f"### {cell(tool.name)}", *lines]), id=tool.name)
 
-    items = [guidance(tool) for tool in records]
+    items = [guidance(tool) for tool in list_of(Tool, records, "tools")]
     settings: Options = {"role": "system", "pointer": "", **options}
     return section_of("tools", items, settings, kind="tools", fixed=True)
 
 
 def examples(pairs: Iterable[Example], **options: Unpack[Options]) -> Section:
     """Whole worked examples, the first the last to go."""
-    items = [Item(f"Question: {pair.question}\nAnswer: {pair.answer}") for pair in pairs]
+    listed = list_of(Example, pairs, "examples")
+    items = [Item(f"Question: {pair.question}\nAnswer: {pair.answer}") for pair in listed]
     header = "These show the manner of a good answer. Their facts are not this desk's."
     settings: Options = {"role": "system", "pointer": "", **options}
     return section_of("examples", items, settings, kind="examples", header=header, fixed=True)
@@ -141,7 +139,8 @@ def workspace(
     """Accounts, venues and feeds, and when each last synced. Those in trouble go last."""
     moment = None if now is None else read_time(now, "now")
     lines: list[tuple[bool, Item]] = []
-    for connection in connections:
+    for connection in list_of(Connection, connections, "workspace"):
+        require_span(connection.stale_after, f"{connection.name}: stale_after")
         synced, healthy = "has never synced", False
         if connection.last_synced is not None:
             last = read_time(connection.last_synced, f"{connection.name}: last_synced")

@@ -6,9 +6,9 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import Unpack
 
+from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.live import KINDS, Reading, require_distinct
 from tradebrief.assistant.secrets import scrub
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
@@ -26,9 +26,7 @@ def live(readings: Sequence[Reading], *, now: object = None, **options: Unpack[O
 
     The line on a source that failed or is stale is required, and becomes a warning too.
     """
-    for reading in readings:
-        if not isinstance(reading, Reading) or reading.kind not in KINDS:
-            raise InputError("live", "expected the readings that fetch(sources) returns")
+    readings = list_of(Reading, readings, "live")
     require_distinct([reading.name for reading in readings])
     moment = None if now is None else read_time(now, "now")
     texts = [_lines(reading) for reading in readings]

@@ -9,15 +9,14 @@ from tradebrief.assistant import desk_sections, providers
 from tradebrief.assistant.desk import Desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
+from tradebrief.assistant.searching import Found
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts import sections
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.role import Provider, Role
 from tradebrief.prompts.section import Item, Section
-from tradebrief.prompts.sections import Options
-from tradebrief.prompts.sections.options import section_of
-from tradebrief.retrieval import Results
+from tradebrief.prompts.sections.options import Options, section_of
 from tradebrief.shaping.sections.portfolio import account_section, limits_section, positions_section
 from tradebrief.shaping.state import State
 
@@ -46,9 +45,7 @@ class Inquiry:
     workspace: Sequence[providers.Connection]
     tools: Sequence[providers.Tool]
     examples: Sequence[providers.Example]
-    references: Results | None
-    later_references: int
-    """How many of the best matches date from after `now`."""
+    references: Found | None
 
     @cached_property
     def named(self) -> list[str]:
@@ -137,7 +134,7 @@ def _references(ask: Inquiry) -> Section | None:
         {"pointer": "", **_shared(ask)},
         kind="references",
         dedupe=True,
-        withheld=[Omission(ask.later_references, "references dated after the decision time")],
+        withheld=[Omission(ask.references.later, "references dated after the decision time")],
         warnings=ask.references.warnings,
     )
     return _led(section)

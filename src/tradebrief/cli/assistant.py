@@ -26,10 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--history", metavar="FILE", help="a JSON list of {role, content}")
     group.add_argument("--style", metavar="S", help="such as concise; formal by default")
     group.add_argument("--timezone", metavar="TZ", help="the operator's zone; UTC by default")
-    group.add_argument(
-        "--baseline", action="store_true", help="the control, without documents or live state"
-    )
-    group.add_argument("--compare", action="store_true", help="set the prompt beside its baseline")
+    control = group.add_mutually_exclusive_group().add_argument
+    control("--baseline", action="store_true", help="the control, without documents or live state")
+    control("--compare", action="store_true", help="set the prompt beside its baseline")
 
 
 def builder(args: argparse.Namespace, state: object) -> Callable[[Budget], Prompt]:
@@ -45,6 +44,8 @@ def print_comparison(args: argparse.Namespace, state: object, budget: Budget) ->
     """What `build --compare` prints in place of the prompt."""
     from tradebrief import assistant
 
+    if args.html:
+        raise InputError("--html", "shows one prompt; leave out --compare")
     question, options = _request(args)
     comparison = assistant.compare(state, question, budget=budget, **options)
     print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)

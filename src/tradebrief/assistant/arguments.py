@@ -1,0 +1,19 @@
+"""Checking the lists of records that callers pass."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tradebrief.prompts.errors import InputError
+
+T = TypeVar("T")
+
+
+def list_of(kind: type[T], given: Iterable[T] | T, place: str) -> list[T]:
+    """`given` as a list, whether it is one record of this kind or several."""
+    listed = []
+    for entry in given if isinstance(given, Iterable) else [given]:
+        if not isinstance(entry, kind):
+            found = type(entry).__name__
+            raise InputError(place, f"give each as an assistant.{kind.__name__}, not a {found}")
+        listed.append(entry)
+    return listed
