@@ -112,3 +112,8 @@ def test_code_keeps_its_indentation():
     assert ">     rate = 4\n>     return rate" in shown(code, 200, "fee")
     live = providers.live([Reading("config", "risk:\n  most: 2", kind="file")])
     assert "> risk:\n>   most: 2" in text_of(fit([live], 200))
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_ends_change_nothing(end):
+    assert Document(manual(6).replace("\n", end)).passages == Document(manual(6)).passages

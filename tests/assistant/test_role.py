@@ -132,6 +132,11 @@ def test_a_key_in_an_earlier_tool_call_is_scrubbed():
     assert json.loads(call["function"]["arguments"]) == {"api_key": "[redacted]"}
 
 
+def test_keys_filed_under_a_telling_name_are_scrubbed_from_the_state():
+    state = {"api_keys": {"venue": "abcd1234efgh5678ijkl"}}
+    assert "api_keys.venue: [redacted]" in text_of(assistant.build(state, "Hi"))
+
+
 def test_a_symbol_named_in_any_spelling_is_shown_in_detail():
     symbol = STATE["assets"][5]["symbol"]
     for spelling in (symbol, symbol.lower().replace("-", "/"), symbol.partition("-")[0]):

@@ -124,3 +124,21 @@ def test_agents_that_differ_only_by_name_are_named_and_take_turns():
     [entry] = fit([sections.conversation("d", debate, quote=True)], 60).sections
     assert "bull:\n> Yes.\nbear:\n> Yes.\n[omitted" in entry.text
     assert entry.total == 100
+
+
+def test_a_huge_tool_call_is_cut_and_does_not_cost_the_history():
+    newest = turn(3, calls=1)
+    newest[1]["tool_calls"][0]["function"]["arguments"] = json.dumps({"code": "word " * 5_000})
+    messages = kept([*chat(3), *newest], 500, long_turn=200)
+    assert messages[:6] == chat(3)
+    [call] = messages[7]["tool_calls"]
+    assert "[omitted " in json.loads(call["function"]["arguments"])["start"]
+    assert messages[8:] == newest[2:]
+
+
+def test_turns_far_beyond_the_cap_are_counted_but_never_read():
+    read = []
+    history = [message for number in range(400) for message in turn(number, words=100)]
+    section = sections.conversation("h", history, cap=500, clean=lambda t: read.append(t) or t)
+    assert fit([section], 500).messages == fit([sections.conversation("h", history)], 500).messages
+    assert len(read) < 100

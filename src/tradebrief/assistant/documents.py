@@ -60,7 +60,8 @@ class Document:
     generated: date | str | None = None
 
     def __post_init__(self) -> None:
-        text = require_text(self.text, self.name).removeprefix("\ufeff").replace("\r\n", "\n")
+        text = require_text(self.text, self.name).removeprefix("\ufeff")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         if len(text) > MAX_DOCUMENT_BYTES:
             limit = f"{MAX_DOCUMENT_BYTES >> 20} MB"
             raise InputError(self.name, f"larger than the limit of {limit}; index it into a store")

@@ -62,7 +62,7 @@ def _history(ask: Inquiry) -> Section | None:
     if ask.history is None:
         return None
     section = sections.conversation(
-        "history", ask.history, long_turn=ask.part(4), priority=SHARED, clean=scrub
+        "history", ask.history, long_turn=ask.part(4), clean=scrub, **_shared(ask, 1)
     )
     return _led(section)
 

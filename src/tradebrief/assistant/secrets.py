@@ -20,6 +20,7 @@ _AFTER_A_NAME = re.compile(
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
             rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",
+            rf"(?P<path>(?:{_NAME})s?(?:\.[\w.-]{{1,80}})?{_ASSIGNED}){_OPAQUE}",
             rf"(?P<spoken>(?:{_NAME}|token) +(?:is +)?[\"']?){_OPAQUE}",
             rf"(?P<flag>--(?:password|passphrase|secret|api-?key) +[\"']?){_VALUE}",
             r"(?P<url>://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",

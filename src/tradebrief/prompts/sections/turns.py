@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Unpack
 
 from tradebrief.prompts.counting import count_tokens
@@ -20,6 +21,8 @@ Turn = list[tuple[str, Message]]
 _MARKER_OPENING = re.compile(r"\[ *omitted", re.IGNORECASE)
 _LONGEST_MESSAGE = 200_000
 _SHORTEST_CUT = 80
+_WORDS_A_TOKEN = 4  # More than any tokenizer packs into one.
+_TEXTS = ("content", "arguments")
 
 
 def conversation(
@@ -49,18 +52,21 @@ def conversation(
     read = list(read_messages(messages, pointer or name, any_speaker=quote))
     # An old system message would speak with the authority of today's instructions.
     spoken = [pair for pair in read if quote or pair[1]["role"] != "system"]
-    if clean:
-        spoken = [(place, _cleaned(message, clean)) for place, message in spoken]
     turns = _turns(spoken)
     # Blocks are counted from the oldest turn, so a new turn never moves their edges.
     edge = max(len(turns) - 1, 0) // stride * stride
     blocks = [turns[start : start + stride] for start in range(0, edge, stride)]
     blocks += [[turn] for turn in turns[edge:]]
-    items = []
-    for rank, block in enumerate(blocks[::-1][: most_items(options)]):
+    items, words, cap = [], 0, options.get("cap")
+    required = len(blocks) if options.get("required") else options.get("keep") or 0
+    for rank, whole in enumerate(blocks[::-1][: most_items(options)]):
+        if cap and words > _WORDS_A_TOKEN * cap and rank >= required:
+            break  # No older turn could be shown, so none is cleaned or counted.
+        block = [[(place, _rewritten(m, clean, _TEXTS)) for place, m in turn] for turn in whole]
         forms = [_form(block, quote, None), _form(block, quote, long_turn)]
         ladder = forms[1:] if stride > 1 or forms[0] == forms[1] else forms
         items.append(Item(*ladder, count=len(block), order=-rank))
+        words += _words_in(ladder[-1])
     return section_of(
         name,
         items,
@@ -80,12 +86,23 @@ def question(text: str, name: str = "question") -> Section:
     return Section(name, [Item(({"role": "user", "content": text},))], required=True)
 
 
-def _cleaned(value: Any, clean: Callable[[str], str], key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _cleaned(part, clean, name) for name, part in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(part, clean) for part in value]
-    return clean(value) if isinstance(value, str) and key in ("content", "arguments") else value
+def _words_in(form: Form) -> int:
+    texts = [message["content"] for message in form] if isinstance(form, tuple) else [str(form)]
+    return sum(len(text.split()) for text in texts)
+
+
+def _rewritten(value: Any, change: Callable[[str], str] | None, keys: Sequence[str]) -> Any:
+    """`value` with the text under each of `keys` changed, however deep it lies."""
+    if change and isinstance(value, list):
+        return [_rewritten(part, change, keys) for part in value]
+    if change and isinstance(value, dict):
+        return {
+            key: change(part)
+            if key in keys and isinstance(part, str)
+            else _rewritten(part, change, keys)
+            for key, part in value.items()
+        }
+    return value
 
 
 def _turns(messages: Sequence[tuple[str, Message]]) -> list[Turn]:
@@ -124,7 +141,9 @@ def _form(block: Sequence[Turn], quote: bool, long_turn: int | None) -> Form:
 
 def _message_limit(turn: Turn, tokens: int) -> int:
     """The bytes that each message may have, for the turn to come near `tokens`."""
-    texts = [message["content"][:_LONGEST_MESSAGE] for _, message in turn]
+    texts = [message["content"] for _, message in turn]
+    texts += [json.dumps(message["tool_calls"]) for _, message in turn if "tool_calls" in message]
+    texts = [text[:_LONGEST_MESSAGE] for text in texts]
     sizes = sorted(len(text.encode(errors="replace")) for text in texts)
     if sum(sizes) <= tokens or (count := sum(map(count_tokens, texts))) <= tokens:
         return _LONGEST_MESSAGE
@@ -141,9 +160,15 @@ def _spoken(message: Message, limit: int, place: str) -> Message:
     content = _MARKER_OPENING.sub(lambda found: escape(found[0]), content)
     if rest:
         content += f" {Omission(rest, 'characters', place if place[0] == '/' else '')}"
-    return {"role": message["role"], "content": content} | {
-        name: message[name] for name in TOOL_FIELDS if name in message
-    }
+    tools = {name: message[name] for name in TOOL_FIELDS if name in message}
+    tools = _rewritten(tools, partial(_cut_arguments, limit), ["arguments"])
+    return {"role": message["role"], "content": content, **tools}
+
+
+def _cut_arguments(limit: int, arguments: str) -> str:
+    """A long call's arguments as their start and a marker, in the JSON object that APIs demand."""
+    head, rest = cut(arguments, limit)
+    return json.dumps({"start": f"{head} {Omission(rest, 'characters')}"}) if rest else arguments
 
 
 def _quoted(message: Message, limit: int, place: str) -> str:
