@@ -167,30 +167,29 @@ def test_the_shipped_vectors_are_the_real_models_for_the_shipped_text(embedder):
     assert np.array_equal(postings.pairs, archive.postings.pairs), REBUILD
 
 
-def test_an_indexed_llms_file_answers_from_the_store(tmp_path):
-    (tmp_path / "docs").mkdir()
-    (tmp_path / "docs/llms-full.txt").write_text(manual(18))
-    index(tmp_path / "docs", tmp_path / "store")
-    for where in ({"store": tmp_path / "store"}, {"files": tmp_path / "docs"}):
+def test_an_indexed_llms_file_answers_from_the_store(write, store):
+    folder = write({"llms-full.txt": manual(18)})
+    index(folder, store)
+    for where in ({"store": store}, {"files": folder}):
         prompt = assistant.build({}, QUESTION, **where)
         assert ANSWER in prompt.section("references").text
         assert prompt.meta["references"][0]["path"] == "llms-full.txt"
 
 
-def test_evidence_named_after_a_template_leaves_the_template_in_place(write, tmp_path):
+def test_evidence_named_after_a_template_leaves_the_template_in_place(write, store):
     evidence = "---\nregimes: [bull]\n---\nIt held in 41 synthetic trades."
     template = "---\ntype: strategy\nregimes: [bull]\n---\nBuy the dip."
     for files, source in (
         ({"bull_trending.md": evidence}, "library"),
         ({"strategies/bull_trending.md": template}, "store"),  # Now two files share the name.
     ):
-        index(write(files), tmp_path / "s")
-        routing = route([Conditions("X", "bull")], store=tmp_path / "s")
+        index(write(files), store)
+        routing = route([Conditions("X", "bull")], store=store)
         assert (routing.template_id, routing.references[0].source) == ("bull_trending", source)
         assert "41 synthetic" in routing.references[1].text
 
 
-def test_documents_of_other_formats_are_not_passed_over_in_silence(write, tmp_path):
+def test_documents_of_other_formats_are_not_passed_over_in_silence(write, store):
     folder = write({"a.md": "Text.", "b.pdf": b"%PDF\xff", "c.rst": "Text.", "logo.png": b"\xff"})
-    [warning] = index(folder, tmp_path / "s").warnings
+    [warning] = index(folder, store).warnings
     assert warning.startswith("b.pdf and 1 more are skipped")

@@ -78,3 +78,11 @@ def test_one_long_line_gives_distinct_short_passages(write):
     found = search_files(folder, "fee", limit=20).references
     assert len({passage.id for passage in found}) == 20
     assert {passage.lines for passage in found} == {(1, 1)}
+
+
+def test_a_link_does_not_bring_a_hidden_file_into_view(write):
+    folder = write({".env": "taker secret", "fees.md": "taker fee"})
+    (folder / "env.md").symlink_to(".env")
+    results = search_files(folder, "taker")
+    assert [found.path for found in results.references] == ["fees.md"]
+    assert "hidden" in results.warnings[0]

@@ -53,6 +53,9 @@ def list_files(root: PathLike, suffixes: tuple[str, ...]) -> Listing:
             if not (target.is_relative_to(top.resolve()) and target.exists()):
                 warnings.append(f"{path} is skipped: the link does not end inside the folder")
                 continue
+            if any(part.startswith(".") for part in target.relative_to(top.resolve()).parts):
+                warnings.append(f"{path} is skipped: it is a link to something hidden")
+                continue
         if entry.name.lower().endswith(suffixes) and stat.S_ISREG((info := entry.stat()).st_mode):
             files.append(_file(path, entry.path, info))
         if len(files) > MAX_FILES:
