@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from tradebrief.evaluation.trials import JSON, OURS, VERBOSE, Answer, Decision
-from tradebrief.telemetry.quality import _validity, share
+from tradebrief.telemetry.quality import share, wilson
 
 _RESAMPLES = 2_000
 _FEWEST_CASES = 5
@@ -29,7 +29,7 @@ def summarize(results: Sequence[Answer | Decision]) -> dict[str, Any]:
 
 
 def rate(hits: int, trials: int) -> dict[str, Any]:
-    interval = _validity(hits, trials)["interval"]
+    interval = wilson(hits, trials)
     return {"hits": hits, "of": trials, "share": share(hits, trials), "interval": interval}
 
 
