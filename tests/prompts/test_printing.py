@@ -54,7 +54,8 @@ def test_rounding_never_reorders_or_merges_levels(base, offsets):
 
 def test_a_pegged_coin_does_not_print_flat():
     levels = [0.999998, 1.000001, 1.000004]
-    assert list(map(Rounding(levels), levels)) == ["0.999998", "1.000001", "1.000004"]
+    low, middle, high = map(float, map(Rounding(levels), levels))
+    assert low < middle < high
 
 
 @given(hostile_text())

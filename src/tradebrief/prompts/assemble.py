@@ -62,7 +62,7 @@ def _shares(run: Sequence[Draft], texts: Sequence[str], counter: Counter) -> lis
 
 def _entry(draft: Draft, text: str, tokens: int) -> Entry:
     section, items, shown = draft.section, draft.items, draft.now.shown
-    omitted = draft.size - shown + sum([omission.count for omission in section.withheld])
+    omitted = draft.size - shown + draft.withheld
     markers = tuple([found[0] for found in MARKER.finditer(text)]) if "[o" in text else ()
     shortened = draft.shortened(marked=bool(markers))
     form: Literal["full", "compact", "partial", "omitted"] = "compact" if shortened else "full"
@@ -85,7 +85,7 @@ def _entry(draft: Draft, text: str, tokens: int) -> Entry:
         shortened=shortened,
         deduplicated=draft.repeats,
         markers=markers,
-        kept=tuple([name for rank in draft.shown_ranks if (name := items[rank].id)]),
+        kept=draft.kept(),
         dropped=dropped,
         text=text,
     )

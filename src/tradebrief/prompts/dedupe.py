@@ -26,17 +26,17 @@ class Passage:
     """Without spacing, bullets and quote marks. Empty for a heading or a blank line."""
 
 
-def passages(text: str) -> tuple[Passage, ...]:
-    """Split `text` into passages whose texts join back into it."""
-    return _cached_passages(text) if len(text) <= _LONGEST_CACHED else tuple(_split(text))
+def _words(text: str) -> tuple[frozenset[str], str, bool]:
+    """The words of each passage, of all of them together, and whether one passage repeats."""
+    parts = [part.words for part in passages(text) if part.words] or [" ".join(text.split())]
+    return frozenset(parts), " ".join(parts), len(set(parts)) < len(parts)
 
 
-@lru_cache(maxsize=1024)
-def _cached_passages(text: str) -> tuple[Passage, ...]:
-    return tuple(_split(text))
+_cached_words = lru_cache(maxsize=1024)(_words)
 
 
-def _split(text: str) -> Iterator[Passage]:
+def passages(text: str) -> Iterator[Passage]:
+    """Passages whose texts join back into `text`."""
     lines: list[str] = []
     words: list[str] = []
     in_code = False
@@ -95,14 +95,13 @@ def _without_seen(item: Item, seen: set[str]) -> Item | None:
     if isinstance(source, tuple):
         return item
     text = source if isinstance(source, str) else source()
-    parts = [part.words for part in passages(text) if part.words] or [" ".join(text.split())]
-    whole = " ".join(parts)
-    if whole in seen or seen.issuperset(parts):
+    parts, whole, repeats = (_cached_words if len(text) <= _LONGEST_CACHED else _words)(text)
+    known = parts & seen
+    if whole in seen or known == parts:
         return None
-    known = frozenset(seen.intersection(parts))
-    repeats = known or len(set(parts)) < len(parts)
-    seen.update(parts, (whole,))
-    if not repeats or item.key is not None or _strip(text, known) == text:
+    seen.update(parts)
+    seen.add(whole)
+    if not (known or repeats) or item.key is not None or _strip(text, known) == text:
         return item
     forms: list[Form] = [
         f if isinstance(f, tuple) else partial(_strip, f, known) for f in item.forms

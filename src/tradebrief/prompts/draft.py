@@ -1,7 +1,8 @@
 """One section while it is being fitted: what each choice costs, and the text it gives."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from tradebrief.prompts.budget import MESSAGE_FRAMING
@@ -38,6 +39,7 @@ class Price(NamedTuple):
 
 
 _NOTHING = Price()
+_COUNT, _ORDER, _ID = attrgetter("count"), attrgetter("order"), attrgetter("id")
 
 
 class Draft:
@@ -48,12 +50,17 @@ class Draft:
         self.items = items
         self.repeats = repeats
         self.counter = counter
-        self.size = sum([item.count for item in items])
+        self.size = sum(map(_COUNT, items))
         self.is_conversation = bool(items) and isinstance(items[0].forms[0], tuple)
         self.opens_message = True
         self.now = _NOTHING
         self.chosen: dict[int, Rung] = {}
-        self._withheld = "".join([f"{o}\n" for o in section.withheld if o.count])
+        self.withheld = 0
+        self._withheld = ""
+        for omission in section.withheld:
+            if omission.count:
+                self.withheld += omission.count
+                self._withheld += f"{omission}\n"
         self._whole: str | None = None
         self._fullest: list[str] = []
         self._ladders: dict[int, list[Rung]] = {}
@@ -68,8 +75,11 @@ class Draft:
         too_many = section.max_items is not None and len(items) > section.max_items
         if too_many or self.is_conversation or section.item_cap is not None:
             return False
-        texts = self._fullest = self._fullest or [_line(item.forms[0]) for item in items]
-        orders = [item.order for item in items]
+        texts = self._fullest = self._fullest or [
+            f"{form}\n" if type(form := item.forms[0]) is str and form[-1:] != "\n" else _line(form)
+            for item in items
+        ]
+        orders = list(map(_ORDER, items))
         if any(orders):
             texts = [texts[rank] for rank in sorted(range(len(items)), key=orders.__getitem__)]
         text = valid_utf8(self._top(self.size) + "".join(texts) + self._withheld)
@@ -151,9 +161,11 @@ class Draft:
         tail = f" {section.tail(ranks)}" if section.tail else ""
         return f"{marker}{tail}\n{self._withheld}"
 
-    @property
-    def shown_ranks(self) -> Collection[int]:
-        return range(len(self.items)) if self._whole is not None else sorted(self.chosen)
+    def kept(self) -> tuple[str, ...]:
+        """The ids of the items shown."""
+        whole = self._whole is not None
+        items = self.items if whole else [self.items[rank] for rank in sorted(self.chosen)]
+        return tuple(filter(None, map(_ID, items)))
 
     def shortened(self, *, marked: bool) -> int:
         """How much is shown in a shorter form or, where the text is `marked`, with a part cut."""

@@ -50,9 +50,7 @@ def _drafts(sections: Sequence[Section], budget: Budget) -> list[Draft]:
         if section.items or any(omission.count for omission in section.withheld)
     ]
     # A section that deduplication emptied prints nothing, and must not part two messages.
-    printed = [
-        draft for draft in drafts if draft.items or any(o.count for o in draft.section.withheld)
-    ]
+    printed = [draft for draft in drafts if draft.items or draft.withheld]
     for draft in drafts[1:]:
         draft.opens_message = bool(printed) and draft is printed[0]
     for before, draft in pairwise(printed):

@@ -33,6 +33,6 @@ def child(pointer: str, key: object) -> str:
     text = str(key)
     if len(text) > _LONGEST_KEY:
         return child(pointer, text[:_LONGEST_KEY]) + "*"
-    if not _PLAIN_KEY.fullmatch(text):
+    if not (text.isidentifier() and text.isascii()) and not _PLAIN_KEY.fullmatch(text):
         text = quote(text.replace("~", "~0").replace("/", "~1"), safe=":", errors="surrogatepass")
     return f"{pointer}/{text}"

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 
 DIGITS = 3
 LEVEL_DIGITS = 5
 EXACT_DIGITS = 12
 """Enough for any number that a person typed, and too few to show floating-point noise."""
 ALL_DIGITS = 17
+
+_NOISE = 10.0**-EXACT_DIGITS
+_SPELLINGS = {"nan": "null", "-0": "0"}
+_LEADING_ZEROS = {f"e-0{power}": "0." + "0" * (power - 1) for power in range(5, 10)}
 
 
 def format_number(value: float, digits: int = DIGITS) -> str:
@@ -19,14 +22,12 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     """
     text = f"{value:.{digits}g}"
     if "e" not in text:
-        return "null" if text == "nan" else "0" if text == "-0" else text
-    mantissa, _, exponent = text.partition("e")
-    power = int(exponent)
-    if 0 < power < 15:
+        return _SPELLINGS.get(text, text)
+    if zeros := _LEADING_ZEROS.get(text[-4:]):
+        figures = text[:-4].replace(".", "")
+        return zeros + figures if value > 0 else f"-{zeros}{figures[1:]}"
+    if 1 < abs(value) < 1e15:
         return f"{value:.0f}"
-    if -10 < power < 0:
-        sign = "-" if value < 0 else ""
-        return f"{sign}0.{'0' * (-power - 1)}{mantissa.lstrip('-').replace('.', '')}"
     return repr(value) if math.isinf(float(text)) else text
 
 
@@ -38,13 +39,14 @@ class Rounding:
 
     def __init__(self, levels: Iterable[float] = ()) -> None:
         self._levels = sorted(filter(math.isfinite, set(levels)))
-        self._texts = {level: format_number(level, LEVEL_DIGITS) for level in self._levels}
+        self.settled = {level: format_number(level, LEVEL_DIGITS) for level in self._levels}
+        """The text of each level, and of each other number that needed more digits."""
         self._digits = dict.fromkeys(self._levels, LEVEL_DIGITS)
-        if len(set(self._texts.values())) < len(self._texts):
+        if len(set(self.settled.values())) < len(self.settled):
             self._restore_order()
 
     def __call__(self, value: float) -> str:
-        return self._texts.get(value) or format_number(value)
+        return self.settled.get(value) or format_number(value)
 
     def sharpen(self, values: Iterable[float]) -> bool:
         """Give each of `values` one more digit. False when all already print exactly."""
@@ -57,18 +59,20 @@ class Rounding:
         if digits >= ALL_DIGITS or float(self(value)) == value:
             return False
         self._digits[value] = digits + 1
-        self._texts[value] = format_number(value, digits + 1)
+        self.settled[value] = format_number(value, digits + 1)
         return True
 
     def _restore_order(self) -> None:
-        texts = self._texts
-        changed = True
-        while changed:
-            changed = False
-            shown = [float(texts[level]) for level in self._levels]
-            for index, (low, high) in enumerate(pairwise(shown)):
-                if low < high:
-                    continue
-                below, above = self._levels[index : index + 2]
-                if low > high or not math.isclose(below, above, rel_tol=10**-EXACT_DIGITS):
-                    changed |= self._add_digit(below) | self._add_digit(above)
+        levels, texts = self._levels, self.settled
+        shown = list(map(float, map(texts.__getitem__, levels)))
+        suspects = [place for place, low in enumerate(shown[:-1]) if low >= shown[place + 1]]
+        while suspects:
+            place = suspects.pop()
+            if not 0 <= place < len(levels) - 1:
+                continue
+            below, above = levels[place], levels[place + 1]
+            low, high = float(texts[below]), float(texts[above])
+            if low < high or (low == high and math.isclose(below, above, rel_tol=_NOISE)):
+                continue
+            if self._add_digit(below) | self._add_digit(above):
+                suspects += (place - 1, place + 1, place)

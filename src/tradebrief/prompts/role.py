@@ -24,7 +24,7 @@ class Role(Generic[Input]):
         """Run the providers that are on. `flags` overrides the role's own for this one task."""
         self._require(*(flags or ()))
         on = {**self.flags, **(flags or {})}
-        made = (provide(given) for name, provide in self.providers.items() if on.get(name, True))
+        made = [provide(given) for name, provide in self.providers.items() if on.get(name, True)]
         return [section for section in made if section is not None]
 
     def is_on(self, name: str, flags: Mapping[str, bool] | None = None) -> bool:

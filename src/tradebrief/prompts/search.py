@@ -45,8 +45,6 @@ class _Search:
         self.room.update({name: n - held_back.get(name, 0) for name, n in limits.items()})
         self.room["total"] -= REPLY_FRAMING
         self.pinched = False
-        for draft in drafts:
-            draft.clear()
 
     def fits_without_choosing(self) -> bool:
         """The usual case, at a count a section: only the sections' own caps leave anything out."""
@@ -70,6 +68,7 @@ class _Search:
 
     def choose(self) -> None:
         for draft in self.drafts:
+            draft.clear()
             self._reserve(draft)
         for name, limit in self.limits.items():
             if self.room[name] < 0:

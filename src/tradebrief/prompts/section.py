@@ -47,11 +47,17 @@ class Item:
     ) -> None:
         if not forms or count < 1:
             raise InputError("item", "give at least one form and a count of 1 or more")
-        # One update is three times faster than a frozen dataclass's own initializer.
-        self.__dict__.update(
-            forms=forms, priority=priority, required=required, count=count, id=id, key=key,
-            order=order,
-        )  # fmt: skip
+        # Setting all at once is three times faster than a frozen dataclass's own initializer.
+        fields = {
+            "forms": forms,
+            "priority": priority,
+            "required": required,
+            "count": count,
+            "id": id,
+            "key": key,
+            "order": order,
+        }
+        object.__setattr__(self, "__dict__", fields)
 
     def but(self, *forms: Form, **changes: Any) -> "Item":
         """A copy with other forms, if any are given, or other settings."""

@@ -54,7 +54,7 @@ def clip(text: str, limit: int = 400, pointer: str = "") -> str:
 
 def cell(text: str, limit: int = 100, pointer: str = "") -> str:
     """`text` as one CSV cell or one name, quoted if it holds a delimiter."""
-    if len(text) <= limit and _HARMLESS(text):
+    if len(text) <= limit and ((text.isidentifier() and text.isascii()) or _HARMLESS(text)):
         return text
     text = clip(text, limit, pointer)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -112,12 +112,15 @@ def _join(
         if limit <= 0 or depth >= _DEEPEST:
             shown.append(str(Omission(size - len(shown), kind, pointer)))
             break
-        if type(part) is float or type(part) is int:
-            text = scalar(part, digits)
+        if type(part) is float:
+            text = format_number(part, digits)
+        elif type(part) is int and -(10**20) < part < 10**20:
+            text = str(part)
         else:
             text = summarize(part, child(pointer, key), limit, digits, depth + 1)
         if type(key) is str:
-            text = f"{cell(key, 100, pointer)}={text}"
+            plain = len(key) < 50 and key.isidentifier()
+            text = f"{key if plain else cell(key, 100, pointer)}={text}"
         shown.append(text)
         limit -= len(text) + 1
     return (" " if kind == "fields" else ", ").join(shown)

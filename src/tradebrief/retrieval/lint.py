@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.dedupe import _split as passages
+from tradebrief.prompts.dedupe import passages
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.text import escape
 from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split

@@ -20,7 +20,7 @@ class BySymbol:
         for key in sorted(self._fields, key=str):
             if self._fields[key] is None:
                 continue
-            symbol = symbols.find(str(key), pointer) or str(key)
+            symbol = key if key in symbols.names else symbols.find(str(key), pointer) or str(key)
             if symbol in self.keys:
                 both = f"{str(self.keys[symbol])[:40]!r} and {str(key)[:40]!r}"
                 raise InputError(pointer, f"{both} are one symbol; keep one entry for it")
@@ -49,11 +49,13 @@ def group_by_symbol(
     groups: dict[str, list[tuple[Mapping[str, Any], str]]] = {}
     for index, entry in enumerate(sequence(raw, pointer)):
         place = f"{pointer}/{index}"
-        fields = mapping(entry, place)
+        fields = entry if type(entry) is dict else mapping(entry, place)
         name = fields.get("symbol")
         if type(name) is not str:
             name = text(name, f"{place}/symbol")
-        groups.setdefault(symbols.find(name, place) or name, []).append((fields, place))
+        if name not in symbols.names:
+            name = symbols.find(name, place) or name
+        groups.setdefault(name, []).append((fields, place))
     return groups
 
 

@@ -1,16 +1,25 @@
 """How many digits a symbol's numbers need, so that the prompt reads as the raw state does."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
 
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.rules import Rule, RuleError, parse, resolve
-from tradebrief.rules.identifiers import SNAPSHOT_FIELDS, split_timeframe
+from tradebrief.rules.identifiers import (
+    SNAPSHOT_FIELDS,
+    STATE_NAMES,
+    TERMINAL_NAMES,
+    split_timeframe,
+)
 from tradebrief.shaping.market import Instrument, Trigger
 
 _LEVEL = re.compile(r"(.*_)?(open|high|low|close)(_200)?|vwap|.*_mid|(sma|ema|fib|donch|boll).*")
 LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_price_vs_daily_mid"}
 _HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
+_NEVER_ROUNDED = frozenset((*TERMINAL_NAMES, *STATE_NAMES, "is_flat", "is_long", "is_short"))
 
 
 def rounding_for(instrument: Instrument, more_levels: Iterable[float | None] = ()) -> Rounding:
@@ -21,9 +30,11 @@ def rounding_for(instrument: Instrument, more_levels: Iterable[float | None] = (
     if instrument.structure:
         levels += instrument.structure.levels
     rounding = Rounding(levels)
-    tests = list(_tests(instrument.triggers, rule_values(instrument)))
+    values = rule_values(instrument)
+    # Each comparison is held to its outcome, since the others may change by the next bar.
+    tests = [(t, inputs_of(t, own, values)) for t, own in rule_needs(instrument.triggers).tests]
     # More digits for one test can move a value that another reads, so go round until all agree.
-    while sum([_mend(rounding, test, raw, outcome) for test, raw, outcome in tests]):
+    while sum([_mend(rounding, test, raw) for test, raw in tests]):
         pass
     return rounding
 
@@ -38,10 +49,10 @@ def _levels(values: Mapping[str, object]) -> list[float]:
     return levels
 
 
-def _mend(rounding: Rounding, test: Rule, raw: Mapping[str, object], outcome: bool) -> bool:
+def _mend(rounding: Rounding, test: Rule, raw: Mapping[str, object]) -> bool:
     floats = {name: value for name, value in raw.items() if type(value) is float and value == value}
     shown = {**raw, **{name: float(rounding(value)) for name, value in floats.items()}}
-    return test.evaluate(shown) != outcome and rounding.sharpen(floats.values())
+    return test.evaluate(shown) != test.evaluate(raw) and rounding.sharpen(floats.values())
 
 
 RuleValues = Mapping[str | None, Mapping[str, object]]
@@ -66,29 +77,30 @@ def inputs_of(rule: Rule, timeframe: str, values: RuleValues) -> dict[str, objec
     return inputs
 
 
-def parsed_rules(triggers: Sequence[Trigger]) -> Iterator[tuple[Rule, str]]:
-    """Each distinct rule that parses, with its timeframe. One that does not can never fire."""
-    for text, timeframe in dict.fromkeys((r, t.timeframe) for t in triggers for r in t.rules):
-        try:
-            yield parse(text), timeframe
-        except RuleError:
-            continue
+class Needs(NamedTuple):
+    """What some triggers read."""
+
+    fields: frozenset[str]
+    timeframes: frozenset[str]
+    tests: tuple[tuple[Rule, str], ...]
+    """Each comparison that reads a market value, with its trigger's timeframe."""
 
 
-def _tests(
-    triggers: Sequence[Trigger], values: RuleValues
-) -> Iterator[tuple[Rule, dict[str, object], bool]]:
-    # Each comparison is held to its outcome, since the others may change by the next bar.
-    for rule, timeframe in parsed_rules(triggers):
-        inputs = inputs_of(rule, timeframe, values)
-        for test in rule.tests:
-            raw = {name: inputs[name] for name in test.names}
-            if float in map(type, raw.values()):
-                yield test, raw, test.evaluate(raw)
+def rule_needs(triggers: Sequence[Trigger]) -> Needs:
+    rules = [(rule, trigger.timeframe) for trigger in triggers for rule in trigger.rules or ("",)]
+    return _needs(tuple(dict.fromkeys(rules)))
 
 
-def rule_needs(triggers: Sequence[Trigger]) -> tuple[set[str], set[str]]:
-    """The fields and the timeframes that these triggers read."""
-    named = [resolve(name) for rule, _ in parsed_rules(triggers) for name in rule.names]
-    timeframes = {timeframe for timeframe, _ in named if timeframe}
-    return {field for _, field in named}, timeframes | {trigger.timeframe for trigger in triggers}
+@lru_cache(maxsize=256)
+def _needs(rules: tuple[tuple[str, str], ...]) -> Needs:
+    """A plan's rules stay the same from bar to bar, so this is worked out once for each."""
+    tests = []
+    for text, timeframe in rules:
+        with suppress(RuleError):  # A rule that does not parse can never fire.
+            tests += [(test, timeframe) for test in parse(text).tests]
+    named = [resolve(name) for test, _ in tests for name in test.names]
+    timeframes = {timeframe for timeframe, _ in named if timeframe} | {own for _, own in rules}
+    market = [(test, own) for test, own in tests if not test.names <= _NEVER_ROUNDED]
+    return Needs(
+        frozenset(field for _, field in named), frozenset(timeframes), tuple(dict.fromkeys(market))
+    )

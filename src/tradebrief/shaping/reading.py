@@ -63,9 +63,10 @@ class Record(Model):
         """Read `raw`; `given` overrides its keys, and removes those set to None."""
         fields = {**mapping(raw, pointer), **given}
         names = _host_fields(cls)
-        known = {key: value for key, value in fields.items() if key in names and value is not None}
         if not names.issuperset(fields):
-            known["other"] = unknown(fields, names, pointer)
+            other = unknown(fields, names, pointer)
+            fields = {key: fields[key] for key in names.intersection(fields)} | {"other": other}
+        known = {key: value for key, value in fields.items() if value is not None}
         known["pointer"] = pointer
         return cls.checked(known, pointer)
 

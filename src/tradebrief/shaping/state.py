@@ -277,6 +277,9 @@ def _assets(entries: Any) -> dict[str, Asset]:
 
 def _bar(raw: object, pointer: str) -> Bar:
     fields = mapping(raw, pointer)
+    timeframe, as_of, close = fields.get("timeframe"), fields.get("as_of"), fields.get("close")
+    if type(timeframe) is str and type(close) is float and as_of is not None:
+        return Bar(timeframe, read_time(as_of, f"{pointer}/as_of"), close)
     return Bar(
         required(text, fields, "timeframe", pointer),
         required(read_time, fields, "as_of", pointer),

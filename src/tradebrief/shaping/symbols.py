@@ -18,18 +18,18 @@ class Symbols:
     """A set of symbols in their own spelling. An exact spelling always wins."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = set(names)
+        self.names = set(names)
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for name in sorted(self._names):
+        for name in sorted(self.names):
             index.setdefault(symbol_key(name), []).append(name)
         return index
 
     def find(self, text: str, place: str = "symbol") -> str | None:
         """The symbol that `text` means, if any. More than one is an error."""
-        if text in self._names:
+        if text in self.names:
             return text
         found = self._by_key.get(symbol_key(text), [])
         if len(found) > 1:
@@ -41,7 +41,7 @@ class Symbols:
         if (name := self.find(text, place)) is not None:
             return name
         close = difflib.get_close_matches(symbol_key(text)[:40], self._by_key, _MOST_LISTED)
-        names = dict.fromkeys([*(self._by_key[key][0] for key in close), *sorted(self._names)])
+        names = dict.fromkeys([*(self._by_key[key][0] for key in close), *sorted(self.names)])
         raise InputError(place, f"{text[:40]!r} is unknown; the state has {_listed(list(names))}")
 
 

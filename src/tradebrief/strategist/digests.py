@@ -1,7 +1,7 @@
 """The daily report and the strategy memory, cut down to what bears on this decision."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -10,19 +10,20 @@ from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
+from tradebrief.shaping.keyed import BySymbol
 from tradebrief.shaping.market import is_later, later
 from tradebrief.shaping.reading import mapping
 from tradebrief.shaping.state import CONTEXT, State
 from tradebrief.strategist.contract import Digest
 
-_DAY = ("date", "return_pct", "trade_count", "end_equity", "execution_rate", "active_brake")
+_DAY = ("date", "return_pct", "trade_count", "active_brake")
 _PICKS = {
-    "pnl_breakdown": ("gross_trade_pct", "fees_pct"),
-    "risk_budget": ("budget_pct", "used_pct"),
-    "plan_limits": ("max_trades_per_day", "max_triggers_per_symbol_per_day"),
+    "pnl_breakdown": ("fees_pct", "fees_pct"),
+    "risk_budget": ("used_pct", "risk_budget_used_pct"),
+    "plan_limits": ("max_trades_per_day", "max_trades_per_day"),
 }
-_WHOLE = ("equity_trend", "trade_behavior", "risk_events")
-_MOST_EVALUATIONS = 3
+_WHOLE = ("equity_trend", "risk_events")
+_MOST_EVALUATIONS = 2
 _MOST_RANKED = 6
 
 
@@ -62,9 +63,12 @@ def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     if _is_future(report.fields.get("date"), state.decision_time):
         return Digest(withheld=(later(1, "reports", report.pointer),))
     if account:
-        report.add("day", _pick(report.fields, _DAY))
+        day = _pick(report.fields, _DAY)
+        for key, (name, label) in _PICKS.items():
+            day[label] = report.part(key).get(name)
+        report.add("day", {name: value for name, value in day.items() if value is not None})
         report.whole.update(_DAY)
-    results = state.by_symbol({"symbol_pnl": report.part("symbol_pnl")}, "symbol_pnl", "")
+    results = BySymbol(report.part("symbol_pnl"), f"{report.pointer}/symbol_pnl", state.symbols)
     if symbol is None:
         nets = {name: _figure(raw, "net_pct") for name, raw, _ in results.items()}
         worst = sorted(nets, key=lambda name: (nets[name], name))[:_MOST_RANKED]
@@ -73,10 +77,14 @@ def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
         report.add(symbol, _pick(found[0], ("net_pct", "fees_pct")) or found[0], "symbol_pnl")
     stats = report.part("trigger_stats")
     for name in _trigger_ids(state, symbol, stats, lambda raw: -_figure(raw, "blocked")):
-        report.add(name, _nonzero(stats[name]), "trigger_stats", name)
+        if _figure(stats[name], "blocked"):
+            report.add(
+                name,
+                _pick(stats[name], ("executed", "blocked_by_reason")) or stats[name],
+                "trigger_stats",
+                name,
+            )
     if account:
-        for key, names in _PICKS.items():
-            report.add(key, _pick(report.fields.get(key), names), key)
         report.take("skipped_due_to_limits")
     return report.digest()
 
@@ -92,7 +100,8 @@ def memory_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     if account:
         categories = memory.part("category_performance")
         for name in sorted(categories, key=str)[:_MOST_RANKED]:
-            if _figure(categories[name], "executed"):
+            # The host books stops and targets under "other", with no result.
+            if _figure(categories[name], "executed") and _figure(categories[name], "net_pct"):
                 value = _pick(categories[name], ("executed", "win_rate", "net_pct"))
                 memory.add(str(name), value, "category_performance", name)
         _evaluations(memory, state.decision_time)
@@ -113,7 +122,7 @@ def _evaluations(memory: _Notes, now: datetime | None) -> None:
 
 
 def _trigger_ids(
-    state: State, symbol: str | None, stats: Mapping[Any, Any], rank: Any
+    state: State, symbol: str | None, stats: Mapping[Any, Any], rank: Callable[[object], float]
 ) -> list[str]:
     names = [name for name in stats if isinstance(name, str)]
     if symbol is not None:
@@ -134,11 +143,6 @@ def _is_future(date: object, now: datetime | None) -> bool:
 def _pick(raw: object, names: tuple[str, ...]) -> dict[str, Any]:
     fields = fields_of(raw) or {}
     return {name: fields[name] for name in names if fields.get(name) is not None}
-
-
-def _nonzero(raw: object) -> object:
-    fields = fields_of(raw)
-    return raw if fields is None else {name: v for name, v in fields.items() if v != {}}
 
 
 def _figure(raw: object, name: str) -> float:

@@ -42,7 +42,8 @@ def _available(brief: Brief) -> list[str]:
 
 
 def _needed(brief: Brief) -> set[str]:
-    _, names = rule_needs([trigger for one in brief.decided for trigger in one.triggers])
+    triggers = [trigger for one in brief.decided for trigger in one.triggers]
+    names = set(rule_needs(triggers).timeframes)
     if (pick := brief.briefing.screening) and pick.expected_hold_timeframe:
         names.add(pick.expected_hold_timeframe)
     return _matching(list(names), _available(brief))

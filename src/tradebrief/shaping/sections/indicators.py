@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 
-from tradebrief.prompts.numbers import Rounding
+from tradebrief.prompts.numbers import Rounding, format_number
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.times import format_time
@@ -27,7 +27,8 @@ def show(value: float | bool | str | None, rounding: Rounding) -> str:
 
 def indicator_header(snapshots: Sequence[Snapshot]) -> str:
     names = ",".join([cell(snapshot.timeframe) for snapshot in snapshots])
-    return f"field,{names}\nas_of,{_fold([format_time(s.as_of) for s in snapshots])}"
+    times = [format_time(snapshot.as_of) for snapshot in snapshots]
+    return f"field,{names}\nas_of,{times[0] if len(set(times)) == 1 else ','.join(times)}"
 
 
 def indicator_rows(
@@ -45,26 +46,29 @@ def indicator_rows(
     fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
     fields += sorted(populated - _HOST_FIELDS)
     columns = [list(map(table.get, fields)) for table in tables]
-    rows: dict[object, tuple[list[str], tuple[float | bool | str | None, ...]]] = {}
+    texts = zip(*[_column(column, rounding) for column in columns], strict=True)
+    width = len(tables)
+    rows: dict[object, tuple[list[str], tuple[str, ...]]] = {}
     off = []
-    for name, values in zip(fields, zip(*columns, strict=True), strict=True):
-        if name in _FLAGS and values.count(0) == len(values):
+    for name, values, cells in zip(fields, zip(*columns, strict=True), texts, strict=True):
+        if name in _FLAGS and cells.count("0") == width:
             off.append(name)
         elif (key := values if name in LEVEL_FIELDS and name in populated else name) in rows:
             rows[key][0].append(name)
         else:
-            rows[key] = [name], values
+            rows[key] = [name], cells
 
     items = []
-    for names, values in rows.values():
-        own = names[0] not in _HOST_FIELDS
+    for names, cells in rows.values():
+        own, shared = names[0] not in _HOST_FIELDS, cells.count(cells[0]) == width
         label = cell(names[0]) if own else "=".join(names)
-        cells = [rounding(v) if type(v) is float else show(v, rounding) for v in values]
-        text = _fold(cells)
-        # Flags and folded rows say the most for their tokens.
-        cheap = len(names) > 1 or names[0] in _FLAGS or (len(cells) > 1 and text is cells[0])
-        rank = priority + cheap - own if needed.isdisjoint(names) else priority + 5
-        items.append(Item(f"{label},{text}", priority=rank, count=len(names), id=label))
+        if needed.isdisjoint(names):
+            # Flags and folded rows say the most for their tokens.
+            rank = priority - own + (len(names) > 1 or (shared and width > 1) or label in _FLAGS)
+        else:
+            rank = priority + 5
+        text = f"{label},{cells[0] if shared else ','.join(cells)}"
+        items.append(Item(text, priority=rank, count=len(names), id=label))
     if off:
         items.append(
             Item(f"off (0): {' '.join(off)}", priority=priority + 5, count=len(off), id="off")
@@ -86,5 +90,11 @@ def titled_rows(
     return [text if rank else f"## {title}\n{text}" for rank, text in enumerate(texts)]
 
 
-def _fold(cells: list[str]) -> str:
-    return cells[0] if cells.count(cells[0]) == len(cells) else ",".join(cells)
+def _column(values: list[float | bool | str | None], rounding: Rounding) -> list[str]:
+    settled = rounding.settled
+    return [
+        settled.get(value) or format_number(value)
+        if type(value) is float
+        else show(value, rounding)
+        for value in values
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from os.path import commonprefix
 
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS
@@ -59,13 +60,8 @@ def other_context(notes: Sequence[Note], *, priority: int) -> Section:
 
 def common_pointer(pointers: Iterable[str]) -> str:
     """The deepest pointer that holds all of these."""
-    steps = zip(*(pointer.split("/") for pointer in pointers), strict=False)
-    shared = []
-    for step in steps:
-        if len(set(step)) > 1:
-            break
-        shared.append(step[0])
-    return "/".join(shared) or "/"
+    start = commonprefix([f"{pointer}/" for pointer in pointers])  # noqa: RUF071
+    return start.rpartition("/")[0] or "/"
 
 
 def extras(record: Record) -> str:

@@ -8,7 +8,7 @@ from tradebrief.prompts.text import cell
 from tradebrief.shaping.market import Instrument, Snapshot
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import structure as lines
-from tradebrief.shaping.sections.indicators import KEY_FIELDS, indicator_header, indicator_rows
+from tradebrief.shaping.sections.indicators import indicator_header, indicator_rows
 from tradebrief.shaping.sections.notes import as_notes, common_pointer, note_line
 from tradebrief.shaping.sections.triggers import (
     trigger_body,
@@ -62,7 +62,7 @@ def _table(
     withheld: Sequence[Omission],
 ) -> Section:
     focus = brief.decided[0]
-    needed = rule_needs(focus.triggers)[0].union(KEY_FIELDS[:1])
+    needed = rule_needs(focus.triggers).fields | {"close"}
     rounding = brief.rounding(focus)
     return Section(
         name,

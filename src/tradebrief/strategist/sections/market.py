@@ -75,7 +75,7 @@ def key_indicators(brief: Brief) -> Section | None:
     if brief.mode != "multi_symbol_compact":
         return None
     every = [trigger for instrument in brief.others for trigger in instrument.triggers]
-    fields, _ = rule_needs(every)
+    fields = rule_needs(every).fields
     uses = Counter(trigger.timeframe for trigger in every)
     rows = [(one, shot) for one in brief.others for shot in brief.snapshots(one)]
     populated = set[str]().union(*(shot.values for _, shot in rows))
