@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from states import a_judge_state, a_state, lines_of, marked, put, user_text
 
-from tradebrief import InputError, judge
+from tradebrief import InputError, judge, monitor
 from tradebrief.prompts.expand import resolve
 from tradebrief.prompts.markers import MARKER
 from tradebrief.testing import assert_guarantee, assert_sound, budgets, judge_states, reordered
@@ -115,6 +115,7 @@ def test_a_contract_survives_json_and_builds_the_same_prompt(symbol):
         (f"{FILLS}/2/symbol", ...),
         ("/summary/positions_end/BTC-USD", []),
         ("/summary/active_triggers", {}),
+        ("/summary/active_triggers/0/confidence", ["A"]),
     ],
 )
 def test_bad_input_names_the_field(pointer, value):
@@ -126,3 +127,55 @@ def test_bad_input_names_the_field(pointer, value):
 def test_the_wrong_kind_of_state_is_named():
     with pytest.raises(InputError, match="for a strategist or a monitor"):
         judge.build(a_state())
+
+
+def test_another_roles_contract_is_named():
+    with pytest.raises(InputError, match="PortfolioMonitorPromptInput is not a judge's"):
+        judge.build(monitor.read(a_state()))
+    with pytest.raises(InputError, match="AccountJudgePromptInput is not a monitor's"):
+        monitor.build(judge.read(a_judge_state()))
+
+
+def test_what_is_not_given_is_neither_flat_nor_zero():
+    state, usage = a_judge_state(), "/summary/risk_state/risk_budget_usage_by_symbol"
+    assert lines_of(judge.build(put(state, usage, {})), "markets")[-1].endswith(",0")
+    assert lines_of(judge.build(put(state, usage, ...)), "markets")[-1].endswith(",null")
+    assert "every symbol is flat" in user_text(
+        judge.build(put(state, "/summary/positions_end", {}))
+    )
+    put(state, "/summary/positions_end", ...)
+    assert lines_of(judge.build(state), "positions") == ["## Positions", "not given"]
+    text = user_text(judge.build(state, symbol="BTC-USD"))
+    assert "Its position is not given" in text
+    assert "flat, yet" not in text
+
+
+def test_fields_and_ratings_that_no_row_shows_are_counted():
+    state = a_judge_state(3)
+    ratings = state["summary"]["position_quality"]
+    ratings.append(ratings[0])
+    text = user_text(judge.build(state, budget=50_000))
+    assert f"[omitted {3 + len(resolve(state, FILLS))} markets and fills in full: /summary]" in text
+    assert "[omitted 1 earlier ratings: /summary/position_quality]" in text
+
+
+def test_a_peers_attempts_stay_out_when_its_id_extends_the_symbols():
+    state = a_judge_state()
+    triggers = {trigger["symbol"]: trigger for trigger in state["summary"]["active_triggers"]}
+    triggers["ETH-USD"]["id"], triggers["BTC-USD"]["id"] = "trend", "trend_btc"
+    ids = ("trend", "trend_exit", "trend_btc", "trend_btc_exit")
+    put(state, "/summary/trigger_attempts", {name: {"attempted": 1} for name in ids})
+    assert [row.id for row in judge.read(state, symbol="ETH-USD").attempts] == list(ids[:2])
+
+
+def test_top_reasons_come_most_frequent_first():
+    attempts = {"t": {"blocked": 12, "blocked_by_reason": {"cap": 1, "risk": 9, "cooldown": 2}}}
+    prompt = judge.build(put(a_judge_state(), "/summary/trigger_attempts", attempts))
+    assert "top reasons (risk=9 cooldown=2 cap=1)" in user_text(prompt)
+
+
+def test_more_trades_than_the_days_cap_is_a_conflict():
+    state = a_judge_state()
+    state["summary"]["risk_state"].update(max_trades_per_day=0, trades_executed_today=8)
+    conflict = "conflict: trades_executed_today is 8, over max_trades_per_day of 0"
+    assert conflict in lines_of(judge.build(state), "day")

@@ -1,12 +1,14 @@
 import re
+from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from pydantic import ValidationError
-from states import a_state, lines_of, put, user_text
+from states import a_state, lines_of, marked, put, user_text
 
-from tradebrief import monitor
+from tradebrief import InputError, monitor
 from tradebrief.prompts.expand import resolve
 from tradebrief.testing import assert_guarantee, assert_sound, budgets, reordered, states
 
@@ -90,3 +92,74 @@ def test_hundreds_of_positions_fit():
     assert_sound(prompt)
     assert prompt.section("aggregates").omitted == 0
     assert "together: " in lines_of(prompt, "positions")[-1]
+
+
+def test_a_limit_says_when_unpriced_positions_leave_its_use_open(state):
+    state["cohorts"] = {"majors": ["BTC-USD"]}
+    text = user_text(monitor.build(put(state, "/portfolio/positions/XYZ", 5)))
+    assert "max_portfolio_exposure_pct: at least 40 of 70 (57.1%), 1 unpriced" in text
+    text = user_text(monitor.build(put(state, "/portfolio/equity", 0)))
+    assert "max_portfolio_exposure_pct: unknown of 70, 4 unpriced" in text
+    assert "majors,1,1,null,null,null (unpriced=1)" in text
+    assert "gross_pct=" not in text
+
+
+@pytest.mark.parametrize("day", ["2024-03-05", "2024/3/5", date(2024, 3, 5)])
+def test_a_days_report_is_known_from_the_next_midnight(state, day):
+    put(state, "/global_context/latest_daily_report/date", day)
+    text = user_text(monitor.build(state, at="2024-03-05T23:59Z"))
+    assert "previous_day" not in text
+    assert "[omitted 1 reports from after the decision time" in text
+    assert "max_daily_loss_pct previous_day" in user_text(monitor.build(state, at="2024-03-06"))
+
+
+def test_an_old_report_is_dated_and_measures_no_limit(state):
+    text = user_text(monitor.build(state, at="2024-04-05"))
+    assert "report of 2024-03-04: age_days=32 return_pct=" in text
+    assert "previous_day" not in text
+
+
+@pytest.mark.parametrize(
+    ("allocation", "figures"),
+    [
+        ({"requested_size": 5, "approved_size": 5}, "clipped=0"),
+        ({"requested_pct": 5, "approved_pct": 2}, "clipped=1"),
+        ({"requested_pct": 5, "approved_size": 2}, "without_sizes=1"),
+    ],
+)
+def test_only_sizes_in_one_unit_count_as_clipped_or_not(state, allocation, figures):
+    state["allocations"] = {"BTC-USD": allocation}
+    assert f"allocations: requests=1 {figures} from" in user_text(monitor.build(state))
+
+
+@pytest.mark.parametrize("index", [pd.date_range("2024-02-01", periods=50), range(50)])
+def test_a_series_is_matched_by_time_where_its_index_holds_times(state, index):
+    series = pd.Series(np.random.default_rng(0).normal(size=50), index)
+    given = {"BTC-USD": series, "ETH-USD": series.iloc[:-5]}
+    plain = list if isinstance(index, range) else dict
+    expected = monitor.build({**state, "returns": {s: plain(r) for s, r in given.items()}})
+    assert monitor.build({**state, "returns": given}) == expected
+
+
+def test_an_escalated_symbols_old_bar_is_called_stale(state):
+    assert "stale" not in user_text(monitor.build(state, escalate=["ETH-USD"]))
+    put(state, "/assets/1/indicators/0/as_of", "2024-03-01T12:00Z")
+    prompt = monitor.build(state, escalate=["ETH-USD"])
+    assert "1h bar is 4d old: stale" in lines_of(prompt, "escalated")
+
+
+def test_cohort_members_and_caps_that_match_nothing_are_reported(state):
+    state["cohorts"] = {"majors": ["BTC", "ETH"]}
+    state["envelope"] = {"cohort_caps": {"mayors": 25}, "max_cohort_exposure_pct": "5"}
+    text = user_text(monitor.build(state))
+    assert "majors,2,0,null,null,5 (unmatched=2)" in text
+    assert "caps that name no cohort: mayors=25" in text
+
+
+def test_odd_values_are_counted_or_refused_by_name(state):
+    before = marked(monitor.build(state), "/")
+    assert marked(monitor.build({**state, "weights": np.ones(2)}), "/") == before + 1
+    with pytest.raises(InputError, match=r"^escalate: should be text"):
+        monitor.build(state, escalate=[5])
+    with pytest.raises(InputError, match=r"^/envelope/max_cohort_exposure_pct: "):
+        monitor.build({**state, "envelope": {"max_cohort_exposure_pct": 10**400}})

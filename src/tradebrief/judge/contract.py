@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Allocation, Envelope, Fill, Position
 from tradebrief.shaping.advice import Note
@@ -67,6 +68,8 @@ class Review(Model):
     decision_time: Time | None = None
     envelope: Envelope = Field(default_factory=Envelope)
     portfolio_mode: str = "normal"
+    positions_given: bool = True
+    """False where the state does not say what is held, so that no position does not mean flat."""
     fills: tuple[Fill, ...] = ()
     """Oldest first."""
     attempts: tuple[Attempts, ...] = ()
@@ -114,3 +117,10 @@ class AccountJudgePromptInput(Review):
 
 
 Contract = InstrumentJudgePromptInput | AccountJudgePromptInput
+
+
+def refuse_contract(state: object, role: str) -> None:
+    """A contract is not a state, and would otherwise be told that it lacks the host's keys."""
+    if isinstance(state, Model):
+        problem = f"this {type(state).__name__} is not a {role}'s state"
+        raise InputError("state", f"{problem}; pass it to the build() of the role that read it")

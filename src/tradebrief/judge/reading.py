@@ -15,6 +15,7 @@ from tradebrief.judge.contract import (
     Quality,
     Reading,
     SymbolReview,
+    refuse_contract,
 )
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
@@ -58,8 +59,11 @@ _CONTEXT_KEYS = {"risk_params", "active_risk_limits", "pairs"}
 
 def read(state: object, *, symbol: str | None = None, at: datetime | str | None = None) -> Contract:
     """The typed contract that `build` would read from `state`, to store, send or change."""
+    refuse_contract(state, "judge")
     raw = _JudgeState(state, at)
-    return raw.account() if symbol is None else raw.instrument(raw.symbols.require(symbol))
+    if symbol is None:
+        return raw.account()
+    return raw.instrument(raw.symbols.require(text(symbol, "symbol")))
 
 
 class _JudgeState:
@@ -85,7 +89,7 @@ class _JudgeState:
             for key in _LISTED
         }
         self.now = self._newest() if at is None else read_time(at, "at")
-        self.future: Counter[tuple[str, str]] = Counter()
+        self.dropped: Counter[tuple[str, str]] = Counter()
 
     def _names(self) -> list[str]:
         """Every symbol that any part names, in the spelling of the first part to name it."""
@@ -126,9 +130,11 @@ class _JudgeState:
             return 1, -last_fill.get(review.symbol, -1), review.symbol
 
         reviews = sorted(map(self._review, self.names), key=rank)
-        place = "/summary/trade_metrics" if self.summary.get("trade_metrics") else "/trade_metrics"
-        inner, outer = self.summary.get("trade_metrics"), self.root.get("trade_metrics")
-        metrics = unknown(mapping(inner or outer, place), (), place)
+        place = "/summary/trade_metrics"
+        if not (fields := mapping(self.summary.get("trade_metrics"), place)):
+            place = "/trade_metrics"
+            fields = mapping(self.root.get("trade_metrics"), place)
+        metrics = unknown(fields, (), place)
         return AccountJudgePromptInput(
             **self._shared([review.symbol for review in reviews], fills, self._attempts, []),
             day=self.day,
@@ -140,11 +146,7 @@ class _JudgeState:
 
     def instrument(self, symbol: str) -> InstrumentJudgePromptInput:
         review, fills = self._review(symbol), self._fills([symbol])
-        rows = self.listed["active_triggers"].get(symbol, ())
-        ids = {str(fields.get("id")) for fields, _ in rows}
-        # The host books an exit under its trigger's id plus a suffix. Ids such as a shared stop's
-        # belong to no symbol.
-        attempts = [a for a in self._attempts if a.id in ids or a.id.rpartition("_")[0] in ids]
+        attempts = self._own_attempts(symbol)
         other = self._other()
         withheld = [
             Omission(self._rows("fills_since_last_judge", but=symbol), "peer fills", FILLS),
@@ -159,6 +161,26 @@ class _JudgeState:
             allocation=allocation_of(self.root, symbol, self.symbols),
         )
 
+    def _own_attempts(self, symbol: str) -> list[Attempts]:
+        """The host books an exit under its trigger's id plus a suffix.
+
+        An id that a peer's trigger or fill has too, such as a shared stop's, is no one symbol's.
+        """
+        peers = {
+            str(fields.get(field))
+            for key, field in (("active_triggers", "id"), ("fills_since_last_judge", "trigger_id"))
+            for name, rows in self.listed[key].items()
+            if name != symbol
+            for fields, _ in rows
+        }
+        rows = self.listed["active_triggers"].get(symbol, [])
+        own = {str(fields.get("id")) for fields, _ in rows} - peers
+        return [
+            row
+            for row in self._attempts
+            if row.id in own or (row.id not in peers and row.id.rpartition("_")[0] in own)
+        ]
+
     def _rows(self, key: str, *, but: str) -> int:
         return sum(len(rows) for name, rows in self.listed[key].items() if name != but)
 
@@ -171,19 +193,20 @@ class _JudgeState:
             "/strategy_context/risk_params": self.context.get("risk_params"),
         }
         triggers = [
-            Trigger.read(fields, pointer, symbol=name, confidence=None, **_grade(fields))
+            _trigger(fields, pointer, name)
             for name in names
             for fields, pointer in self.listed["active_triggers"].get(name, ())
         ]
-        future = [Omission(count, *what) for what, count in sorted(self.future.items())]
+        dropped = [Omission(count, *what) for what, count in sorted(self.dropped.items())]
         return {
             "decision_time": self.now,
             "envelope": Envelope.read(sources),
             "portfolio_mode": optional(text, self.root, "portfolio_mode", "") or "normal",
+            "positions_given": self.summary.get("positions_end") is not None,
             "fills": fills,
             "attempts": attempts,
             "triggers": triggers,
-            "withheld": [omission for omission in (*future, *more) if omission.count],
+            "withheld": [omission for omission in (*dropped, *more) if omission.count],
         }
 
     def _fills(self, names: list[str]) -> list[Fill]:
@@ -194,7 +217,7 @@ class _JudgeState:
             for fields, pointer in self.listed["fills_since_last_judge"].get(name, ())
         ]
         known = [fill for fill in every if not is_later(fill.timestamp, self.now)]
-        self.future[later(0, "fills", "").kind, FILLS] += len(every) - len(known)
+        self.dropped[later(0, "fills", "").kind, FILLS] += len(every) - len(known)
         known.sort(key=lambda fill: int(fill.pointer.rpartition("/")[2]))
         return sorted(known, key=lambda fill: (fill.timestamp is not None, fill.timestamp or 0))
 
@@ -214,7 +237,7 @@ class _JudgeState:
         if entry := found["market_structure"]:
             parts["structure"], future = read_structure(*entry, symbol, self.now, tests=False)
             for omission in future:
-                self.future[omission.kind, "/summary/market_structure"] += omission.count
+                self.dropped[omission.kind, "/summary/market_structure"] += omission.count
         if entry := found["factor_exposures"]:
             parts["factors"] = Factors.read(*entry, symbol=symbol)
         if (entry := found["positions_end"]) and (quantity := number(*entry)):
@@ -224,11 +247,14 @@ class _JudgeState:
         if rows := self.listed["position_quality"].get(symbol):
             # The host's exposure is not a share of equity, so ours takes its place.
             parts["quality"] = Quality.read(*rows[-1], symbol=None, symbol_exposure_pct=None)
+            self.dropped["earlier ratings", "/summary/position_quality"] += len(rows) - 1
         for name, key in zip(
             ("risk_budget_used_pct", "risk_budget_blocks"), _BY_SYMBOL, strict=True
         ):
             if entry := found[key]:
                 parts[name] = number(*entry)
+        if parts and self.risk.get("risk_budget_usage_by_symbol") is not None:
+            parts.setdefault("risk_budget_used_pct", 0)  # The host lists only those that used some.
         return SymbolReview(symbol=symbol, **parts)
 
     def _other(self) -> list[Note]:
@@ -245,6 +271,14 @@ class _JudgeState:
         ]
 
 
-def _grade(fields: Mapping[str, Any]) -> dict[str, object]:
+def _trigger(fields: Mapping[str, Any], pointer: str, symbol: str) -> Trigger:
     """The judge's input calls a trigger's grade `confidence`."""
-    return {"confidence_grade": fields.get("confidence_grade") or fields.get("confidence")}
+    key = "confidence" if fields.get("confidence_grade") is None else "confidence_grade"
+    try:
+        return Trigger.read(
+            fields, pointer, symbol=symbol, confidence=None, confidence_grade=fields.get(key)
+        )
+    except InputError as error:
+        if error.path != f"{pointer}/confidence_grade":
+            raise
+        raise InputError(f"{pointer}/{key}", error.problem) from None

@@ -11,7 +11,7 @@ from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.numbers import DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.values import fields_of, pairs, summarize
+from tradebrief.prompts.values import fields_of, pairs, scalar, summarize
 from tradebrief.shaping.account import Fill
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.notes import as_notes, extras, note_line
@@ -53,6 +53,9 @@ def _conflicts(review: AccountJudgePromptInput) -> Iterator[str]:
         derived = (today.equity / today.anchor_equity - 1) * 100
         if abs(derived - today.return_pct) > 0.05:
             yield f"the equities give {pairs({'return_pct': derived})}"
+    done, most = map(review.risk_state.get, ("trades_executed_today", "max_trades_per_day"))
+    if isinstance(done, int | float) and isinstance(most, int | float) and done > most:
+        yield f"trades_executed_today is {scalar(done)}, over max_trades_per_day of {scalar(most)}"
 
 
 def risk_state(review: Contract) -> Section | None:
@@ -157,8 +160,9 @@ def attempts(review: Contract) -> Section:
     totals = {
         n: sum(getattr(r, n) for r in review.attempts) for n in ("attempted", "executed", "blocked")
     }
-    top = dict(sorted(reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:5])
-    why = f" top reasons {summarize(top, ATTEMPTS)}" if top else ""
+    ranked = sorted(reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:5]
+    top = " ".join(f"{cell(name, 100, ATTEMPTS)}={scalar(count)}" for name, count in ranked)
+    why = f" top reasons ({top})" if top else ""
     return Section(
         "trigger_attempts",
         [
@@ -213,6 +217,9 @@ def triggers(review: Contract) -> Section:
 
 def elsewhere(review: Contract) -> Section:
     """Markers for what the state holds beyond this prompt's reach."""
-    structures = sum(one.structure is not None for one in review.symbols)
-    detail = Omission(structures, "structures in full", "/summary/market_structure")
+    # Rows hold a few fields of these. One marker for all: one for each part would cost a trigger.
+    markets = sum(
+        any((one.structure, one.reading, one.factors, one.quality)) for one in review.symbols
+    )
+    detail = Omission(markets + len(review.fills), "markets and fills in full", "/summary")
     return Section("elsewhere", (), withheld=(*review.withheld, detail))

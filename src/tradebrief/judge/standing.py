@@ -26,7 +26,8 @@ def decision(review: Contract) -> Section:
     if isinstance(review, InstrumentJudgePromptInput):
         one = review.instrument
         side = side_of(one.position.quantity) if one.position else "flat"
-        lines.append(f"Judge {cell(one.symbol)} only. It is {side}.")
+        standing = f"It is {side}" if review.positions_given else "Its position is not given"
+        lines.append(f"Judge {cell(one.symbol)} only. {standing}.")
         if review.allocation:
             lines.append(portfolio.allocation_line(review.allocation))
     else:
@@ -42,6 +43,8 @@ def positions(review: Contract) -> Section | None:
     held = [one for one in review.symbols if one.position]
     if not held and isinstance(review, InstrumentJudgePromptInput):
         return None
+    if not held and not review.positions_given:
+        return Section("positions", ["not given"], title="Positions", required=True, dedupe=False)
     rows = {one.symbol: one for one in held}
     return portfolio.positions_section(
         [one.position for one in held if one.position],
@@ -111,13 +114,13 @@ def _market_line(one: SymbolReview, review: Contract) -> str:
         structure.nearest_resistance if structure else None,
     )
     labels = (reading.rsi_14, reading.trend_state, reading.vol_state) if reading else (None,) * 3
-    rest = (*labels, one.factors and one.factors.beta_market, one.risk_budget_used_pct or 0)
+    rest = (*labels, one.factors and one.factors.beta_market, one.risk_budget_used_pct)
     line = ",".join((cell(one.symbol), *(show(p, rounding) for p in prices), *map(scalar, rest)))
     if one.risk_budget_blocks:
         line += f" {pairs({'risk_budget_blocks': one.risk_budget_blocks})}"
     if structure and (age := structure_age(structure, review.decision_time, None)):
         line += f" (levels {age})"
-    if one.quality and not one.position:
+    if one.quality and not one.position and review.positions_given:
         line += " (conflict: flat, yet the host rates a position)"
     return line + (notes.extras(reading) if reading else "")
 

@@ -1,27 +1,24 @@
 """From a strategist state to the portfolio's aggregates."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 
-from tradebrief.judge.monitor.contract import (
-    Aggregate,
-    Cohort,
-    Correlation,
-    LimitUse,
-    PortfolioMonitorPromptInput,
-)
+from tradebrief.judge.contract import refuse_contract
+from tradebrief.judge.monitor import limits
+from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioMonitorPromptInput
 from tradebrief.judge.monitor.correlation import correlations
+from tradebrief.judge.monitor.limits import POSITIONS, REPORT
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.account import Allocation
 from tradebrief.shaping.market import is_later, later
-from tradebrief.shaping.reading import mapping, number, optional
+from tradebrief.shaping.reading import mapping, number, optional, text
 from tradebrief.shaping.state import CONTEXT, State
 
-_POSITIONS = "/portfolio/positions"
-_REPORT = f"{CONTEXT}/latest_daily_report"
+_BARE_DATE = re.compile(r"\s*\d{4}[/.-]?\d{1,2}[/.-]?\d{1,2}\s*")
 _READ = {
     *("portfolio", "assets", "risk_params", "envelope", "portfolio_mode", "allocations"),
     *("cohorts", "returns", "global_context"),
@@ -33,26 +30,29 @@ def read(
     state: object, *, at: datetime | str | None = None, escalate: Sequence[str] = ()
 ) -> PortfolioMonitorPromptInput:
     """The typed contract that `build` would read from a strategist state."""
+    refuse_contract(state, "monitor")
     raw = State(state, at)
     names = [escalate] if isinstance(escalate, str) else escalate
-    escalated = dict.fromkeys(raw.symbols.require(name, "escalate") for name in names)
+    escalated = dict.fromkeys(raw.symbols.require(text(n, "escalate"), "escalate") for n in names)
     shares = {s: p.exposure_pct for s, p in raw.held.items() if p.exposure_pct is not None}
     pairs, withheld = correlations(raw)
-    report = _report(raw, withheld)
-    cohorts = _cohorts(raw, shares)
+    report, older = _report(raw, withheld)
+    cohorts = limits.cohorts(raw, shares)
     aggregates = (
         _exposure(raw, shares),
         _drawdown(raw, report),
-        _concentration(shares),
+        *older,
+        _concentration(raw, shares),
         _beta(raw, shares),
         _correlation(pairs),
         *_breadth(raw),
         _allocations(raw),
+        _stray_caps(raw),
     )
     withheld += [
         Omission(len(raw.assets) - len(escalated), "assets in full", "/assets"),
         Omission(len(raw.context), "context fields", CONTEXT),
-        Omission(sum(bool(raw.root[key]) for key in raw.root.keys() - _READ), "other fields", "/"),
+        Omission(sum(_holds(raw.root[k]) for k in raw.root.keys() - _READ), "other fields", "/"),
     ]
     return PortfolioMonitorPromptInput(
         decision_time=raw.decision_time,
@@ -62,7 +62,7 @@ def read(
         cash=raw.account.cash,
         positions=raw.account.positions,
         aggregates=tuple(aggregate for aggregate in aggregates if aggregate.figures),
-        limit_use=tuple(_limit_use(raw, shares, cohorts, report)),
+        limit_use=tuple(limits.limit_use(raw, shares, cohorts, report)),
         cohorts=tuple(cohorts),
         correlations=tuple(pairs),
         escalated=tuple(map(raw.instrument, escalated)),
@@ -75,31 +75,49 @@ def _aggregate(name: str, figures: Mapping[str, float | None], *evidence: str) -
     return Aggregate(name=name, figures=known, evidence=evidence)
 
 
-def _report(state: State, withheld: list[Omission]) -> dict[str, float | None]:
-    """The two figures of the previous day that bear on the limits."""
-    report = mapping(state.context.get("latest_daily_report"), _REPORT)
-    if is_later(optional(read_time, report, "date", _REPORT), state.decision_time):
-        withheld.append(later(1, "reports", _REPORT))
-        return {}
+def _holds(value: object) -> bool:
+    """Whether there is anything in a value. An array has no truth to ask for."""
+    return bool(value) if isinstance(value, str | list | tuple | dict) else value is not None
+
+
+def _report(
+    state: State, withheld: list[Omission]
+) -> tuple[dict[str, float | None], list[Aggregate]]:
+    """The previous day's figures that bear on the limits, or an older report under its date."""
+    report = mapping(state.context.get("latest_daily_report"), REPORT)
+    dated, now = optional(read_time, report, "date", REPORT), state.decision_time
+    days = (now.date() - dated.date()).days if dated and now else 1
+    given = report.get("date")
+    # A report on a whole day is known only once that day is over.
+    whole_day = type(given) is date or (isinstance(given, str) and _BARE_DATE.fullmatch(given))
+    if is_later(dated, now) or (whole_day and days < 1):
+        withheld.append(later(1, "reports", REPORT))
+        return {}, []
     budget = fields_of(report.get("risk_budget")) or {}
-    return {
-        "return_pct": optional(number, report, "return_pct", _REPORT),
-        "used_pct": optional(number, budget, "used_pct", f"{_REPORT}/risk_budget"),
+    figures = {
+        "return_pct": optional(number, report, "return_pct", REPORT),
+        "risk_budget_used_pct": optional(number, budget, "used_pct", f"{REPORT}/risk_budget"),
     }
+    if dated and days > 1:
+        return {}, [_aggregate(f"report of {dated.date()}", {"age_days": days, **figures}, REPORT)]
+    return figures, []
 
 
 def _exposure(state: State, shares: Mapping[str, float]) -> Aggregate:
     positions = state.account.positions
-    figures = {
+    totals = {
         "gross_pct": sum(map(abs, shares.values())),
         "net_pct": sum(shares.values()),
         "long_pct": sum(share for share in shares.values() if share > 0),
         "short_pct": sum(share for share in shares.values() if share < 0),
+    }
+    figures = {
+        **(totals if shares or not positions else {}),
         "longs": sum(position.quantity > 0 for position in positions),
         "shorts": sum(position.quantity < 0 for position in positions),
         "unpriced_positions": len(positions) - len(shares) or None,
     }
-    return _aggregate("exposure", figures, _POSITIONS)
+    return _aggregate("exposure", figures, POSITIONS)
 
 
 def _drawdown(state: State, report: Mapping[str, float | None]) -> Aggregate:
@@ -113,11 +131,11 @@ def _drawdown(state: State, report: Mapping[str, float | None]) -> Aggregate:
         **account.model_dump(include={"win_rate_30d", "profit_factor_30d"}),
     }
     return _aggregate(
-        "drawdown", figures, "/portfolio", *([_REPORT] if report.get("return_pct") else [])
+        "drawdown", figures, "/portfolio", *([REPORT] if report.get("return_pct") else [])
     )
 
 
-def _concentration(shares: Mapping[str, float]) -> Aggregate:
+def _concentration(state: State, shares: Mapping[str, float]) -> Aggregate:
     sizes = sorted(map(abs, shares.values()), reverse=True)
     gross = sum(sizes)
     squares = sum((size / gross) ** 2 for size in sizes) if gross else 0
@@ -128,8 +146,9 @@ def _concentration(shares: Mapping[str, float]) -> Aggregate:
         "top3_share_of_gross_pct": sum(sizes[:3]) / gross * 100,
         "hhi": squares,
         "effective_positions": 1 / squares,
+        "unpriced_positions": len(state.held) - len(shares) or None,
     }
-    return _aggregate("concentration", figures, _POSITIONS)
+    return _aggregate("concentration", figures, POSITIONS)
 
 
 def _beta(state: State, shares: Mapping[str, float]) -> Aggregate:
@@ -179,62 +198,29 @@ def _breadth(state: State) -> Iterator[Aggregate]:
 def _allocations(state: State) -> Aggregate:
     entries = state.by_symbol(state.root, "allocations", "").items()
     every = [Allocation.read(raw, pointer) for _, raw, pointer in entries]
-    sized = [(a.requested, a.approved) for a in every if a.requested and a.approved is not None]
-    figures = {"requests": len(every), "clipped": sum(abs(b) < abs(a) for a, b in sized)}
+    sized = [sizes for sizes in map(_sizes, every) if sizes]
+    figures = {
+        "requests": len(every),
+        "clipped": sum(abs(approved) < abs(asked) for asked, approved in sized) if sized else None,
+        "without_sizes": len(every) - len(sized) or None,
+    }
     return _aggregate("allocations", figures if every else {}, "/allocations")
 
 
-def _cohorts(state: State, shares: Mapping[str, float]) -> list[Cohort]:
-    """The most exposed first."""
-    caps = fields_of(state.envelope.get("cohort_caps")) or {}
-    cohorts = []
-    for name, symbols in state.cohorts.items():
-        own = [shares[symbol] for symbol in symbols if symbol in shares]
-        cap = caps.get(name, state.envelope.number("max_cohort_exposure_pct"))
-        cohorts.append(
-            Cohort(
-                name=name,
-                symbols=len(symbols),
-                held=sum(symbol in state.held for symbol in symbols),
-                gross_pct=sum(map(abs, own)),
-                net_pct=sum(own),
-                cap_pct=None if cap is None else number(cap, child("/envelope/cohort_caps", name)),
-            )
-        )
-    return sorted(cohorts, key=lambda cohort: (-cohort.gross_pct, cohort.name))
+def _sizes(allocation: Allocation) -> tuple[float, float] | None:
+    """What was requested and approved, in one unit: plain, or with a suffix such as `_pct`."""
+    given = {**allocation.other, "requested": allocation.requested, "approved": allocation.approved}
+    for name in sorted(given):
+        if name.startswith("requested"):
+            sizes = given[name], given.get(name.replace("requested", "approved", 1))
+            known = [s for s in sizes if isinstance(s, int | float) and not isinstance(s, bool)]
+            if len(known) == 2:
+                return known[0], known[1]
+    return None
 
 
-def _limit_use(
-    state: State,
-    shares: Mapping[str, float],
-    cohorts: Sequence[Cohort],
-    report: Mapping[str, float | None],
-) -> Iterator[LimitUse]:
-    """Each limit that the state lets us measure; for one on each symbol, its worst cases."""
-
-    def use(name: str, used: float | None, evidence: str, subject: str = "") -> Iterator[LimitUse]:
-        if used is not None and (limit := state.envelope.number(name)) is not None:
-            yield LimitUse(name=name, limit=limit, used=used, subject=subject, evidence=(evidence,))
-
-    yield from use("max_portfolio_exposure_pct", sum(map(abs, shares.values())), _POSITIONS)
-    if (change := report.get("return_pct")) is not None:
-        yield from use(
-            "max_daily_loss_pct", max(0, -change), f"{_REPORT}/return_pct", "previous_day"
-        )
-    allowed = state.envelope.number("max_daily_risk_budget_pct")
-    if allowed is not None and (spent := report.get("used_pct")) is not None:
-        name, place = "max_daily_risk_budget_pct", f"{_REPORT}/risk_budget"
-        yield from use(name, allowed * spent / 100, place, "previous_day")
-    most = state.envelope.number("max_symbol_exposure_pct") or 0
-    for rank, (symbol, share) in enumerate(shares.items()):
-        if rank == 0 or abs(share) > most:
-            yield from use("max_symbol_exposure_pct", abs(share), _POSITIONS, symbol)
-    for cohort in cohorts:
-        if cohort.cap_pct is not None and cohort.gross_pct > cohort.cap_pct:
-            yield LimitUse(
-                name="cohort_cap",
-                limit=cohort.cap_pct,
-                used=cohort.gross_pct,
-                subject=cohort.name,
-                evidence=(child("/cohorts", cohort.name),),
-            )
+def _stray_caps(state: State) -> Aggregate:
+    """A cap under a misspelt name would otherwise bind nothing, unnoticed."""
+    stray = sorted(cap for cap in limits.cohort_caps(state).items() if cap[0] not in state.cohorts)
+    figures = {"others": len(stray[_MOST_LABELS:]) or None, **dict(stray[:_MOST_LABELS])}
+    return _aggregate("caps that name no cohort", figures)

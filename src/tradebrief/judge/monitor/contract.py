@@ -21,7 +21,10 @@ class LimitUse(Model):
 
     name: str
     limit: float
-    used: float
+    used: float | None
+    """None where it cannot be measured."""
+    unpriced: int = 0
+    """Positions that `used` leaves out, which makes it a lower bound."""
     subject: str = ""
     """The symbol or cohort, where the limit applies to each."""
     evidence: tuple[Pointer, ...] = ()
@@ -31,9 +34,13 @@ class Cohort(Model):
     name: str
     symbols: int
     held: int
-    gross_pct: float
-    net_pct: float
+    gross_pct: float | None
+    net_pct: float | None
     cap_pct: float | None = None
+    unpriced: int = 0
+    """Held members that the totals leave out."""
+    unmatched: int = 0
+    """Members that name neither an asset nor a position."""
 
 
 class Correlation(Model):

@@ -5,11 +5,14 @@ import statistics
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import combinations
+from numbers import Real
+from typing import Any
 
 from tradebrief.judge.monitor.contract import Correlation
+from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.market import is_later, later
 from tradebrief.shaping.reading import number, sequence
 from tradebrief.shaping.state import State
@@ -17,6 +20,7 @@ from tradebrief.shaping.state import State
 _MOST_SYMBOLS = 20
 _WINDOW = 250
 _FEWEST_OBSERVATIONS = 3
+_LEAST_EPOCH = 10**8  # An index below it counts rows.
 
 Series = Mapping[datetime | int, float]
 
@@ -24,7 +28,8 @@ Series = Mapping[datetime | int, float]
 def correlations(state: State) -> tuple[list[Correlation], list[Omission]]:
     """Pearson's r over the last 250 returns, strongest first, and what was not used.
 
-    A list of returns ends at the decision time; a mapping from time to return is matched by time.
+    A list of returns ends at the decision time; a mapping from time to return, or a pandas Series
+    indexed by time, is matched by time.
     With fewer than two held symbols that have returns, the others are used.
     """
     given = state.by_symbol(state.root, "returns", "")
@@ -43,10 +48,24 @@ def correlations(state: State) -> tuple[list[Correlation], list[Omission]]:
     return found, [unused, later(future, "returns", "/returns")]
 
 
+def _by_time(raw: Any) -> Mapping[Any, Any] | None:
+    if (fields := fields_of(raw)) is not None or not hasattr(raw, "items"):
+        return fields
+    dated = dict(raw.items())
+    first = next(iter(dated), None)
+    if isinstance(first, Real) and float(first) < _LEAST_EPOCH:
+        return None
+    try:
+        read_time(first)
+    except InputError:
+        return None
+    return dated
+
+
 def _series(raw: object, pointer: str, now: datetime | None) -> tuple[Series, int]:
     points: dict[datetime | int, tuple[object, str]] = {}
     future = 0
-    if entries_of(raw) is None and (dated := fields_of(raw)) is not None:
+    if (dated := _by_time(raw)) is not None:
         times = sorted((read_time(key, pointer), str(key), key) for key in dated)
         known = [(at, key) for at, _, key in times if not is_later(at, now)]
         future = len(times) - len(known)

@@ -12,6 +12,8 @@ from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.indicators import titled_rows
@@ -55,15 +57,8 @@ def aggregates(given: Portfolio) -> Section:
 
 def limit_use(given: Portfolio) -> Section:
     def line(use: LimitUse) -> str:
-        # Enough digits that a breach never reads as the limit itself.
-        used = Rounding([use.used, use.limit])(use.used)
-        share = f" ({scalar(use.used / use.limit * 100)}%)" if use.limit > 0 else ""
         subject = f" {cell(use.subject)}" if use.subject else ""
-        breach = " BREACHED" if use.used > use.limit else ""
-        limit = scalar(use.limit, EXACT_DIGITS)
-        return (
-            f"{cell(use.name)}{subject}: {used} of {limit}{share}{breach}{_sources(use.evidence)}"
-        )
+        return f"{cell(use.name)}{subject}: {_extent(use)}{_sources(use.evidence)}"
 
     return Section(
         "limit_use",
@@ -79,9 +74,23 @@ def limit_use(given: Portfolio) -> Section:
     )
 
 
+def _extent(use: LimitUse) -> str:
+    limit = scalar(use.limit, EXACT_DIGITS)
+    unpriced = f", {use.unpriced} unpriced" if use.unpriced else ""
+    if use.used is None:
+        return f"unknown of {limit}{unpriced}"
+    # Enough digits that a breach never reads as the limit itself.
+    used = Rounding([use.used, use.limit])(use.used)
+    share = f" ({scalar(use.used / use.limit * 100)}%)" if use.limit > 0 else ""
+    breach = " BREACHED" if use.used > use.limit else ""
+    return f"{'at least ' if unpriced else ''}{used} of {limit}{share}{breach}{unpriced}"
+
+
 def cohorts(given: Portfolio) -> Section:
     def line(cohort: Cohort) -> str:
-        return ",".join(map(scalar, cohort.model_dump().values()))
+        cells = cohort.model_dump()
+        gaps = pairs({name: cells.pop(name) or None for name in ("unpriced", "unmatched")})
+        return ",".join(map(scalar, cells.values())) + (f" ({gaps})" if gaps else "")
 
     return Section(
         "cohorts",
@@ -119,11 +128,16 @@ def positions(given: Portfolio) -> Section:
 
 
 def escalated(given: Portfolio) -> Section:
-    items = [
-        Item(row)
-        for one in given.escalated
-        for row in titled_rows(f"{cell(one.symbol)}, escalated", one.snapshots, rounding_for(one))
-    ]
+    def rows(one: Instrument) -> list[str]:
+        now = given.decision_time
+        ages = [
+            f"{cell(shot.timeframe)} bar is {note}"
+            for shot in one.snapshots
+            if (note := age_note(one.symbol, shot.timeframe, shot.as_of, now, one.always_open))
+        ]
+        return titled_rows(f"{cell(one.symbol)}, escalated", one.snapshots, rounding_for(one), ages)
+
+    items = [Item(row) for one in given.escalated for row in rows(one)]
     return Section(
         "escalated",
         items,
