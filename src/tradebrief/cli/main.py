@@ -72,6 +72,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         place = f"{error.filename}: " if error.filename else ""
         print(f"tradebrief: {place}{error.strerror or error}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("tradebrief: out of memory; trim the input, or allow more memory", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return status
