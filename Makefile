@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench system-packages
+.PHONY: demo test lint bench check-package system-packages
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/demo.py
@@ -21,6 +21,9 @@ lint: $(VENV)/.dev
 # On your own states: make bench FILES="a.json b.jsonl.gz"
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(FILES)
+
+check-package:
+	@PYTHON=$(PYTHON) sh .ci/check-package
 
 # The tests drive a real browser and a real Redis.
 system-packages:
