@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of
 from tradebrief.prompts.lines import open_bytes
-from tradebrief.prompts.lines import read_lines as read_lines
 
 _INDENTED_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*[\[{][ \r]*\n[ \t]+["{]')
 

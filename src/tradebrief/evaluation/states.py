@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tradebrief.backtest.lines import open_input, read_lines
+from tradebrief.backtest.lines import open_input
 from tradebrief.evaluation.facts import role_of
 from tradebrief.evaluation.layouts import build
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import parse_json, place_of, read_text
+from tradebrief.prompts.lines import read_lines
 
 _MOST_SYMBOLS = 10
 
