@@ -2,6 +2,7 @@ import math
 from dataclasses import make_dataclass
 from datetime import datetime
 
+import numpy as np
 import pytest
 from pydantic import BaseModel, ConfigDict, ValidationError
 from states import a_state, lines_of, marked, put, user_text
@@ -300,3 +301,86 @@ def test_bad_input_names_the_field(pointer, value):
     with pytest.raises(InputError) as error:
         btc(put(a_state(), pointer, value))
     assert error.value.path == pointer
+
+
+def test_one_text_may_give_the_same_rule_under_two_headings():
+    rules = "For longs:\n- Use half size on Fridays\n\nFor shorts:\n- Use half size on Fridays"
+    text = user_text(btc(put(a_state(), f"{CONTEXT}/strategy_guidance", rules)))
+    assert text.count("Use half size on Fridays") == 2
+
+
+def test_an_order_repeated_inside_guidance_or_unknown_context_appears_once():
+    state, order = a_state(), "Ask the slower timeframe to agree before any entry."
+    state["global_context"] |= {"strategy_guidance": f"RULES:\n{order}\nStay small.", "plan": order}
+    text = user_text(btc(state))
+    assert (text.count(order), text.count("Stay small.")) == (1, 1)
+
+
+@pytest.mark.parametrize("shape", [lambda news: news, lambda news: {"BTC-USD": news}])
+def test_unknown_dated_records_show_the_newest_known_and_never_the_future(shape):
+    news = [{"published_at": f"2024-03-05T{h:02}:00Z", "headline": f"h{h}x"} for h in range(16)]
+    text = user_text(btc(put(a_state(), f"{CONTEXT}/news", shape(news))))
+    assert [hour for hour in range(16) if f"h{hour}x" in text] == list(range(5, 13))
+    assert "[omitted 3 entries from after the decision time" in text
+
+
+def test_a_days_report_is_not_known_before_the_day_ends():
+    prompt = btc(put(a_state(), f"{CONTEXT}/latest_daily_report/date", "2024-03-05"))
+    assert prompt.section("daily_report").shown == 0
+
+
+def test_vetoes_and_enforced_multipliers_outlast_indicators_behind_a_long_list():
+    many = [f"Mend fault number {n}." for n in range(25)]
+    state = put(a_state(), f"{CONTEXT}/strategist_constraints/must_fix", many)
+    put(state, f"{CONTEXT}/judge_feedback/constraints/symbol_risk_multipliers", {"btcusd": 0.0})
+    text = user_text(btc(state, budget=2_200))
+    assert "veto: No mean_reversion" in text
+    assert "enforced_risk_multiplier=0" in text
+
+
+def test_a_yes_beside_a_size_is_not_taken_for_the_size():
+    state = a_state() | {"allocations": {"BTC-USD": {"approved_size": 200, "approved": True}}}
+    assert "allocation: approved=200 is_approved=true" in user_text(btc(state))
+
+
+def test_the_newest_of_many_fills_stay_and_a_rejected_one_says_so():
+    orders = [
+        {
+            "symbol": "BTC-USD",
+            "side": "buy",
+            "timestamp": f"2024-03-05T11:{59 - n}Z",
+            "status": "rejected",
+        }
+        for n in range(20)
+    ]
+    text = btc(put(a_state(), f"{CONTEXT}/recent_activity/orders", orders)).section("fills").text
+    assert "T11:59Z" in text
+    assert "T11:40Z" not in text
+    assert "status=rejected" in text
+
+
+def test_a_structure_is_found_in_whichever_copy_holds_it():
+    assert "nearest_support=" in user_text(btc(put(a_state(), "/market_structure/BTC-USD", ...)))
+
+
+def test_a_rule_is_protected_under_any_spelling_of_its_timeframe():
+    state = put(a_state(1, ["1h"]), f"{SNAPSHOT}/rsi_14", 69.96)
+    state["previous_triggers"][0].update(timeframe="60m", entry_rule="rsi_14 < 70")
+    assert "rsi_14,69.96" in lines_of(btc(state), "indicators")
+
+
+def test_a_stale_bar_is_named_in_the_full_mode():
+    state = put(a_state(1), "/assets/0/indicators/1/as_of", "2024-03-01T12:00Z")
+    assert "4h bar is 4d old: stale" in user_text(btc(state, mode="multi_symbol_full"))
+
+
+def test_reuse_between_builds_never_shows_what_a_state_held_before():
+    state = a_state()
+    first = btc(state)
+    strategist.read(state, symbol="BTC-USD").focus.memory.notes[0].value["slope"] = 77
+    state["risk_params"]["max_daily_loss_pct"] = 1.75
+    state["previous_triggers"][0]["entry_rule"] = "rsi_14 > 12"
+    state["global_context"]["strategy_memory"]["equity_trend"]["slope"] = np.float64(0.125)
+    text = user_text(btc(state))
+    assert all(new in text for new in ("loss_pct=1.75", "rsi_14 > 12", "slope=0.125"))
+    assert btc(a_state()) == first

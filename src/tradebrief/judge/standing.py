@@ -150,4 +150,4 @@ def structure(review: Contract) -> Section | None:
 def other_context(review: Contract) -> Section | None:
     if not isinstance(review, AccountJudgePromptInput):
         return None
-    return notes.other_context(review.other, priority=32)
+    return notes.other_context(review.other, priority=28, now=review.decision_time)

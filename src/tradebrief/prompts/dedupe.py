@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.section import Form, Item, Section
 
 _QUOTE = re.compile(r"^[>\s]+")
+_SENTENCE_GAP = re.compile(r"(?<=[.!?]) (?=[A-Z])")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,2}[.)])\s+")
 _HEADING = re.compile(
     r"#{1,6}\s.*|\*\*[^*]+\*\*:?|[A-Z][\w /&-]{0,60}:|[A-Z][A-Z _/&-]{3,60}|[=-]{3,}"
@@ -19,42 +21,52 @@ _LONGEST_CACHED = 8_000
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A paragraph, list entry or code block, and the words by which it is compared."""
+    """A run of whole sentences, a list entry or a code block, and the words that identify it."""
 
     text: str
     words: str
     """Without spacing, bullets and quote marks. Empty for a heading or a blank line."""
+    heading: str = ""
+    """The last heading above it."""
 
-
-def _words(text: str) -> tuple[frozenset[str], str, bool]:
-    """The words of each passage, of all of them together, and whether one passage repeats."""
-    parts = [part.words for part in passages(text) if part.words] or [" ".join(text.split())]
-    return frozenset(parts), " ".join(parts), len(set(parts)) < len(parts)
-
-
-_cached_words = lru_cache(maxsize=1024)(_words)
+    @property
+    def sentences(self) -> list[str]:
+        return _SENTENCE_GAP.split(self.words) if self.words else []
 
 
 def passages(text: str) -> Iterator[Passage]:
     """Passages whose texts join back into `text`."""
     lines: list[str] = []
     words: list[str] = []
-    in_code = False
+    in_code, heading = False, ""
     for line in text.splitlines(keepends=True):
         bare = _QUOTE.sub("", line).rstrip()
-        apart = not in_code and (not bare or _HEADING.fullmatch(bare))
+        titled = not in_code and _HEADING.fullmatch(bare)
+        apart = titled or (not in_code and (not bare or MARKER.fullmatch(bare)))
         bullet = None if in_code else _BULLET.match(bare)
-        if lines and (apart or bullet):
-            yield Passage("".join(lines), " ".join(words))
+        ended = not in_code and words and words[-1][-1] in ".!?" and bare[:1].isupper()
+        if lines and (apart or bullet or ended):
+            yield Passage("".join(lines), " ".join(words), heading)
             lines, words = [], []
         if apart:
+            heading = " ".join(bare.strip("#*: ").lower().split()) if titled else heading
             yield Passage(line, "")
             continue
         in_code ^= bare.startswith("```")
         lines.append(line)
         words += bare[bullet.end() if bullet else 0 :].split()
     if lines:
-        yield Passage("".join(lines), " ".join(words))
+        yield Passage("".join(lines), " ".join(words), heading)
+
+
+def _words(text: str) -> tuple[frozenset[str], bool]:
+    """The sentences of a text, and whether one of them repeats."""
+    parts = [sentence for part in passages(text) for sentence in part.sentences]
+    parts = parts or [" ".join(text.split())]
+    return frozenset(parts), len(set(parts)) < len(parts)
+
+
+_cached_words = lru_cache(maxsize=1024)(_words)
 
 
 def deduplicate(sections: Sequence[Section]) -> list[tuple[list[Item], int]]:
@@ -95,12 +107,11 @@ def _without_seen(item: Item, seen: set[str]) -> Item | None:
     if isinstance(source, tuple):
         return item
     text = source if isinstance(source, str) else source()
-    parts, whole, repeats = (_cached_words if len(text) <= _LONGEST_CACHED else _words)(text)
+    parts, repeats = (_cached_words if len(text) <= _LONGEST_CACHED else _words)(text)
     known = parts & seen
-    if whole in seen or known == parts:
+    if known == parts:
         return None
     seen.update(parts)
-    seen.add(whole)
     if not (known or repeats) or item.key is not None or _strip(text, known) == text:
         return item
     forms: list[Form] = [
@@ -110,11 +121,15 @@ def _without_seen(item: Item, seen: set[str]) -> Item | None:
 
 
 def _strip(form: Form, known: frozenset[str]) -> str:
+    """Without what is `known`. A text may repeat itself under another heading, as for shorts."""
     assert not isinstance(form, tuple)
-    seen = set(known)
+    under: dict[str, set[str]] = {sentence: {""} for sentence in known}
     kept = []
     for part in passages(form if isinstance(form, str) else form()):
-        if len(part.words) < _SHORTEST_REPEAT or part.words not in seen:
+        places = [under.setdefault(sentence, set()) for sentence in part.sentences]
+        said = all(p and (not part.heading or {"", part.heading} & p) for p in places)
+        if len(part.words) < _SHORTEST_REPEAT or not said:
             kept.append(part.text)
-        seen.add(part.words)
+        for headings in places:
+            headings.add(part.heading)
     return "".join(kept)

@@ -102,6 +102,8 @@ def parse_json(text: str, place: str) -> Any:
         raise InputError(place, _TOO_DEEP) from None
     except json.JSONDecodeError as error:
         hint = "; give one JSON value, not JSON Lines" if error.msg == "Extra data" else ""
+        if text[error.pos : error.pos + 1] in ("`", "/", "#"):
+            hint = "; remove comments and Markdown fences"
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(place, f"not valid JSON at {where}: {error.msg}{hint}") from None
     except InputError:

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tradebrief.prompts.budget import Budget
@@ -89,7 +90,8 @@ def _read_budget(file: str, role: str, table: object) -> Budget:
     fields = {key.lower(): value for key, value in table.items()}
     if unknown := sorted(fields.keys() - set(_KEYS)):
         raise InputError(place, f"unknown key {unknown[0]!r}; the keys are {', '.join(_KEYS)}")
+    lean = PROFILES["lean"][role.lower()]
     try:
-        return Budget(**fields)
+        return Budget(**fields) if "total" in fields else replace(lean, **fields)
     except InputError as error:
         raise InputError(place, str(error)) from None

@@ -161,7 +161,9 @@ def _names(document: Document, request: Request) -> str:
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
 
 
-def choose_followers(store: Store, request: Request, lead: Lead | None) -> Followers:
+def choose_followers(
+    store: Store, request: Request, lead: Lead | None, most: int = FOLLOWERS
+) -> Followers:
     """The best other chunks that apply. The user's best come first: they are there to be read."""
     corpus, situation = store.corpus, request.situation
     neutral, rows, weights = remembered(store, "followers", partial(_for_followers, store))
@@ -182,7 +184,7 @@ def choose_followers(store: Store, request: Request, lead: Lead | None) -> Follo
     if store.own_size:
         own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: store.own_size]
         chosen = _in_reading_order(corpus.best(own, _OWN_FIRST, taken), corpus.chunks)
-    chosen += corpus.best(scores, FOLLOWERS - len(chosen), taken)
+    chosen += corpus.best(scores, most - len(chosen), taken)
     references = tuple([store.reference(row, scores.item(row)) for row in chosen])
     return Followers(references, frozenset([corpus.chunks[row].id for row in future]))
 

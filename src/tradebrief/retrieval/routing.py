@@ -76,9 +76,11 @@ def route(
     at: datetime | None = None,
     store: Store | PathLike | None = None,
     files: PathLike | None = None,
+    brief: bool = False,
 ) -> Routing:
     """References for these symbols, most important first, as known at the time `at`.
 
+    `brief` takes half as many of the library's, for a small budget.
     Needs no embedder. A store or folder that fails is left out with a warning, never an error.
     """
     warnings: list[str] = []
@@ -93,8 +95,9 @@ def route(
         lead, notes = remembered(opened, request, partial(choose_template, opened, request))
         groups.setdefault(lead and lead.document.id, (request, lead, []))[2].append(c.symbol)
         warnings += notes
+    most = FOLLOWERS // 2 if brief and not opened.own_size else FOLLOWERS
     found = [
-        remembered(opened, ("followers", request), partial(choose_followers, opened, request, lead))
+        remembered(opened, (most, request), partial(choose_followers, opened, request, lead, most))
         for request, lead, _ in islice(groups.values(), _FOLLOWED_TEMPLATES)
     ]
     leads = [(lead, symbols) for _, lead, symbols in groups.values() if lead]

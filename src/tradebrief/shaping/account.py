@@ -21,7 +21,7 @@ def side_of(quantity: float) -> Side:
 
 def exposure_pct(quantity: float, price: float | None, equity: float | None) -> float | None:
     """A position's signed value as a percentage of equity, where that can be known."""
-    if price is None or equity is None or not equity > 0:
+    if price is None or equity is None or not 0 < equity < math.inf:
         return None
     share = quantity * price / equity * 100
     return None if math.isnan(share) else share
@@ -85,7 +85,11 @@ class Envelope(Model):
     def number(self, name: str) -> float | None:
         """A numeric limit, if it is set."""
         value = self.get(name)
-        return float(value) if isinstance(value, int | float) and value == value else None
+        try:
+            limit = float(value)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return None if math.isnan(limit) else limit
 
 
 HOST_LIMITS = frozenset(
@@ -110,7 +114,12 @@ class Allocation(Record):
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         if (entries := entries_of(raw)) is not None and len(entries) <= 3:
             raw = dict(zip(("requested", "approved", "reason"), entries, strict=False))
-        fields = {str(k).removesuffix("_size"): v for k, v in mapping(raw, pointer).items()}
+        fields = dict(mapping(raw, pointer))
+        for name in ("requested", "approved"):
+            if isinstance(fields.get(name), bool):  # A yes or no is not a size.
+                fields[f"is_{name}"] = fields.pop(name)
+            if fields.get(name) is None:
+                fields[name] = fields.pop(f"{name}_size", None)
         return super().read(fields, pointer, **given)
 
 

@@ -77,8 +77,9 @@ class Advice(Model):
             stance = stance or optional(text, advice, "recommended_stance", pointer)
         if notes := optional(text, feedback, "notes", place):
             remarks.append(Remark(kind="notes", text=notes, pointer=f"{place}/notes"))
-        if attribution := fields_of(feedback.get("attribution")):
-            value = {name: part for name, part in attribution.items() if part != []}
+        if attribution := feedback.get("attribution"):
+            parts = (fields_of(attribution) or {}).items()
+            value = {name: part for name, part in parts if part != []} or attribution
             other.append(Note(name="attribution", value=value, pointer=f"{place}/attribution"))
         return cls(
             remarks=tuple(remarks),

@@ -8,8 +8,9 @@ from tradebrief.rules import timeframe_minutes
 from tradebrief.shaping.symbols import symbol_key
 
 _FIAT = "USD|EUR|GBP|JPY|CHF|AUD|CAD|NZD|SEK|NOK|SGD|HKD|CNH|MXN|ZAR|TRY|BRL|KRW|INR|PLN|XAU|XAG"
+_INDEX = r"GOLD|SILVER|WTI|BRENT|(US|UK|DE|GER|JP|SPX|NAS)\d\d"
 _CRYPTO_PAIR = re.compile(
-    rf"(?!({_FIAT}){{2}}$).{{2,}}({_FIAT}|USDT|USDC|DAI|BTC|XBT|ETH|BNB|PERP)"
+    rf"(?!({_FIAT}){{2}}$|{_INDEX}).{{2,}}({_FIAT}|USDT|USDC|DAI|BTC|XBT|ETH|BNB|PERP)"
 )
 _NIGHT = timedelta(hours=18)
 _DAY = timedelta(days=1)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tradebrief.prompts.numbers import Rounding
-from tradebrief.rules import Rule, RuleError, parse, resolve
+from tradebrief.rules import Rule, RuleError, parse, resolve, timeframe_minutes
 from tradebrief.rules.identifiers import (
     SNAPSHOT_FIELDS,
     STATE_NAMES,
@@ -71,10 +71,17 @@ def inputs_of(rule: Rule, timeframe: str, values: RuleValues) -> dict[str, objec
     inputs = {}
     for name in rule.names:
         prefix, field = resolve(name)
-        own = values.get(prefix or timeframe, {})
+        own = values.get(prefix or timeframe) or _respelled(prefix or timeframe, values)
         value = own.get(split_timeframe(name)[1], own.get(field))
         inputs[name] = values[None].get(field) if value is None else value
     return inputs
+
+
+def _respelled(timeframe: str, values: RuleValues) -> Mapping[str, object]:
+    """The values of the same timeframe under another spelling, such as `1h` for `60m`."""
+    length = timeframe_minutes(timeframe)
+    alike = (v for name, v in values.items() if length and timeframe_minutes(name or "") == length)
+    return next(alike, {})
 
 
 class Needs(NamedTuple):

@@ -44,6 +44,8 @@ class Model(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
         for step in fault["loc"]:
+            if step in ("int", "float", "str", "bool"):  # A member of a union, not a key.
+                break
             pointer = child(pointer, step)
         if fault["type"] == "missing":
             raise InputError(pointer, "is missing; add it")
@@ -112,9 +114,11 @@ def sequence(raw: object, pointer: str) -> Sequence[Any]:
 def number(raw: Any, pointer: str) -> float:
     """A number, or text that spells one."""
     try:
-        return float(raw)
+        if type(raw) is not bool:
+            return float(raw)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(pointer, f"should be a number (it is {describe(raw)})") from None
+        pass
+    raise InputError(pointer, f"should be a number (it is {describe(raw)})")
 
 
 def text(raw: object, pointer: str) -> str:

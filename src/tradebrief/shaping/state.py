@@ -1,7 +1,7 @@
 """A strategist state, read lazily: what no section asks for is never walked or copied."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from tradebrief.shaping.market import (
     later,
     read_structure,
 )
+from tradebrief.shaping.memo import recall
 from tradebrief.shaping.reading import (
     mapping,
     number,
@@ -124,11 +125,12 @@ class State:
             "/risk_params": self.root.get("risk_params"),
             f"{CONTEXT}/risk_limits": self.context.get("risk_limits"),
         }
-        return Envelope.read(sources)
+        return recall(Envelope.read, sources)
 
     @cached_property
     def advice(self) -> Advice:
-        return Advice.read(self.context)
+        keys = ("judge_feedback", "strategist_constraints", "judge_recommended_stance")
+        return recall(Advice.read, {key: self.context.get(key) for key in keys})
 
     @cached_property
     def portfolio_mode(self) -> str:
@@ -165,10 +167,16 @@ class State:
     @cached_property
     def structures(self) -> BySymbol:
         """The first populated copy: the top-level one is empty unless a rule needs it."""
-        activity = mapping(self.context.get("recent_activity"), f"{CONTEXT}/recent_activity")
-        holders = {"": self.root, CONTEXT: self.context, f"{CONTEXT}/recent_activity": activity}
-        pointer = next((p for p, holder in holders.items() if holder.get("market_structure")), "")
-        return self.by_symbol(holders[pointer], "market_structure", pointer)
+        populated = (pair for pair in self._holders if pair[1].get("market_structure"))
+        pointer, holder = next(populated, self._holders[0])
+        return self.by_symbol(holder, "market_structure", pointer)
+
+    @cached_property
+    def _holders(self) -> list[tuple[str, Mapping[str, Any]]]:
+        """The objects that may hold a copy of the market structure, freshest first."""
+        place = f"{CONTEXT}/recent_activity"
+        activity = mapping(self.context.get("recent_activity"), place)
+        return [("", self.root), (CONTEXT, self.context), (place, activity)]
 
     @cached_property
     def exposures(self) -> BySymbol:
@@ -219,7 +227,10 @@ class State:
         labelled, held = self._labelled(symbol), self.held.get(symbol)
         snapshots, withheld = self._snapshots(symbol)
         structure: Structure | None = None
-        if found := self.structures.get(symbol):
+        copies = (self.by_symbol(holder, "market_structure", at) for at, holder in self._holders)
+        if found := self.structures.get(symbol) or next(
+            filter(None, (c.get(symbol) for c in copies)), None
+        ):
             structure, future = read_structure(*found, symbol, self.decision_time, tests=tests)
             withheld += future
         triggers = self.raw_triggers.get(symbol, ())
@@ -232,7 +243,7 @@ class State:
             "structure": structure,
             "factors": self.factors(symbol),
             "quantity": held.quantity if held else 0.0,
-            "triggers": [Trigger.read(raw, place, symbol=symbol) for raw, place in triggers],
+            "triggers": recall(_triggers, triggers, symbol),
             "always_open": self.always_open,
             "pointer": pointer,
             "other": unknown(fields, _ASSET_KEYS, pointer),
@@ -256,6 +267,10 @@ class State:
             Omission(len(known) - len(newest), "older snapshots", place),
         )
         return list(newest.values()), [omission for omission in withheld if omission.count]
+
+
+def _triggers(rows: Sequence[tuple[object, str]], symbol: str) -> tuple[Trigger, ...]:
+    return tuple([Trigger.read(raw, place, symbol=symbol) for raw, place in rows])
 
 
 def _assets(entries: Any) -> dict[str, Asset]:

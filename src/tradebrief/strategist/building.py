@@ -24,6 +24,8 @@ from tradebrief.strategist.pressure import fit_brief
 from tradebrief.strategist.role import ROLE
 from tradebrief.telemetry import observe, retrieval_span
 
+_SMALL_BUDGET = 6_000
+
 
 class Options(TypedDict, total=False):
     """The further keywords of `build`."""
@@ -98,7 +100,9 @@ def _route(brief: Brief, options: Options) -> Routing:
     store, files = options.get("store"), options.get("files")
     with retrieval_span("built-in" if store is None else "store"):
         conditions = [_conditions(brief, instrument) for instrument in brief.decided]
-        return route(conditions, at=brief.briefing.decision_time, store=store, files=files)
+        small = (brief.budget.ceiling or _SMALL_BUDGET) <= _SMALL_BUDGET
+        at = brief.briefing.decision_time
+        return route(conditions, at=at, store=store, files=files, brief=small)
 
 
 def _conditions(brief: Brief, instrument: Instrument) -> Conditions:

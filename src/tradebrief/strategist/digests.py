@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from tradebrief.prompts.errors import InputError
@@ -10,142 +10,150 @@ from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
-from tradebrief.shaping.keyed import BySymbol
-from tradebrief.shaping.market import is_later, later
+from tradebrief.shaping.market import later
+from tradebrief.shaping.memo import recall
 from tradebrief.shaping.reading import mapping
 from tradebrief.shaping.state import CONTEXT, State
+from tradebrief.shaping.symbols import symbol_key
 from tradebrief.strategist.contract import Digest
 
+Fields = Mapping[Any, Any]
+
+_REPORT = f"{CONTEXT}/latest_daily_report"
+_MEMORY = f"{CONTEXT}/strategy_memory"
 _DAY = ("date", "return_pct", "trade_count", "active_brake")
-_PICKS = {
-    "pnl_breakdown": ("fees_pct", "fees_pct"),
-    "risk_budget": ("used_pct", "risk_budget_used_pct"),
-    "plan_limits": ("max_trades_per_day", "max_trades_per_day"),
+_FROM_PARTS = {
+    "fees_pct": ("pnl_breakdown", "fees_pct"),
+    "risk_budget_used_pct": ("risk_budget", "used_pct"),
+    "max_trades_per_day": ("plan_limits", "max_trades_per_day"),
 }
-_WHOLE = ("equity_trend", "risk_events")
+_BLOCKS = "skipped_due_to_limits"
+_TRENDS = ("equity_trend", "risk_events")
 _MOST_EVALUATIONS = 2
 _MOST_RANKED = 6
 
 
-class _Notes:
-    """Takes notes from a free-form object, and counts the fields that it never took from."""
-
-    def __init__(self, raw: object, pointer: str) -> None:
-        self.fields = mapping(raw, pointer)
-        self.pointer = pointer
-        self.notes: list[Note] = []
-        self.withheld: list[Omission] = []
-        self.whole: set[str] = set()
-
-    def part(self, key: str) -> Mapping[Any, Any]:
-        return fields_of(self.fields.get(key)) or {}
-
-    def add(self, name: str, value: object, *path: object) -> None:
-        if value:
-            pointer = self.pointer
-            for step in path:
-                pointer = child(pointer, step)
-            self.notes.append(Note(name=name, value=value, pointer=pointer))
-
-    def take(self, key: str) -> None:
-        self.add(key, self.fields.get(key), key)
-        self.whole.add(key)
-
-    def digest(self) -> Digest:
-        rest = Omission(len(self.fields.keys() - self.whole), "fields", self.pointer)
-        withheld = (*self.withheld, rest) if rest.count else tuple(self.withheld)
-        return Digest(notes=tuple(self.notes), withheld=withheld, pointer=self.pointer)
-
-
 def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     """Yesterday for `symbol`, or for the worst symbols if None; `account` adds the totals."""
-    report = _Notes(state.context.get("latest_daily_report"), f"{CONTEXT}/latest_daily_report")
-    if _is_future(report.fields.get("date"), state.decision_time):
-        return Digest(withheld=(later(1, "reports", report.pointer),))
+    report = mapping(state.context.get("latest_daily_report"), _REPORT)
+    if _is_future(report.get("date"), state.decision_time):
+        return Digest(withheld=(later(1, "reports", _REPORT),))
+    totals = {}
     if account:
-        day = _pick(report.fields, _DAY)
-        for key, (name, label) in _PICKS.items():
-            day[label] = report.part(key).get(name)
-        report.add("day", {name: value for name, value in day.items() if value is not None})
-        report.whole.update(_DAY)
-    results = BySymbol(report.part("symbol_pnl"), f"{report.pointer}/symbol_pnl", state.symbols)
-    if symbol is None:
-        nets = {name: _figure(raw, "net_pct") for name, raw, _ in results.items()}
-        worst = sorted(nets, key=lambda name: (nets[name], name))[:_MOST_RANKED]
-        report.add("worst net_pct", {name: nets[name] for name in worst}, "symbol_pnl")
-    elif found := results.get(symbol):
-        report.add(symbol, _pick(found[0], ("net_pct", "fees_pct")) or found[0], "symbol_pnl")
-    stats = report.part("trigger_stats")
-    for name in _trigger_ids(state, symbol, stats, lambda raw: -_figure(raw, "blocked")):
+        day = {name: _part(report, key).get(field) for name, (key, field) in _FROM_PARTS.items()}
+        day = _pick(report, _DAY) | _pick(day, tuple(day))
+        totals = {"day": day, _BLOCKS: report.get(_BLOCKS)}
+    unread = len(report.keys() - {*_DAY, _BLOCKS}) if account else len(report)
+    parts = _part(report, "symbol_pnl"), _part(report, "trigger_stats")
+    return recall(_report, totals, *parts, symbol, _own_ids(state, symbol), unread)
+
+
+def _report(
+    totals: Fields, results: Fields, stats: Fields, symbol: str | None, ids: list[str], unread: int
+) -> Digest:
+    found = [("day", totals.get("day"), _REPORT)]
+    nets = {name: _figure(raw, "net_pct") for name, raw in results.items()}
+    for name in sorted(nets, key=lambda name: (nets[name], str(name))):
+        losing = symbol is None and nets[name] < 0 and len(found) <= _MOST_RANKED
+        if losing or (symbol is not None and symbol_key(str(name)) == symbol_key(symbol)):
+            value = _pick(results[name], ("net_pct", "fees_pct")) or results[name]
+            found.append((str(name), value, child(f"{_REPORT}/symbol_pnl", name)))
+    for name in _ranked(stats, symbol, ids, lambda raw: -_figure(raw, "blocked")):
         if _figure(stats[name], "blocked"):
-            report.add(
-                name,
-                _pick(stats[name], ("executed", "blocked_by_reason")) or stats[name],
-                "trigger_stats",
-                name,
-            )
-    if account:
-        report.take("skipped_due_to_limits")
-    return report.digest()
+            value = _pick(stats[name], ("executed", "blocked", "blocked_by_reason")) or stats[name]
+            found.append((name, value, child(f"{_REPORT}/trigger_stats", name)))
+    found.append((_BLOCKS, totals.get(_BLOCKS), f"{_REPORT}/{_BLOCKS}"))
+    return _digest(found, _REPORT, Omission(unread, "fields", _REPORT))
 
 
 def memory_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     """How the triggers of `symbol`, or the worst if None, have done; `account` adds the trends."""
-    memory = _Notes(state.context.get("strategy_memory"), f"{CONTEXT}/strategy_memory")
-    results = memory.part("trigger_performance")
-    for name in _trigger_ids(state, symbol, results, lambda raw: _figure(raw, "net_pct")):
-        fired = _figure(results[name], "fires")
-        names = ("fires", "blocked", "win_rate", "net_pct") if fired else ("fires", "blocked")
-        memory.add(name, _pick(results[name], names), "trigger_performance", name)
-    if account:
-        categories = memory.part("category_performance")
-        for name in sorted(categories, key=str)[:_MOST_RANKED]:
-            # The host books stops and targets under "other", with no result.
-            if _figure(categories[name], "executed") and _figure(categories[name], "net_pct"):
-                value = _pick(categories[name], ("executed", "win_rate", "net_pct"))
-                memory.add(str(name), value, "category_performance", name)
-        _evaluations(memory, state.decision_time)
-        for key in _WHOLE:
-            memory.take(key)
-    return memory.digest()
+    memory = mapping(state.context.get("strategy_memory"), _MEMORY)
+    evaluations = entries_of(memory.get("recent_evaluations")) or ()
+    now = state.decision_time
+    future = [n for n, e in enumerate(evaluations) if _is_future(_fields(e).get("date"), now)]
+    read = ("trigger_performance", "category_performance", "recent_evaluations", *_TRENDS)
+    parts = _pick(memory, read if account else read[:1])
+    unread = len(memory.keys() - set(_TRENDS)) if account else len(memory)
+    return recall(_memory, parts, future, symbol, _own_ids(state, symbol), unread)
 
 
-def _evaluations(memory: _Notes, now: datetime | None) -> None:
-    every = entries_of(memory.fields.get("recent_evaluations")) or ()
-    dates = [(fields_of(entry) or {}).get("date") for entry in every]
-    known = [place for place, date in enumerate(dates) if not _is_future(date, now)]
-    for place in sorted(known, key=lambda p: (str(dates[p]), p), reverse=True)[:_MOST_EVALUATIONS]:
-        value = _pick(every[place], ("score", "return_pct", "trade_count"))
-        memory.add(str(dates[place]), value, "recent_evaluations", place)
-    if future := len(every) - len(known):
-        memory.withheld.append(later(future, "evaluations", f"{memory.pointer}/recent_evaluations"))
+def _memory(
+    memory: Fields, future: list[int], symbol: str | None, ids: list[str], unread: int
+) -> Digest:
+    found: list[tuple[str, object, str]] = []
+    results = _part(memory, "trigger_performance")
+    for name in _ranked(results, symbol, ids, lambda raw: _figure(raw, "net_pct")):
+        fired = ("win_rate", "net_pct") if _figure(results[name], "fires") else ()
+        value = _pick(results[name], ("fires", "blocked", *fired))
+        found.append((name, value, child(f"{_MEMORY}/trigger_performance", name)))
+    categories = _part(memory, "category_performance")
+    for name in sorted(categories, key=str)[:_MOST_RANKED]:
+        # The host books stops and targets under "other", with no result.
+        if _figure(categories[name], "net_pct"):
+            value = _pick(categories[name], ("executed", "win_rate", "net_pct"))
+            found.append((str(name), value, child(f"{_MEMORY}/category_performance", name)))
+    place = f"{_MEMORY}/recent_evaluations"
+    every = entries_of(memory.get("recent_evaluations")) or ()
+    known = [(str(_fields(e).get("date")), n) for n, e in enumerate(every) if n not in future]
+    for day, index in sorted(known, reverse=True)[:_MOST_EVALUATIONS]:
+        value = _pick(every[index], ("score", "return_pct", "trade_count"))
+        found.append((day, value, f"{place}/{index}"))
+    found += [(key, memory.get(key), f"{_MEMORY}/{key}") for key in _TRENDS]
+    withheld = later(len(future), "evaluations", place), Omission(unread, "fields", _MEMORY)
+    return _digest(found, _MEMORY, *withheld)
 
 
-def _trigger_ids(
-    state: State, symbol: str | None, stats: Mapping[Any, Any], rank: Callable[[object], float]
+def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
+    notes = [
+        Note(name=name, value=value, pointer=place)
+        for name, value, place in found
+        if value is not None and fields_of(value) != {}
+    ]
+    return Digest(notes=tuple(notes), withheld=withheld, pointer=pointer)
+
+
+def _own_ids(state: State, symbol: str | None) -> list[str]:
+    return [str(fields.get("id")) for fields, _ in state.raw_triggers.get(symbol or "", ())]
+
+
+def _ranked(
+    stats: Fields, symbol: str | None, ids: list[str], rank: Callable[[object], float]
 ) -> list[str]:
+    """The first few trigger ids of `stats` that belong to `symbol`, or to any if it is None."""
     names = [name for name in stats if isinstance(name, str)]
     if symbol is not None:
-        own = {str(fields.get("id")) for fields, _ in state.raw_triggers.get(symbol, ())}
-        names = [
-            n for n in names if n in own or (fields_of(stats[n]) or {}).get("symbol") == symbol
-        ]
+        owners = {name: str(_fields(stats[name]).get("symbol")) for name in names}
+        spellings = {o for o in set(owners.values()) if symbol_key(o) == symbol_key(symbol)}
+        names = [name for name in names if name in ids or owners[name] in spellings]
     return sorted(names, key=lambda name: (rank(stats[name]), name))[:_MOST_RANKED]
 
 
-def _is_future(date: object, now: datetime | None) -> bool:
+def _is_future(when: object, now: datetime | None) -> bool:
+    """A day's result is known only once the day is over."""
+    if when is None or now is None:
+        return False
+    whole_day = type(when) is date or (isinstance(when, str) and len(when.strip()) <= 10)
     try:
-        return date is not None and is_later(read_time(date), now)
+        return now - read_time(when) < timedelta(days=whole_day)
     except InputError:
         return False  # These reports are free-form, so a date that we cannot read is no date.
 
 
+def _fields(raw: object) -> Fields:
+    return fields_of(raw) or {}
+
+
+def _part(holder: Fields, key: str) -> Fields:
+    return _fields(holder.get(key))
+
+
 def _pick(raw: object, names: tuple[str, ...]) -> dict[str, Any]:
-    fields = fields_of(raw) or {}
+    fields = _fields(raw)
     return {name: fields[name] for name in names if fields.get(name) is not None}
 
 
 def _figure(raw: object, name: str) -> float:
-    value = (fields_of(raw) or {}).get(name, raw)
+    value = _fields(raw).get(name, raw)
     known = isinstance(value, int | float) and abs(value) < 1e300 and not math.isnan(value)
     return float(value) if known else 0.0

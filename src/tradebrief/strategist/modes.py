@@ -6,6 +6,7 @@ from typing import get_args
 
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.profiles import refuse_control_plane
+from tradebrief.shaping.reading import text
 from tradebrief.shaping.state import State
 from tradebrief.shaping.symbols import Symbols
 from tradebrief.strategist.contract import (
@@ -28,7 +29,8 @@ def read(
     escalate: Sequence[str] = (),
 ) -> Contract:
     """The typed contract that `build` would read from `state`, to store, send or change."""
-    return contract_for(state, symbol, mode, at, escalate)[0]
+    contract, _ = contract_for(state, symbol, mode, at, escalate)
+    return contract.model_copy(deep=True)  # It shares parts with the state and with other builds.
 
 
 def contract_for(
@@ -59,7 +61,7 @@ def contract_for(
 
 def _symbol(state: State, symbol: str | None, *, needed: bool) -> str | None:
     if symbol is not None:
-        return state.symbols.require(symbol)
+        return state.symbols.require(text(symbol, "symbol"))
     if state.recommended:
         return (state.symbols.require if needed else state.symbols.find)(*state.recommended)
     return next(iter(state.assets)) if len(state.assets) == 1 else None

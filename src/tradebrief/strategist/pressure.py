@@ -65,7 +65,7 @@ def _folded(sections: Sequence[Section], names: Set[str], whole: Prompt) -> list
         own = [omission for omission in section.withheld if omission.pointer in _COUNTED]
         entry = whole.section(section.name)
         if count := entry and entry.total - sum(omission.count for omission in own):
-            items.append(Item("", id=section.name, count=count))
+            items.append(Item("", id=section.name, count=count))  # `max_items` keeps it out.
         apart += own
         warnings += section.warnings
     folded = Section(

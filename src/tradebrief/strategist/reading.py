@@ -10,7 +10,8 @@ from tradebrief.shaping.account import Fill
 from tradebrief.shaping.advice import Advice, Note, advice_sources, notes_of
 from tradebrief.shaping.keyed import allocation_of, group_by_symbol
 from tradebrief.shaping.market import is_later, later
-from tradebrief.shaping.reading import mapping, optional
+from tradebrief.shaping.memo import derive
+from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.sections.notes import common_pointer
 from tradebrief.shaping.sections.portfolio import peer_rank
 from tradebrief.shaping.state import CONTEXT, State
@@ -58,6 +59,8 @@ def read_local(
     if not account:
         held, unknown = state.held.keys() - {symbol}, _unknown(state)
         fields["withheld"] += [
+            Omission(len(state.advice.other), "account remarks", CONTEXT),
+            Omission(1, "accounts", "/portfolio"),
             Omission(len(held), "peer positions", "/portfolio/positions"),
             Omission(len(unknown), "shared notes", common_pointer(n.pointer for n in unknown)),
         ]
@@ -155,11 +158,14 @@ def _briefing(state: State, symbol: str | None, *, account: bool) -> dict[str, A
 def _advice(state: State, *, account: bool) -> Advice:
     """The judge's word. Multipliers go with the sizing notes, under their symbols."""
     advice = state.advice
+    return derive(advice, ("share", account), lambda: _share(advice, account=account))
+
+
+def _share(advice: Advice, *, account: bool) -> Advice:
     changes: dict[str, Any] = {} if account else {"other": ()}
     if advice.constraints and advice.constraints.symbol_risk_multipliers:
-        changes["constraints"] = advice.constraints.model_copy(
-            update={"symbol_risk_multipliers": {}}
-        )
+        bare = {"symbol_risk_multipliers": dict[str, float]()}
+        changes["constraints"] = advice.constraints.model_copy(update=bare)
     return advice.model_copy(update=changes) if changes else advice
 
 
@@ -201,11 +207,14 @@ def _fills(state: State, symbol: str | None, withheld: list[Omission]) -> list[F
                 "timestamp": order.get("timestamp") or at,
                 "symbol": name,
                 "side": order.get("side") or "unknown",
-                "qty": order.get("quantity", order.get("qty")),
+                "qty": optional(
+                    number, order, "quantity" if "quantity" in order else "qty", pointer
+                ),
                 "price": order.get("price"),
                 "trigger_id": order.get("reason") or order.get("trigger_id"),
                 "pnl": order.get("pnl"),
                 "pointer": pointer,
+                "other": {"status": order["status"]} if order.get("status") else {},
             },
             pointer,
         )
@@ -217,9 +226,14 @@ def _fills(state: State, symbol: str | None, withheld: list[Omission]) -> list[F
     withheld += [
         later(len(fills) - len(known), "orders", place),
         Omission(total - len(fills), "peer orders", place),
-        Omission(len(activity.keys() - {"timestamp", "orders"}), "last-bar fields", _ACTIVITY),
+        Omission(
+            len(activity.keys() - {"timestamp"} - (set() if total else {"orders"})),
+            "last-bar fields",
+            _ACTIVITY,
+        ),
     ]
-    return known
+    known.sort(key=lambda fill: int(fill.pointer.rpartition("/")[2]))
+    return sorted(known, key=lambda fill: (fill.timestamp is not None, fill.timestamp or 0))
 
 
 def _unknown(state: State) -> list[Note]:

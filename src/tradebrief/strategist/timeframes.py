@@ -15,7 +15,7 @@ def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
         return frozenset(_needed(brief) | _of_template(brief) or available)
     names = wanted.split(",") if isinstance(wanted, str) else wanted
     found = set()
-    for name in names or [""]:
+    for name in map(str, names or [""]):
         if not (matches := _matching([name.strip()], available)):
             problem = f"{name[:20]!r} is not in the state; choose from {', '.join(available[:12])}"
             raise InputError("timeframes", problem)

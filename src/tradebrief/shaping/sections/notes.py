@@ -1,7 +1,7 @@
 """Free-form values, a line each."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from datetime import datetime
 from os.path import commonprefix
 
 from tradebrief.prompts.markers import Omission, child
@@ -10,9 +10,11 @@ from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import fields_of, summarize
 from tradebrief.shaping.advice import Note
+from tradebrief.shaping.dated import as_known
 from tradebrief.shaping.reading import Record
 
 _MOST_NOTES = 40
+_MOST_MARKERS = 4
 
 
 def note_line(note: Note, limit: int = 400, digits: int = DIGITS) -> str:
@@ -29,9 +31,16 @@ def notes_section(
     pointer: str,
     withheld: Sequence[Omission] = (),
     digits: int = DIGITS,
+    dedupe: bool = False,
 ) -> Section:
     """Notes in the order given. None can be long, and each points at what it leaves out."""
-    items = [Item(partial(note_line, note, digits=digits), id=note.name[:100]) for note in notes]
+    items = [
+        Item(
+            note_line(note, digits=digits), id=note.name[:100], key=_prose(note) if dedupe else None
+        )
+        for note in notes[:_MOST_NOTES]
+    ]
+    unread = Omission(len(notes) - len(items), "further notes", pointer)
     return Section(
         name,
         items,
@@ -39,23 +48,36 @@ def notes_section(
         priority=priority,
         kind="notes",
         pointer=pointer,
-        max_items=_MOST_NOTES,
-        withheld=withheld,
-        dedupe=False,
+        withheld=(*withheld, unread),
+        dedupe=dedupe,
     )
 
 
-def other_context(notes: Sequence[Note], *, priority: int) -> Section:
+def _prose(note: Note) -> str:
+    """What a repeat of the note is known by: a sentence, or else only its own place."""
+    is_prose = isinstance(note.value, str) and note.value.count(" ") >= 3
+    return note.value if is_prose else f"note at {note.pointer} {note.name}"
+
+
+def other_context(notes: Sequence[Note], *, priority: int, now: datetime | None = None) -> Section:
     """What the state holds that we do not know: summarized, never ignored."""
     pointer = common_pointer(note.pointer for note in notes)
+    known, dropped = as_known(notes, now)
+    withheld = [omission for omission in dropped if omission.count]
     return notes_section(
         "other_context",
         "Other context",
-        notes,
+        known,
         priority=priority,
         pointer=pointer,
+        withheld=withheld if len(withheld) <= _MOST_MARKERS else [_together(withheld, pointer)],
         digits=LEVEL_DIGITS,
+        dedupe=True,
     )
+
+
+def _together(omissions: Sequence[Omission], pointer: str) -> Omission:
+    return Omission(sum(o.count for o in omissions), "older or future entries", pointer)
 
 
 def common_pointer(pointers: Iterable[str]) -> str:

@@ -157,7 +157,7 @@ def fill_line(fill: Fill) -> str:
         cell(fill.symbol),
         cell(fill.side),
         scalar(fill.qty, LEVEL_DIGITS),
-        scalar(fill.price, LEVEL_DIGITS),
+        scalar(fill.price, MONEY_DIGITS),
         scalar(fill.trigger_id, limit=200, pointer=fill.pointer),
         scalar(fill.pnl),
     )

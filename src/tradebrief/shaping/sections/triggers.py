@@ -13,6 +13,14 @@ from tradebrief.shaping.sections.notes import extras
 
 _LONGEST_RULE = 1_000
 _MOST_IN_A_ROW = 10
+_SETUP = (
+    "timeframe",
+    "direction",
+    "category",
+    "confidence_grade",
+    "stop_loss_pct",
+    "exit_fraction",
+)
 
 
 def usual_exit(triggers: Sequence[Trigger]) -> Trigger | None:
@@ -38,10 +46,9 @@ def trigger_body(trigger: Trigger, usual: Trigger | None) -> str:
 
 
 def _setup(trigger: Trigger) -> str:
-    words = trigger.timeframe, trigger.direction, trigger.category, trigger.confidence_grade
-    sizes = {"stop_loss_pct": trigger.stop_loss_pct, "exit_fraction": trigger.exit_fraction}
-    labels = " ".join([cell(word) for word in words if word])
-    return f"{labels} {pairs(sizes, EXACT_DIGITS)}".rstrip() + extras(trigger)
+    """Named, because a model finds `direction=long` more surely than a bare `long`."""
+    named = {name: getattr(trigger, name) for name in _SETUP}
+    return pairs(named, EXACT_DIGITS) + extras(trigger)
 
 
 def _rule(trigger: Trigger, name: str) -> str:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from tradebrief.prompts.section import Item, Section
+from tradebrief.shaping.memo import derive
 from tradebrief.shaping.sections import notes, portfolio
 from tradebrief.shaping.state import CONTEXT
 from tradebrief.strategist.brief import Brief
@@ -13,7 +14,8 @@ _NEAR_PEERS = 30
 
 
 def risk_limits(brief: Brief) -> Section:
-    return portfolio.limits_section(brief.briefing.envelope)
+    envelope = brief.briefing.envelope
+    return derive(envelope, "limits", partial(portfolio.limits_section, envelope))
 
 
 def account(brief: Brief) -> Section | None:
@@ -24,8 +26,10 @@ def positions(brief: Brief) -> Section | None:
     return portfolio.positions_section(brief.account.positions) if brief.account else None
 
 
-def fills(brief: Brief) -> Section:
+def fills(brief: Brief) -> Section | None:
     """A position that its stop has just closed shows here."""
+    if not brief.briefing.fills:
+        return None
     symbol = brief.focus.symbol if brief.focus else None
     items = [
         Item(portfolio.fill_line(fill), priority=priorities.OWN_FILLS if own else None)
@@ -80,15 +84,21 @@ def memory(brief: Brief) -> Section:
 
 
 def _digest(name: str, title: str, digest: Digest, priority: int) -> Section:
-    return notes.notes_section(
-        name,
-        title,
-        digest.notes,
-        priority=priority,
-        pointer=digest.pointer,
-        withheld=digest.withheld,
-    )
+    def make() -> Section:
+        return notes.notes_section(
+            name,
+            title,
+            digest.notes,
+            priority=priority,
+            pointer=digest.pointer,
+            withheld=digest.withheld,
+        )
+
+    return derive(digest, name, make)
 
 
-def other_context(brief: Brief) -> Section:
-    return notes.other_context(brief.other, priority=priorities.OTHER_CONTEXT)
+def other_context(brief: Brief) -> Section | None:
+    if not brief.other:
+        return None
+    now = brief.briefing.decision_time
+    return notes.other_context(brief.other, priority=priorities.OTHER_CONTEXT, now=now)

@@ -1,11 +1,11 @@
 """What the judge, the screener and the operator have said."""
 
-import re
-
+from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, clip, fence
 from tradebrief.prompts.values import pairs, summarize
-from tradebrief.shaping.advice import Constraints, Note, Remark
+from tradebrief.shaping.advice import Advice, Constraints, Note, Remark
+from tradebrief.shaping.memo import derive
 from tradebrief.shaping.sections.notes import common_pointer, extras, note_line, notes_section
 from tradebrief.shaping.state import CONTEXT
 from tradebrief.strategist.brief import Brief
@@ -14,28 +14,41 @@ from tradebrief.strategist.sections import priorities
 _PROTECTED_ORDERS = 20
 _LONGEST_REMARK = 600
 _GUIDANCE_CAP = 600
-_PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=[-*] )")
-_MOST_PARAGRAPHS = 40
+_ADVISORY = tuple(
+    f"{CONTEXT}/{key}"
+    for key in (
+        "risk_adjustments",
+        "strategist_constraints",
+        "judge_feedback/strategist_constraints",
+    )
+)
+_GUIDANCE_SIZES = (6_000, 2_000, 800, 300)
 
 
 def _remark(remark: Remark, priority: int | None = None) -> Item:
     text = clip(remark.text, _LONGEST_REMARK, remark.pointer)
-    return Item(
-        f"{remark.kind}: {text}", key=remark.text, priority=priority, order=remark.kind == "veto"
-    )
+    return Item(f"{remark.kind}: {text}", key=remark.text, priority=priority)
 
 
 def orders(brief: Brief) -> Section:
     """The judge's must-fix and veto items, and the constraints that the host enforces."""
-    advice = brief.briefing.advice
-    remarks = [remark for remark in advice.remarks if remark.kind in ("must_fix", "veto")]
-    items = [
-        _remark(remark, None if rank < _PROTECTED_ORDERS else priorities.LONG_LISTS)
-        for rank, remark in enumerate(remarks)
-    ]
-    pointers = [remark.pointer for remark in remarks]
-    if advice.constraints and (line := _enforced(advice.constraints, brief)):
-        items.append(Item(f"enforced: {line}", priority=priorities.ORDERS - 1, order=2))
+    advice, mode = brief.briefing.advice, brief.briefing.portfolio_mode
+    disabled = set(advice.constraints.disabled_trigger_ids if advice.constraints else ())
+    own = frozenset(t.id for one in brief.decided for t in one.triggers if t.id in disabled)
+    return derive(advice, ("orders", mode, own), lambda: _orders(advice, mode, own))
+
+
+def _orders(advice: Advice, mode: str, own: frozenset[str]) -> Section:
+    items, pointers = [], []
+    for kind in ("must_fix", "veto"):
+        texts: set[str] = set()
+        for remark in (remark for remark in advice.remarks if remark.kind == kind):
+            texts.add(remark.text)
+            protected = len(texts) <= _PROTECTED_ORDERS
+            items.append(_remark(remark, None if protected else priorities.LONG_LISTS))
+            pointers.append(remark.pointer)
+    if advice.constraints and (line := _enforced(advice.constraints, mode, own)):
+        items.append(Item(f"enforced: {line}", priority=priorities.ORDERS - 1))
         pointers.append(advice.constraints.pointer)
     return Section(
         "judge_orders",
@@ -47,14 +60,13 @@ def orders(brief: Brief) -> Section:
     )
 
 
-def _enforced(constraints: Constraints, brief: Brief) -> str:
+def _enforced(constraints: Constraints, portfolio_mode: str, own: frozenset[str]) -> str:
     names = ("max_trades_per_day", "min_trades_per_day", "max_triggers_per_symbol_per_day")
     mode = constraints.risk_mode
     parts = [
         pairs({name: getattr(constraints, name) for name in names}),
-        pairs({"risk_mode": None if mode == brief.briefing.portfolio_mode else mode}),
+        pairs({"risk_mode": None if mode == portfolio_mode else mode}),
     ]
-    own = {trigger.id for instrument in brief.decided for trigger in instrument.triggers}
     lists = {
         "disabled_categories": constraints.disabled_categories,
         "disabled_trigger_ids": sorted(
@@ -64,13 +76,16 @@ def _enforced(constraints: Constraints, brief: Brief) -> str:
     }
     for name, values in lists.items():
         if values:
-            parts.append(f"{name}={summarize(values, f'{constraints.pointer}/{name}', 400)}")
+            parts.append(f"{name}={summarize(values, f'{constraints.pointer}/{name}', 1_200)}")
     return (" ".join(filter(None, parts)) + extras(constraints)).strip()
 
 
 def advice(brief: Brief) -> Section:
     """The judge's softer word."""
-    advice = brief.briefing.advice
+    return derive(brief.briefing.advice, "advice", lambda: _advice(brief.briefing.advice))
+
+
+def _advice(advice: Advice) -> Section:
     head = pairs({"recommended_stance": advice.stance, "score": advice.score})
     items = [Item(head, priority=priorities.SIZING)] if head else []
     items += [_remark(r) for r in advice.remarks if r.kind not in ("must_fix", "veto")]
@@ -86,12 +101,20 @@ def advice(brief: Brief) -> Section:
     )
 
 
-def sizing(brief: Brief) -> Section:
+def sizing(brief: Brief) -> Section | None:
     notes = brief.briefing.sizing
-    pointer = common_pointer(note.pointer for note in notes)
-    priority = priorities.SIZING if brief.focus else priorities.REGIME
+    if not notes:
+        return None
+    # What is enforced, as a multiplier or an allocation is, ranks with the judge's orders.
+    binding = any(not note.pointer.startswith(_ADVISORY) for note in notes)
+    priority = priorities.ORDERS - 2 if binding and brief.focus else priorities.SIZING
     return notes_section(
-        "sizing", "Size adjustments", _merged(notes), priority=priority, pointer=pointer
+        "sizing",
+        "Size adjustments",
+        _merged(notes) if len(notes) > 1 else notes,
+        priority=priorities.OWN_FILLS if binding and not brief.focus else priority,
+        pointer=common_pointer(note.pointer for note in notes),
+        digits=EXACT_DIGITS,
     )
 
 
@@ -99,7 +122,7 @@ def _merged(notes: tuple[Note, ...]) -> list[Note]:
     """Symbols with the same adjustment share a line."""
     groups: dict[str, list[Note]] = {}
     for note in notes:
-        groups.setdefault(summarize(note.value, note.pointer, 400), []).append(note)
+        groups.setdefault(summarize(note.value, note.pointer, 400, EXACT_DIGITS), []).append(note)
     merged = []
     for alike in groups.values():
         while alike:
@@ -136,23 +159,24 @@ def screening(brief: Brief) -> Section | None:
     )
 
 
-def guidance(brief: Brief) -> Section:
-    """Outside prose, fenced, a paragraph an item so that a repeated one can be dropped."""
+def guidance(brief: Brief) -> Section | None:
+    """Outside prose, fenced: whole, or else its opening."""
     notes = brief.briefing.guidance
-    items = []
-    for note in notes:
-        if not isinstance(note.value, str):
-            items.append(Item(note_line(note)))
-            continue
-        for paragraph in _PARAGRAPH_BREAK.split(note.value, _MOST_PARAGRAPHS):
-            if paragraph.strip():
-                items.append(Item(fence(paragraph, 1_200, note.pointer), key=paragraph))
+    if not notes:
+        return None
+    items = [
+        Item(*dict.fromkeys(fence(note.value, size, note.pointer) for size in _GUIDANCE_SIZES))
+        if isinstance(note.value, str)
+        else Item(note_line(note))
+        for note in notes
+        if str(note.value).strip()
+    ]
     return Section(
         "guidance",
         items,
         title="Operator's notes",
         priority=priorities.GUIDANCE,
-        kind="paragraphs",
+        kind="texts",
         pointer=common_pointer(note.pointer for note in notes),
         cap=max(_GUIDANCE_CAP, (brief.budget.ceiling or 0) // 8),
     )

@@ -1,11 +1,13 @@
 """The symbol being decided, in full."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.shaping.market import Instrument, Snapshot
+from tradebrief.shaping.market import Instrument, Snapshot, Trigger
+from tradebrief.shaping.memo import derive
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import structure as lines
 from tradebrief.shaping.sections.indicators import indicator_header, indicator_rows
@@ -113,6 +115,10 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     return found
 
 
+def _trigger_line(trigger: Trigger, usual: Trigger | None) -> str:
+    return f"{trigger_id(trigger)} | {trigger_body(trigger, usual)}"
+
+
 def triggers(brief: Brief) -> Section | None:
     focus = brief.focus
     if focus is None:
@@ -122,7 +128,7 @@ def triggers(brief: Brief) -> Section | None:
     ranked = sorted(enumerate(focus.triggers), key=lambda t: t[1].category != "emergency_exit")
     items = [
         Item(
-            f"{trigger_id(trigger)} | {trigger_body(trigger, usual)}",
+            derive(trigger, usual and usual.exit_rule, partial(_trigger_line, trigger, usual)),
             priority=priorities.TRIGGERS if rank < _PROTECTED_TRIGGERS else priorities.LONG_LISTS,
             id=trigger.id[:100],
             order=place,

@@ -23,9 +23,11 @@ from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 from tradebrief.strategist.sections.focus import market_lines
+from tradebrief.strategist.sections.task import bar_ages
 
 _NEAR_SYMBOLS = 40
 _MOST_COLUMNS = 14
+_EXPOSURES = "/global_context/factor_exposures"
 
 
 def symbols(brief: Brief) -> Section | None:
@@ -138,7 +140,7 @@ def levels(brief: Brief) -> Section | None:
 
     known = [one for one in brief.others if one.structure or one.factors]
     structures = [one.structure.pointer.rpartition("/")[0] for one in known if one.structure]
-    pointer = common_pointer(structures) if structures else "/global_context/factor_exposures"
+    pointer = common_pointer(structures) if structures else _EXPOSURES
     return Section(
         "levels",
         [Item(partial(line, instrument), id=instrument.symbol) for instrument in known],
@@ -150,7 +152,11 @@ def levels(brief: Brief) -> Section | None:
         pointer=pointer,
         contiguous=True,
         max_items=_NEAR_SYMBOLS,
-        withheld=[Omission(len(structures), "structures in full", pointer)],
+        withheld=[
+            Omission(len(structures), "structures in full", pointer),
+            Omission(sum(bool(one.factors) for one in known), "exposures in full", _EXPOSURES),
+            Omission(sum(bool(one.regime) for one in brief.others), "regimes in full", "/assets"),
+        ],
         dedupe=False,
     )
 
@@ -205,7 +211,7 @@ def details(brief: Brief) -> Section | None:
 
 def _in_full(brief: Brief, instrument: Instrument) -> list[str]:
     snapshots = brief.snapshots(instrument)
-    lines = [line for line, _ in market_lines(brief, instrument)]
+    lines = [*bar_ages(brief, instrument), *(line for line, _ in market_lines(brief, instrument))]
     if unchosen := len(instrument.snapshots) - len(snapshots):
         lines.append(str(Omission(unchosen, "timeframes", f"{instrument.pointer}/indicators")))
     title = f"{cell(instrument.symbol)} in full"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import tradebrief.strategist.instructions as fixed
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import Counter
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.numbers import LEVEL_DIGITS
@@ -38,18 +39,12 @@ def references(brief: Brief) -> Section | None:
     items = list(section.items)
     if items and isinstance(items[0], Item):
         items[0] = items[0].but(priority=priorities.TEMPLATE)
-    return replace(
-        section,
-        items=items,
-        priority=priorities.REFERENCES,
-        cap=_room(brief),
-        warnings=brief.routing.warnings,
-    )
+    cap, warnings = _room(brief.budget), brief.routing.warnings
+    return replace(section, items=items, priority=priorities.REFERENCES, cap=cap, warnings=warnings)
 
 
-def _room(brief: Brief) -> int | None:
+def _room(budget: Budget) -> int | None:
     """References are optional reading, so they stop short of the budget's warning threshold."""
-    budget = brief.budget
     if budget.system is None:
         return None
     return max(int(budget.system * budget.warn_at) - _fixed_cost(budget.counter), 100)
@@ -75,7 +70,7 @@ def decision(brief: Brief) -> Section:
     else:
         lines.append(f"Plan for {cell(focus.symbol)} only. Timeframes: {timeframes}")
         lines.append(_standing(focus))
-        ages = _ages(brief, focus)
+        ages = bar_ages(brief, focus)
         lines += ages
         warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if age.endswith("stale")]
     if brief.allocation:
@@ -93,7 +88,7 @@ def _standing(focus: Instrument) -> str:
     return f"{cell(focus.symbol)} is {side}{size} {states}"
 
 
-def _ages(brief: Brief, focus: Instrument) -> list[str]:
+def bar_ages(brief: Brief, focus: Instrument) -> list[str]:
     now = brief.briefing.decision_time
     return [
         f"{cell(shot.timeframe)} bar is {note}"
