@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tradebrief.backtest.layout import Layout, span_of
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.times import format_age, format_time, read_time
+from tradebrief.shaping.sections.portfolio import STATISTICS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,14 +32,6 @@ RISK_LIMITS: Mapping[str, float] = {
     "max_daily_loss_pct": 3.0,
     "max_daily_risk_budget_pct": 5.0,
 }
-_RECORD = (
-    "realized_pnl_7d",
-    "realized_pnl_30d",
-    "sharpe_30d",
-    "max_drawdown_90d",
-    "win_rate_30d",
-    "profit_factor_30d",
-)
 
 
 def build_states(
@@ -148,7 +141,7 @@ def _state(
     seen = {market.symbol: market.at(moment) for market in markets}
     account = {"timestamp": now, "equity": equity, "cash": equity, "positions": {}}
     return {
-        "portfolio": account | dict.fromkeys(_RECORD, 0.0),
+        "portfolio": account | dict.fromkeys(STATISTICS, 0.0),
         "assets": [asset for asset, _ in seen.values()],
         "risk_params": dict(limits),
         "market_structure": {symbol: structure for symbol, (_, structure) in seen.items()},

@@ -57,7 +57,8 @@ def _cuts_indicators(prompt: Prompt) -> bool:
 
 def _folded(sections: Sequence[Section], names: Set[str], whole: Prompt) -> list[Section]:
     """The named sections as one marker. One each would cost as much as twenty indicator rows."""
-    kept, items, apart, warnings = [], [], [], []
+    kept, items, apart = [], [], []
+    warnings: list[str] = []
     for section in sections:
         if section.name not in names or section.required or section.fixed:
             kept.append(section)

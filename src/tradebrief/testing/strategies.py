@@ -70,7 +70,7 @@ def sections(draw: st.DrawFn, most: int = 5) -> list[Section]:
             "dedupe": st.booleans(),
         }
     )
-    drawn = draw(st.lists(section, min_size=1, max_size=most))
+    drawn: list[dict[str, Any]] = draw(st.lists(section, min_size=1, max_size=most))
     return [Section(f"part{n}", pointer=f"/{n}", **fields) for n, fields in enumerate(drawn)]
 
 

@@ -19,7 +19,7 @@ OVERFLOW = 65
 MONEY_DIGITS = 6
 _PROTECTED_POSITIONS = 40
 _PROTECTED_LIMITS = 20
-_STATISTICS = (
+STATISTICS = (
     "realized_pnl_7d",
     "realized_pnl_30d",
     "sharpe_30d",
@@ -53,7 +53,7 @@ def limits_section(envelope: Envelope) -> Section:
 def account_section(account: Account, *, priority: int = 45) -> Section:
     """Equity and cash, which go late, and the account's statistics at `priority`."""
     money = pairs({"equity": account.equity, "cash": account.cash}, MONEY_DIGITS)
-    statistics = pairs({name: getattr(account, name) for name in _STATISTICS}) + extras(account)
+    statistics = pairs({name: getattr(account, name) for name in STATISTICS}) + extras(account)
     items = [Item(money, priority=LAST_TO_GO - 5), *map(Item, filter(None, [statistics.strip()]))]
     return Section(
         "account",
