@@ -15,7 +15,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/tradebrief lint
 
 # On your own states: make bench FILES="a.json b.jsonl.gz"

@@ -34,7 +34,7 @@ def test_a_megabyte_run_does_not_crash_the_tokenizer(run):
     assert count_tokens(run * 1_100_000) == pytest.approx(220 * count_tokens(run * 5_000), rel=0.05)
 
 
-@pytest.mark.parametrize("packed", [b"", b"not gzip", gzip.compress(b"IQ== 0\n")])
+@pytest.mark.parametrize("packed", [b"", b"not gzip", gzip.compress(b"IQ== 0\n", mtime=0)])
 def test_a_damaged_vocabulary_is_refused(packed):
     with pytest.raises(TradebriefError, match="reinstall"):
         read_ranks(packed)
