@@ -1,6 +1,7 @@
 """A whole `tradebrief build` in a new process, against importing what it stands on."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,9 +16,11 @@ ROUNDS = 5
 IMPORTS = "import tiktoken, faiss, pydantic"
 
 
-def _seconds(*arguments: str) -> float:
+def _seconds(folder: str, *arguments: str) -> float:
+    # An installed package has its bytecode, so both sides get to keep theirs.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
     start = perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=env)
     return perf_counter() - start
 
 
@@ -27,7 +30,9 @@ def measure(state: object, found: Findings) -> None:
         file.write_text(json.dumps(state), encoding="utf-8")
         commands = (("-m", "tradebrief", "build", "strategist", str(file)), ("-c", IMPORTS))
         # The first round is not counted: it writes bytecode and fills the disk's cache.
-        _, *rounds = [[_seconds(*command) for command in commands] for _ in range(ROUNDS + 1)]
+        _, *rounds = [
+            [_seconds(folder, *command) for command in commands] for _ in range(ROUNDS + 1)
+        ]
     build, imports = map(median, zip(*rounds, strict=True))
     measured = f"{build / imports:.1f} times ({build:.2f} s and {imports:.2f} s)"
     target = f"Cold build within {MOST_TIMES} times `{IMPORTS}`"

@@ -35,9 +35,9 @@ def test_each_budget_gets_a_row_and_a_refusal_keeps_nothing(cli, file):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.jsonl.gz", gzip.compress(LINES.encode())),
+        ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)),
         ("a.txt", LINES.replace("\n", "\r\n\r\n").encode("utf-16")),
-        ("a.json.gz", gzip.compress(json.dumps(STATES, indent=1).encode("utf-8-sig"))),
+        ("a.json.gz", gzip.compress(json.dumps(STATES, indent=1).encode("utf-8-sig"), mtime=0)),
     ],
     ids=["gzipped lines", "lines by another name", "a list"],
 )

@@ -72,7 +72,11 @@ def test_values_under_another_symbol_do_not_count(state):
         (r"exposure_pct=12\.5", "exposure_pct=12.501", Fact("limit", "max_symbol_exposure_pct")),
         (r"nearest_support=\S+", "", Fact("level", "nearest_support", SYMBOL)),
         (r"^rsi_14,54\.9", "rsi_14,55", Fact("indicator", "rsi_14", SYMBOL, "1h")),
-        (r"(pullback \| 1h) long", r"\1 short", PULLBACK._replace(name="direction")),
+        (
+            r"(pullback \| timeframe=1h direction=)long",
+            r"\1short",
+            PULLBACK._replace(name="direction"),
+        ),
     ],
 )
 def test_one_wrong_value_loses_just_that_fact(state, pattern, replacement, lost):

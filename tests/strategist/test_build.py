@@ -218,7 +218,7 @@ def test_timeframes_that_no_trigger_needs_go_first():
 
 
 def test_lesser_sections_share_one_marker_before_an_indicator_is_cut():
-    whole, tight = (btc(a_state(), budget=total) for total in (9_000, 2_200))
+    whole, tight = (btc(a_state(), budget=total) for total in (6_000, 2_200))
     folded = tight.section("folded")
     assert "daily_report" in folded.dropped
     assert folded.omitted == sum(whole.section(name).total for name in folded.dropped)

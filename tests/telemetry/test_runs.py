@@ -198,7 +198,7 @@ def test_damage_is_logged_when_nobody_asks_for_it(run, caplog):
         (b'{\n  "assets": []\n}\n', "holds no run records"),
         (b'{\n  "run_record": 1,\n  "role": "judge"\n}\n', "one record on each line"),
         (b'{"run_record":2,"role":"judge"}\n', "upgrade tradebrief"),
-        (gzip.compress(b"\n" * 100)[:-6], "cannot be read"),
+        (gzip.compress(b"\n" * 100, mtime=0)[:-6], "cannot be read"),
         (b"x" * 2_000, "line 1: is over the limit"),
         (b"PAR1\xff\x00\xfe", "cannot be read as a run"),
     ],

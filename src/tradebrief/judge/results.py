@@ -202,7 +202,7 @@ def triggers(review: Contract) -> Section:
     return Section(
         "triggers",
         [
-            *(item.but(*item.forms[:1], priority=78 if alone else 58) for item in busy),
+            *(item.but(*item.forms[:2], priority=78 if alone else 58) for item in busy),
             *(item.but(priority=76 if alone else 20) for item in idle),
         ],
         title="Active triggers",

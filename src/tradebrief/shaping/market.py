@@ -39,9 +39,7 @@ class Snapshot(Record):
         fields = mapping(raw, pointer)
         if fields.get("close") is None:
             raise InputError(f"{pointer}/close", "is missing; add it")
-        values: dict[str, Any] = {
-            k: v for k, v in fields.items() if type(v) is float and type(k) is str and v == v
-        }
+        values: dict[str, Any] = {k: v for k, v in fields.items() if type(v) is float and v == v}
         nested = {}
         for key in sorted(fields.keys() - values.keys() - set(_IDENTITY), key=str):
             if (value := fields[key]) is None:

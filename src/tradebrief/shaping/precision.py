@@ -40,7 +40,7 @@ def rounding_for(instrument: Instrument, more_levels: Iterable[float | None] = (
 
 
 def _levels(values: Mapping[str, object]) -> list[float]:
-    levels = [v for name, v in values.items() if name in LEVEL_FIELDS and type(v) is float]
+    levels = [v for v in map(values.get, LEVEL_FIELDS) if type(v) is float]
     close = values.get("close")
     if isinstance(close, float):
         # A user's own indicator that lies near the price is taken for a level.

@@ -13,14 +13,7 @@ from tradebrief.shaping.sections.notes import extras
 
 _LONGEST_RULE = 1_000
 _MOST_IN_A_ROW = 10
-_SETUP = (
-    "timeframe",
-    "direction",
-    "category",
-    "confidence_grade",
-    "stop_loss_pct",
-    "exit_fraction",
-)
+_WORDS = ("timeframe", "direction", "category", "confidence_grade")
 
 
 def usual_exit(triggers: Sequence[Trigger]) -> Trigger | None:
@@ -33,9 +26,9 @@ def trigger_header(usual: Trigger | None) -> str:
     return f"exit where none is shown: {_rule(usual, 'exit_rule')}" if usual else ""
 
 
-def trigger_body(trigger: Trigger, usual: Trigger | None) -> str:
+def trigger_body(trigger: Trigger, usual: Trigger | None, *, named: bool = True) -> str:
     """All of a trigger but its id and symbol."""
-    parts = [_setup(trigger)]
+    parts = [_setup(trigger, named=named)]
     if trigger.entry_rule.strip().lower() not in ("", "false"):
         parts.append(f"entry: {_rule(trigger, 'entry_rule')}")
     if trigger.exit_rule != (usual.exit_rule if usual else ""):
@@ -45,10 +38,12 @@ def trigger_body(trigger: Trigger, usual: Trigger | None) -> str:
     return " | ".join(parts)
 
 
-def _setup(trigger: Trigger) -> str:
-    """Named, because a model finds `direction=long` more surely than a bare `long`."""
-    named = {name: getattr(trigger, name) for name in _SETUP}
-    return pairs(named, EXACT_DIGITS) + extras(trigger)
+def _setup(trigger: Trigger, *, named: bool) -> str:
+    """A model finds `direction=long` more surely than a bare `long`, which takes fewer tokens."""
+    words = {name: getattr(trigger, name) for name in _WORDS}
+    sizes = {"stop_loss_pct": trigger.stop_loss_pct, "exit_fraction": trigger.exit_fraction}
+    labels = pairs(words) if named else " ".join([cell(word) for word in words.values() if word])
+    return f"{labels} {pairs(sizes, EXACT_DIGITS)}".rstrip() + extras(trigger)
 
 
 def _rule(trigger: Trigger, name: str) -> str:
@@ -70,15 +65,17 @@ def folded_triggers(triggers: Sequence[Trigger], usual: Trigger | None, pointer:
             alike.append([])
             rows.append((body, alike[-1]))
         alike[-1].append(trigger)
-    return [_row(body, alike, pointer) for body, alike in rows]
+    return [_row(body, alike, usual, pointer) for body, alike in rows]
 
 
-def _row(body: str, alike: list[Trigger], pointer: str) -> Item:
+def _row(body: str, alike: list[Trigger], usual: Trigger | None, pointer: str) -> Item:
+    """Named, bare, and last without its rules."""
     first = alike[0]
     names = " ".join(map(_named, alike))
     rules = Omission(len(first.rules), "rules", first.pointer if len(alike) == 1 else pointer)
-    short = [f"{names} | {_setup(first)} {rules}"] if rules.count else []
-    return Item(f"{names} | {body}", *short, count=len(alike), id=first.id[:100])
+    short = [f"{names} | {_setup(first, named=False)} {rules}"] if rules.count else []
+    bare = f"{names} | {trigger_body(first, usual, named=False)}"
+    return Item(f"{names} | {body}", bare, *short, count=len(alike), id=first.id[:100])
 
 
 def _named(trigger: Trigger) -> str:

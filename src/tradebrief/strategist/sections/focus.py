@@ -115,8 +115,9 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     return found
 
 
-def _trigger_line(trigger: Trigger, usual: Trigger | None) -> str:
-    return f"{trigger_id(trigger)} | {trigger_body(trigger, usual)}"
+def _trigger_forms(trigger: Trigger, usual: Trigger | None) -> list[str]:
+    bodies = (trigger_body(trigger, usual, named=named) for named in (True, False))
+    return [f"{trigger_id(trigger)} | {body}" for body in bodies]
 
 
 def triggers(brief: Brief) -> Section | None:
@@ -128,7 +129,7 @@ def triggers(brief: Brief) -> Section | None:
     ranked = sorted(enumerate(focus.triggers), key=lambda t: t[1].category != "emergency_exit")
     items = [
         Item(
-            derive(trigger, usual and usual.exit_rule, partial(_trigger_line, trigger, usual)),
+            *derive(trigger, usual and usual.exit_rule, partial(_trigger_forms, trigger, usual)),
             priority=priorities.TRIGGERS if rank < _PROTECTED_TRIGGERS else priorities.LONG_LISTS,
             id=trigger.id[:100],
             order=place,

@@ -170,7 +170,7 @@ def all_triggers(brief: Brief) -> Section | None:
     pointer = common_pointer(trigger.pointer.rpartition("/")[0] for trigger in every)
     return Section(
         "triggers",
-        [item.but(*item.forms[:1]) for item in folded_triggers(every, usual, pointer)],
+        [item.but(*item.forms[:2]) for item in folded_triggers(every, usual, pointer)],
         title="Previous triggers",
         header=trigger_header(usual),
         counted=True,
