@@ -20,7 +20,7 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     Plain decimals take fewer tokens than exponents, so they are used from 1e-9 up to 1e15, and
     the digits before the point are all kept.
     """
-    text = f"{value:.{digits}g}"
+    text = "%.*g" % (digits, value)  # noqa: UP031 (faster than a nested f-string)
     if "e" not in text:
         return _SPELLINGS.get(text, text)
     if zeros := _LEADING_ZEROS.get(text[-4:]):

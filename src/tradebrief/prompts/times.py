@@ -71,6 +71,7 @@ def _from_epoch(number: float) -> datetime:
     return _EPOCH + timedelta(seconds=number)
 
 
+@lru_cache(maxsize=256)
 def format_time(moment: datetime) -> str:
     """ISO 8601 in UTC, without seconds when they are zero."""
     precision = "seconds" if moment.second else "minutes"

@@ -44,12 +44,12 @@ def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
         day = _pick(report, _DAY) | _pick(day, tuple(day))
         totals = {"day": day, _BLOCKS: report.get(_BLOCKS)}
     unread = len(report.keys() - {*_DAY, _BLOCKS}) if account else len(report)
-    parts = _part(report, "symbol_pnl"), _part(report, "trigger_stats")
-    return recall(_report, totals, *parts, symbol, _own_ids(state, symbol), unread)
+    stats = _own(_part(report, "trigger_stats"), state, symbol)
+    return recall(_report, totals, _part(report, "symbol_pnl"), stats, symbol, unread)
 
 
 def _report(
-    totals: Fields, results: Fields, stats: Fields, symbol: str | None, ids: list[str], unread: int
+    totals: Fields, results: Fields, stats: Fields, symbol: str | None, unread: int
 ) -> Digest:
     found = [("day", totals.get("day"), _REPORT)]
     nets = {name: _figure(raw, "net_pct") for name, raw in results.items()}
@@ -58,7 +58,7 @@ def _report(
         if losing or (symbol is not None and symbol_key(str(name)) == symbol_key(symbol)):
             value = _pick(results[name], ("net_pct", "fees_pct")) or results[name]
             found.append((str(name), value, child(f"{_REPORT}/symbol_pnl", name)))
-    for name in _ranked(stats, symbol, ids, lambda raw: -_figure(raw, "blocked")):
+    for name in _ranked(stats, lambda raw: -_figure(raw, "blocked")):
         if _figure(stats[name], "blocked"):
             value = _pick(stats[name], ("executed", "blocked", "blocked_by_reason")) or stats[name]
             found.append((name, value, child(f"{_REPORT}/trigger_stats", name)))
@@ -72,18 +72,15 @@ def memory_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     evaluations = entries_of(memory.get("recent_evaluations")) or ()
     now = state.decision_time
     future = [n for n, e in enumerate(evaluations) if _is_future(_fields(e).get("date"), now)]
-    read = ("trigger_performance", "category_performance", "recent_evaluations", *_TRENDS)
-    parts = _pick(memory, read if account else read[:1])
+    trends = _pick(memory, ("category_performance", "recent_evaluations", *_TRENDS))
+    results = _own(_part(memory, "trigger_performance"), state, symbol)
     unread = len(memory.keys() - set(_TRENDS)) if account else len(memory)
-    return recall(_memory, parts, future, symbol, _own_ids(state, symbol), unread)
+    return recall(_memory, results, trends if account else {}, future, unread)
 
 
-def _memory(
-    memory: Fields, future: list[int], symbol: str | None, ids: list[str], unread: int
-) -> Digest:
+def _memory(results: Fields, memory: Fields, future: list[int], unread: int) -> Digest:
     found: list[tuple[str, object, str]] = []
-    results = _part(memory, "trigger_performance")
-    for name in _ranked(results, symbol, ids, lambda raw: _figure(raw, "net_pct")):
+    for name in _ranked(results, lambda raw: _figure(raw, "net_pct")):
         fired = ("win_rate", "net_pct") if _figure(results[name], "fires") else ()
         value = _pick(results[name], ("fires", "blocked", *fired))
         found.append((name, value, child(f"{_MEMORY}/trigger_performance", name)))
@@ -113,19 +110,24 @@ def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
     return Digest(notes=tuple(notes), withheld=withheld, pointer=pointer)
 
 
-def _own_ids(state: State, symbol: str | None) -> list[str]:
-    return [str(fields.get("id")) for fields, _ in state.raw_triggers.get(symbol or "", ())]
+def _own(stats: Fields, state: State, symbol: str | None) -> Fields:
+    """The entries, by trigger id, that belong to `symbol`; all of them if it is None."""
+    if symbol is None:
+        return stats
+    ids = {str(fields.get("id")) for fields, _ in state.raw_triggers.get(symbol, ())}
+    known = state.symbols.names
+
+    def owns(raw: object) -> bool:
+        owner = (raw if type(raw) is dict else _fields(raw)).get("symbol")
+        if not isinstance(owner, str) or owner in known:
+            return isinstance(owner, str) and owner == symbol
+        return symbol_key(owner) == symbol_key(symbol)
+
+    return {name: raw for name, raw in stats.items() if name in ids or owns(raw)}
 
 
-def _ranked(
-    stats: Fields, symbol: str | None, ids: list[str], rank: Callable[[object], float]
-) -> list[str]:
-    """The first few trigger ids of `stats` that belong to `symbol`, or to any if it is None."""
+def _ranked(stats: Fields, rank: Callable[[object], float]) -> list[str]:
     names = [name for name in stats if isinstance(name, str)]
-    if symbol is not None:
-        owners = {name: str(_fields(stats[name]).get("symbol")) for name in names}
-        spellings = {o for o in set(owners.values()) if symbol_key(o) == symbol_key(symbol)}
-        names = [name for name in names if name in ids or owners[name] in spellings]
     return sorted(names, key=lambda name: (rank(stats[name]), name))[:_MOST_RANKED]
 
 

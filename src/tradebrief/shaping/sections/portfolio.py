@@ -1,7 +1,7 @@
 """The account, its positions and limits, and a line for each symbol."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from tradebrief.prompts.numbers import EXACT_DIGITS, LEVEL_DIGITS, format_number
 from tradebrief.prompts.section import Item, Section
@@ -129,10 +129,15 @@ PEER_COLUMNS = "symbol,close,trend_state,vol_state,regime,exposure_pct"
 
 
 def peer_line(peer: Peer, close: str | None = None) -> str:
-    labels = ",".join([scalar(label) for label in (peer.trend_state, peer.vol_state, peer.regime)])
+    labels = _labels(peer.trend_state, peer.vol_state, peer.regime)
     price = close or scalar(peer.close, LEVEL_DIGITS)
     line = f"{cell(peer.symbol)},{price},{labels},{scalar(peer.exposure_pct)}"
     return f"{line} ({peer.age})" if peer.age else line
+
+
+@lru_cache(maxsize=128)
+def _labels(*labels: str | None) -> str:
+    return ",".join(map(scalar, labels))
 
 
 def peer_rank(peer: Peer) -> tuple[float, str]:

@@ -19,7 +19,7 @@ _NEAREST = (
     "distance_to_resistance_pct",
 )
 _MOST_LEVELS = 8
-_MOST_TESTS = 5
+_MOST_TESTS = 3
 # Structure is worked out from swings, so it trails the bars by design.
 _CURRENT_BARS = 12
 
