@@ -92,3 +92,8 @@ def test_a_profile_loads_from_toml_and_falls_back_to_lean(saved):
 def test_a_bad_profile_names_its_fault(saved, content, cause):
     with pytest.raises(InputError, match=cause):
         budget_for("judge", saved(content, "mine.toml"))
+
+
+def test_a_table_without_a_total_keeps_the_lean_limits_that_it_leaves_out(saved):
+    path = saved("[strategist]\nuser = 4000", "mine.toml")
+    assert budget_for("strategist", path).limits == {"system": 2_000, "user": 4_000}

@@ -16,6 +16,7 @@ FRIDAY = read_time("2024-03-01T21:00Z")
         ("EUR/USD", "5m", "2024-03-03T20:00Z", "1d23h old: market may be closed"),
         ("AAPL", "1h", "2024-03-07T15:00Z", "5d18h old: stale"),
         ("AAPL", "1w", "2024-03-12T15:00Z", ""),
+        ("US30USD", "1h", "2024-03-03T20:00Z", "1d23h old: market may be closed"),
     ],
 )
 def test_age_is_judged_against_the_timeframe_and_the_market(symbol, timeframe, now, note):

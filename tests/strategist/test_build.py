@@ -9,6 +9,7 @@ from states import a_state, lines_of, marked, put, user_text
 
 import tradebrief
 from tradebrief import InputError, strategist
+from tradebrief.prompts.markers import MARKER
 from tradebrief.strategist import InstrumentStrategistPromptInput
 
 CONTEXT = "/global_context"
@@ -38,7 +39,8 @@ def test_symbols_match_in_every_part_of_the_state():
         holder[key] = {name.lower().replace("-", "/"): v for name, v in holder[key].items()}
     for trigger in respelled["previous_triggers"]:
         trigger["symbol"] = trigger["symbol"].replace("-", "")
-    assert btc(respelled).messages == btc(state).messages
+    # Pointers keep the state's own spelling.
+    assert len({MARKER.sub("", user_text(btc(one))) for one in (state, respelled)}) == 1
 
 
 def test_an_unknown_or_ambiguous_symbol_lists_the_candidates():
