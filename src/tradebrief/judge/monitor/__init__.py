@@ -10,9 +10,9 @@ from tradebrief.judge.recommendation import Recommendation
 from tradebrief.llm.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from tradebrief.judge.calling_monitor import acall, call
+    from tradebrief.judge.monitor.calling import acall, call
 else:
-    __getattr__ = lazy_exports(__name__, {"tradebrief.judge.calling_monitor": "acall call"})
+    __getattr__ = lazy_exports(__name__, {"tradebrief.judge.monitor.calling": "acall call"})
 
 __all__ = [
     "ROLE",
