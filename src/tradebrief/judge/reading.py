@@ -21,7 +21,7 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import fields_of
-from tradebrief.shaping.account import Envelope, Fill, Position, exposure_pct
+from tradebrief.shaping.account import Envelope, Fill, Position, exposure_pct, oldest_first
 from tradebrief.shaping.advice import Note, notes_of
 from tradebrief.shaping.keyed import BySymbol, allocation_of, group_by_symbol
 from tradebrief.shaping.market import Factors, Trigger, is_later, later, read_structure
@@ -218,8 +218,7 @@ class _JudgeState:
         ]
         known = [fill for fill in every if not is_later(fill.timestamp, self.now)]
         self.dropped[later(0, "fills", "").kind, FILLS] += len(every) - len(known)
-        known.sort(key=lambda fill: int(fill.pointer.rpartition("/")[2]))
-        return sorted(known, key=lambda fill: (fill.timestamp is not None, fill.timestamp or 0))
+        return oldest_first(known)
 
     @cached_property
     def _attempts(self) -> list[Attempts]:

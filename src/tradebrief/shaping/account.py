@@ -1,13 +1,14 @@
 """The account: positions, limits, and what the portfolio allows a symbol."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from tradebrief.prompts.markers import child
 from tradebrief.prompts.values import entries_of
+from tradebrief.shaping.market import time_order
 from tradebrief.shaping.reading import Model, Pointer, Record, Time, mapping, number, unknown
 
 Side = Literal["long", "short", "flat", "unknown"]
@@ -134,3 +135,8 @@ class Fill(Record):
     timeframe: str | None = None
     trigger_id: str | None = None
     pnl: float | None = None
+
+
+def oldest_first(fills: Iterable[Fill]) -> list[Fill]:
+    """Fills read from one list, by time, and in that list's order where times tie."""
+    return sorted(fills, key=lambda f: (time_order(f.timestamp), int(f.pointer.rpartition("/")[2])))

@@ -8,7 +8,7 @@ from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
-from tradebrief.shaping.market import is_later, later
+from tradebrief.shaping.market import is_later, later, time_order
 
 _TIME_KEYS = ("known_at", "published_at", "published", "timestamp", "datetime", "time", "date")
 _MOST_RECORDS = 8
@@ -41,7 +41,7 @@ def _sift(note: Note, now: datetime | None, shown: list[Note], withheld: list[Om
         return
     entries = entries_of(note.value) or ()
     known = [place for place, at in enumerate(times) if not is_later(at, now)]
-    known.sort(key=lambda place: (times[place] is not None, times[place] or 0), reverse=True)
+    known.sort(key=lambda place: time_order(times[place]), reverse=True)
     shown += [
         Note(name=note.name, value=entries[place], pointer=f"{note.pointer}/{place}")
         for place in known[:_MOST_RECORDS]

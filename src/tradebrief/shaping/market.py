@@ -123,6 +123,11 @@ def is_later(moment: datetime | None, now: datetime | None) -> bool:
     return moment is not None and now is not None and moment > now
 
 
+def time_order(moment: datetime | None) -> tuple[datetime, ...]:
+    """A sort key: oldest first, with what is undated before it."""
+    return () if moment is None else (moment,)
+
+
 def later(count: int, kind: str, pointer: str) -> Omission:
     return Omission(count, f"{kind} from after the decision time", pointer)
 

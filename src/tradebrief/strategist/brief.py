@@ -63,6 +63,11 @@ class Brief:
         """The symbols that the plan is for."""
         return (self.focus,) if self.focus else self.others
 
+    @property
+    def available(self) -> list[str]:
+        """Their timeframes, each once, in the state's order."""
+        return list(dict.fromkeys(s.timeframe for one in self.decided for s in one.snapshots))
+
     def snapshots(self, instrument: Instrument) -> list[Snapshot]:
         """Those on the timeframes that were chosen."""
         chosen = self.timeframes

@@ -6,7 +6,7 @@ from typing import Any
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
-from tradebrief.shaping.account import Fill
+from tradebrief.shaping.account import Fill, oldest_first
 from tradebrief.shaping.advice import Advice, Note, advice_sources, notes_of
 from tradebrief.shaping.keyed import allocation_of, group_by_symbol
 from tradebrief.shaping.market import is_later, later
@@ -232,8 +232,7 @@ def _fills(state: State, symbol: str | None, withheld: list[Omission]) -> list[F
             _ACTIVITY,
         ),
     ]
-    known.sort(key=lambda fill: int(fill.pointer.rpartition("/")[2]))
-    return sorted(known, key=lambda fill: (fill.timestamp is not None, fill.timestamp or 0))
+    return oldest_first(known)
 
 
 def _unknown(state: State) -> list[Note]:

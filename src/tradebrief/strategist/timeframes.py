@@ -10,7 +10,7 @@ from tradebrief.strategist.brief import Brief
 
 def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
     """The timeframes that the caller named, or for `"template"` the template's and those needed."""
-    available = _available(brief)
+    available = brief.available
     if wanted == "template":
         return frozenset(_needed(brief) | _of_template(brief) or available)
     names = wanted.split(",") if isinstance(wanted, str) else wanted
@@ -37,20 +37,16 @@ def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
             yield (last := deferred)
 
 
-def _available(brief: Brief) -> list[str]:
-    return list(dict.fromkeys(s.timeframe for one in brief.decided for s in one.snapshots))
-
-
 def _needed(brief: Brief) -> set[str]:
     triggers = [trigger for one in brief.decided for trigger in one.triggers]
     names = set(rule_needs(triggers).timeframes)
     if (pick := brief.briefing.screening) and pick.expected_hold_timeframe:
         names.add(pick.expected_hold_timeframe)
-    return _matching(list(names), _available(brief))
+    return _matching(list(names), brief.available)
 
 
 def _of_template(brief: Brief) -> set[str]:
-    return _matching(brief.routing.timeframes if brief.routing else (), _available(brief))
+    return _matching(brief.routing.timeframes if brief.routing else (), brief.available)
 
 
 def _matching(names: Sequence[str], available: Sequence[str]) -> set[str]:

@@ -12,11 +12,10 @@ from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
-from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.shaping.sections import portfolio
-from tradebrief.shaping.sections.indicators import titled_rows
+from tradebrief.shaping.sections.indicators import bar_ages, titled_rows
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
 
 Portfolio = PortfolioMonitorPromptInput
@@ -129,12 +128,7 @@ def positions(given: Portfolio) -> Section:
 
 def escalated(given: Portfolio) -> Section:
     def rows(one: Instrument) -> list[str]:
-        now = given.decision_time
-        ages = [
-            f"{cell(shot.timeframe)} bar is {note}"
-            for shot in one.snapshots
-            if (note := age_note(one.symbol, shot.timeframe, shot.as_of, now, one.always_open))
-        ]
+        ages = bar_ages(one, given.decision_time)
         return titled_rows(f"{cell(one.symbol)}, escalated", one.snapshots, rounding_for(one), ages)
 
     items = [Item(row) for one in given.escalated for row in rows(one)]

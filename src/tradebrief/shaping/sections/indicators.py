@@ -1,13 +1,15 @@
 """A symbol's indicators: one field a row, one timeframe a column."""
 
 from collections.abc import Sequence, Set
+from datetime import datetime
 
 from tradebrief.prompts.numbers import Rounding, format_number
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.times import format_time
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
-from tradebrief.shaping.market import Snapshot
+from tradebrief.shaping.freshness import age_note
+from tradebrief.shaping.market import Instrument, Snapshot
 from tradebrief.shaping.precision import LEVEL_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
@@ -29,6 +31,16 @@ def indicator_header(snapshots: Sequence[Snapshot]) -> str:
     names = ",".join([cell(snapshot.timeframe) for snapshot in snapshots])
     times = [format_time(snapshot.as_of) for snapshot in snapshots]
     return f"field,{names}\nas_of,{times[0] if len(set(times)) == 1 else ','.join(times)}"
+
+
+def bar_ages(instrument: Instrument, now: datetime | None, most: int | None = None) -> list[str]:
+    """A line for each of the first `most` timeframes whose bar is no longer current."""
+    symbol, always_open = instrument.symbol, instrument.always_open
+    return [
+        f"{cell(shot.timeframe)} bar is {note}"
+        for shot in instrument.snapshots[:most]
+        if (note := age_note(symbol, shot.timeframe, shot.as_of, now, always_open))
+    ]
 
 
 def indicator_rows(

@@ -9,7 +9,7 @@ from tradebrief.prompts.text import cell
 from tradebrief.prompts.times import format_time
 from tradebrief.prompts.values import pairs, summarize
 from tradebrief.shaping.freshness import age_note
-from tradebrief.shaping.market import Factors, Regime, Structure
+from tradebrief.shaping.market import Factors, Regime, Structure, time_order
 from tradebrief.shaping.sections.notes import extras
 
 _NEAREST = (
@@ -58,9 +58,7 @@ def _prices(structure: Structure, names: tuple[str, ...], rounding: Rounding) ->
 
 
 def _tests(structure: Structure, rounding: Rounding) -> str:
-    tests = sorted(
-        structure.recent_tests, key=lambda t: (t.timestamp is not None, t.timestamp or 0)
-    )
+    tests = sorted(structure.recent_tests, key=lambda t: time_order(t.timestamp))
     shown = [
         f"{cell(test.side)} {rounding(test.level)} {cell(test.result)}"
         + (f" x{test.attempts}" if test.attempts else "")

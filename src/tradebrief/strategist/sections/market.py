@@ -14,6 +14,7 @@ from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.indicators import (
     KEY_FIELDS,
+    bar_ages,
     show,
     titled_rows,
 )
@@ -23,7 +24,7 @@ from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 from tradebrief.strategist.sections.focus import market_lines
-from tradebrief.strategist.sections.task import bar_ages
+from tradebrief.strategist.sections.task import MOST_TIMEFRAMES
 
 _NEAR_SYMBOLS = 40
 _MOST_COLUMNS = 14
@@ -211,7 +212,8 @@ def details(brief: Brief) -> Section | None:
 
 def _in_full(brief: Brief, instrument: Instrument) -> list[str]:
     snapshots = brief.snapshots(instrument)
-    lines = [*bar_ages(brief, instrument), *(line for line, _ in market_lines(brief, instrument))]
+    ages = bar_ages(instrument, brief.briefing.decision_time, MOST_TIMEFRAMES)
+    lines = [*ages, *(line for line, _ in market_lines(brief, instrument))]
     if unchosen := len(instrument.snapshots) - len(snapshots):
         lines.append(str(Omission(unchosen, "timeframes", f"{instrument.pointer}/indicators")))
     title = f"{cell(instrument.symbol)} in full"

@@ -13,14 +13,14 @@ from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
 from tradebrief.shaping.account import side_of
-from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import Instrument
+from tradebrief.shaping.sections.indicators import bar_ages
 from tradebrief.shaping.sections.portfolio import allocation_line
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.plan import Plan
 from tradebrief.strategist.sections import priorities
 
-_MOST_TIMEFRAMES = 12
+MOST_TIMEFRAMES = 12
 
 
 def instructions(_: Brief) -> Section:
@@ -60,8 +60,7 @@ def decision(brief: Brief) -> Section:
     lines = [
         f"time={scalar(briefing.decision_time)} portfolio_mode={cell(briefing.portfolio_mode)}"
     ]
-    available = dict.fromkeys(s.timeframe for one in brief.decided for s in one.snapshots)
-    timeframes = " ".join(map(cell, list(available)[:_MOST_TIMEFRAMES])) or "none"
+    timeframes = " ".join(map(cell, brief.available[:MOST_TIMEFRAMES])) or "none"
     warnings = []
     if focus is None:
         lines.append(f"Plan for any of the symbols under Symbols. Timeframes: {timeframes}")
@@ -70,7 +69,7 @@ def decision(brief: Brief) -> Section:
     else:
         lines.append(f"Plan for {cell(focus.symbol)} only. Timeframes: {timeframes}")
         lines.append(_standing(focus))
-        ages = bar_ages(brief, focus)
+        ages = bar_ages(focus, briefing.decision_time, MOST_TIMEFRAMES)
         lines += ages
         warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if age.endswith("stale")]
     if brief.allocation:
@@ -86,15 +85,6 @@ def _standing(focus: Instrument) -> str:
     size = "" if side == "flat" else f" position_qty={scalar(focus.quantity, LEVEL_DIGITS)}"
     states = f"trend_state={scalar(focus.trend_state)} vol_state={scalar(focus.vol_state)}"
     return f"{cell(focus.symbol)} is {side}{size} {states}"
-
-
-def bar_ages(brief: Brief, focus: Instrument) -> list[str]:
-    now = brief.briefing.decision_time
-    return [
-        f"{cell(shot.timeframe)} bar is {note}"
-        for shot in focus.snapshots[:_MOST_TIMEFRAMES]
-        if (note := age_note(focus.symbol, shot.timeframe, shot.as_of, now, focus.always_open))
-    ]
 
 
 def elsewhere(brief: Brief) -> Section:
