@@ -1,98 +1,159 @@
-"""Serve SmolLM2-Instruct on loopback behind an OpenAI-compatible API, with llama.cpp.
+"""Serve a small Hugging Face chat model on loopback, behind OpenAI's Chat Completions.
 
-    pip install gguf huggingface_hub safetensors torch    # and llama.cpp, as from conda-forge
-    python examples/local_model.py --size 360M --port 8080
+    pip install llguidance torch transformers
+    python examples/local_model.py HuggingFaceTB/SmolLM2-360M-Instruct --port 8080
 
-The first run fetches the publisher's weights and writes them as a GGUF file. It then becomes
-`llama-server`, so one signal stops it, and passes on any flag that it does not know.
+Enough of a server to try `tradebrief call` and `tradebrief eval` on a CPU, with no key. Decoding
+is greedy. It obeys max_tokens and a JSON Schema in response_format, and ignores other settings.
 """
 
 import argparse
 import json
-import os
-import shutil
-import tempfile
-from pathlib import Path
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import Any
 
-WINDOW = 8192
+import llguidance.hf
+import torch
+from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer, DynamicCache
+
+MOST_GUESSED = 10
+# A small model that may pad its JSON with white space often never stops.
+ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
-def convert(name: str, target: Path) -> None:
-    """Write a Llama-shaped model with SmolLM's tokenizer as 8-bit GGUF."""
-    import gguf
-    from huggingface_hub import snapshot_download
-    from safetensors.torch import load_file
+def load(name: str) -> torch.nn.Module:
+    """The model, laid out for a CPU that reads a few tokens at a time."""
+    AttentionInterface.register("grouped", attend)
+    native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    model = AutoModelForCausalLM.from_pretrained(
+        name, dtype=torch.bfloat16 if native else torch.float32, attn_implementation="grouped"
+    )
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear) and torch.backends.mkldnn.is_available():
+            pack(layer)
+    return model
 
-    source = Path(snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]))
-    config = json.loads((source / "config.json").read_text(encoding="utf-8"))
-    layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
-    shared_heads = config["num_key_value_heads"]
 
-    writer = gguf.GGUFWriter(target, "llama")
-    writer.add_name(name)
-    writer.add_block_count(layers)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(heads)
-    writer.add_head_count_kv(shared_heads)
-    writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+def pack(layer: torch.nn.Linear) -> None:
+    """Lay the weights out for oneDNN once, and not on every call."""
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), MOST_GUESSED)
+    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(
+        x, weight, layer.bias, "none", [], ""
+    )
 
-    tokenizer = json.loads((source / "tokenizer.json").read_text(encoding="utf-8"))
-    vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
-    kinds = gguf.TokenType
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types([kinds.CONTROL if t in special else kinds.NORMAL for t in tokens])
-    gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer)
-    writer.add_add_bos_token(False)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
-    eight_bits = gguf.GGMLQuantizationType.Q8_0
-    for key, tensor in load_file(source / "model.safetensors").items():
-        weights = tensor.float().numpy()
-        if count := {"q_proj": heads, "k_proj": shared_heads}.get(key.split(".")[-2]):
-            # llama.cpp rotates neighbouring rows, where the checkpoint pairs a head's two halves.
-            halves = weights.reshape(count, 2, -1, weights.shape[1])
-            weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        renamed = names.get_name(key, try_suffixes=(".weight",))
-        if weights.ndim == 1:
-            writer.add_tensor(renamed, weights)
-        else:
-            writer.add_tensor(renamed, gguf.quantize(weights, eight_bits), raw_dtype=eight_bits)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+def attend(_: object, query: Any, key: Any, value: Any, *__: object, **options: Any) -> Any:
+    """Causal attention that does not copy the keys for each head that shares them."""
+    new, every = query.shape[2], key.shape[2]
+    mask = None if new == every else torch.ones(new, every, dtype=torch.bool).tril(every - new)
+    heads = torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, mask, is_causal=mask is None, scale=options["scaling"], enable_gqa=True
+    )
+    return heads.transpose(1, 2).contiguous(), None
+
+
+class Chat:
+    def __init__(self, name: str) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.model = load(name)
+        self.vocabulary = llguidance.hf.from_tokenizer(self.tokenizer, self.model.config.vocab_size)
+        self.cache = DynamicCache()
+        self.cached: list[int] = []
+
+    @torch.inference_mode()
+    def scores(self, tokens: list[int], last: int) -> torch.Tensor:
+        """The logits after each of the `last` tokens. A prefix seen last time is free."""
+        known = shared(self.cached, tokens[:-last])
+        if not known:
+            self.cache = DynamicCache()
+        elif known < len(self.cached):
+            self.cache.crop(known - len(self.cached))
+        self.cached, fresh = tokens, torch.tensor([tokens[known:]])
+        # By position, because the cache's keyword differs between versions of transformers.
+        return self.model(fresh, None, None, self.cache, logits_to_keep=last).logits[0]
+
+    def chooser(self, schema: dict[str, Any] | None) -> Callable[[torch.Tensor], int]:
+        """Picks each token of one reply: the likeliest that the schema allows."""
+        if schema is None:
+            return lambda logits: int(logits.argmax())
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=ONE_LINE)
+        matcher = llguidance.LLMatcher(self.vocabulary, grammar)
+        if matcher.is_error():
+            raise ValueError(matcher.get_error())
+
+        def choose(logits: torch.Tensor) -> int:
+            allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
+            token = int(logits.masked_fill(allowed == 0, -torch.inf).argmax())
+            matcher.consume_token(token)
+            return token
+
+        return choose
+
+    def complete(self, request: dict[str, Any]) -> dict[str, Any]:
+        text = self.tokenizer.apply_chat_template(
+            request["messages"], add_generation_prompt=True, tokenize=False
+        )
+        prompt, end = self.tokenizer.encode(text), self.tokenizer.eos_token_id
+        most = request["max_tokens"]
+        choose = self.chooser(
+            request.get("response_format", {}).get("json_schema", {}).get("schema")
+        )
+        reply: list[int] = []
+        while len(reply) < most and end not in reply:
+            guess = guessed(prompt + reply) if reply else []
+            scores = self.scores(prompt + reply + guess, len(guess) + 1)
+            # Only the guesses that the model itself makes are kept, so the text is plain greedy.
+            for logits, expected in zip(scores, [*guess, None], strict=True):
+                reply.append(choose(logits))
+                if reply[-1] != expected or reply[-1] == end:
+                    break
+        stopped = end in reply[:most]
+        reply = reply[: reply.index(end) if stopped else most]
+        message = {"role": "assistant", "content": self.tokenizer.decode(reply)}
+        return {
+            "choices": [{"message": message, "finish_reason": "stop" if stopped else "length"}],
+            "usage": {"prompt_tokens": len(prompt), "completion_tokens": len(reply)},
+        }
+
+
+def shared(first: list[int], second: list[int]) -> int:
+    """The length of the common prefix."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def guessed(tokens: list[int]) -> list[int]:
+    """What followed the last time that the text ended this way. Answers mostly copy."""
+    for size in (3, 2, 1):
+        for end in range(len(tokens) - 1, size, -1):
+            if tokens[end - size : end] == tokens[-size:]:
+                return tokens[end : end + MOST_GUESSED]
+    return []
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0], allow_abbrev=False)
-    parser.add_argument("--size", choices=("135M", "360M", "1.7B"), default="360M")
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("model", help="a model's name on the Hugging Face hub, or a folder")
     parser.add_argument("--port", type=int, default=8080)
-    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "tradebrief")
-    args, more = parser.parse_known_args()
-    if not (server := shutil.which("llama-server")):
-        parser.error("llama-server is not on the PATH; install llama.cpp")
+    args = parser.parse_args()
+    chat = Chat(args.model)
 
-    name = f"HuggingFaceTB/SmolLM2-{args.size}-Instruct"
-    file = args.cache / f"SmolLM2-{args.size}-Instruct-Q8_0.gguf"
-    if not file.exists():
-        args.cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
-            convert(name, Path(scratch) / file.name)
-            (Path(scratch) / file.name).rename(file)
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            try:
+                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, body = 200, chat.complete(request)
+            except (KeyError, TypeError, ValueError) as error:
+                status, body = 400, {"error": {"message": repr(error)}}
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
 
-    flags = f"--model smollm2 --base-url http://127.0.0.1:{args.port}/v1 --window {WINDOW}"
-    print(f"Call it with: {flags} --tokenizer {name}", flush=True)
-    # One slot has the whole window, and keeps the last prompt so that a shared prefix is free.
-    # On a CPU, flash attention reads a long prompt several times faster.
-    settings = f"--host 127.0.0.1 --port {args.port} -c {WINDOW} --parallel 1 --flash-attn on"
-    os.execv(server, [server, "--model", str(file), "--alias", "smollm2", *settings.split(), *more])
+    server = HTTPServer(("127.0.0.1", args.port), Handler)
+    print(f"Serving {args.model} at http://127.0.0.1:{args.port}/v1", flush=True)
+    server.serve_forever()
 
 
 if __name__ == "__main__":
