@@ -56,6 +56,16 @@ def test_nothing_is_omitted_that_its_caps_allow_and_that_would_fit(parts, total)
                 fit(forced, total)
 
 
+@given(st.lists(st.integers(1, 600), max_size=9), st.integers(0, 200), st.sampled_from(COUNTERS))
+def test_a_short_kind_counts_what_is_shown_in_a_shorter_form(counts, total, counter):
+    items = [Item(f"whole {n}" + " and more" * 8, f"half {n}", count=n) for n in counts]
+    rows = Section("rows", items, short_kind="halves", dedupe=False)
+    prompt = assert_guarantee(lambda budget: fit([rows], budget), Budget(total, counter=counter))
+    text = text_of(prompt) if prompt else ""
+    halves = [int(line[5:]) for line in text.splitlines() if line.startswith("half ")]
+    assert sum(int(m[1]) for m in MARKER.finditer(text) if m[2] == "halves") == sum(halves)
+
+
 @given(sections())
 def test_the_minimum_in_a_refusal_is_the_least_budget_that_works(parts):
     parts = [replace(part, cap=None, item_cap=None, required=True) for part in parts]

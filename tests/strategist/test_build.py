@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from states import a_state, lines_of, marked, put, user_text
 
 import tradebrief
-from tradebrief import InputError, strategist
+from tradebrief import BudgetError, InputError, strategist
 from tradebrief.prompts.markers import MARKER
 from tradebrief.strategist import InstrumentStrategistPromptInput
 
@@ -214,17 +214,57 @@ def test_timeframes_that_no_trigger_needs_go_first():
     state = a_state(1, ["1m", "1h", "1w", "4h"], recommend=False)
     assert lines_of(btc(state, timeframes="template"), "indicators")[1] == "field,1h,4h"
     prompt = btc(state, budget=2_900)
-    assert lines_of(prompt, "indicators")[1] == "field,1h,4h"
+    rows = [line.split(",") for line in lines_of(prompt, "indicators")[1:] if line.count(",") == 4]
+    assert rows[0] == ["field", "1m", "1h", "1w", "4h"]
+    assert all(row[2] and row[4] for row in rows)
     assert prompt.section("indicators").omitted == 0
-    assert "fields of timeframes 1m 1w: /assets/0/indicators]" in user_text(prompt)
+    blank = sum(len(row[0].split("=")) for row in rows if not row[1] and not row[3])
+    assert 0 < blank < len(rows)
+    assert f"[omitted {blank} fields of timeframes 1m 1w: /assets/0/indicators]" in user_text(
+        prompt
+    )
 
 
 def test_lesser_sections_share_one_marker_before_an_indicator_is_cut():
     whole, tight = (btc(a_state(), budget=total) for total in (6_000, 2_200))
     folded = tight.section("folded")
     assert "daily_report" in folded.dropped
-    assert folded.omitted == sum(whole.section(name).total for name in folded.dropped)
+    assert lines_of(tight, "account")[1].startswith("equity=")
+    assert sum(entry.total for entry in tight.sections) == sum(e.total for e in whole.sections)
     assert folded.markers[1:] == ("[omitted 10 peer triggers: /previous_triggers]",)
+
+
+def test_markers_that_can_fold_never_cause_a_refusal():
+    with pytest.raises(BudgetError) as refusal:
+        btc(a_state(), budget=1_000)
+    least = btc(a_state(), budget=refusal.value.minimum)
+    assert least.section("folded").omitted
+    with pytest.raises(BudgetError):
+        btc(a_state(), budget=refusal.value.minimum - 1)
+
+
+def test_the_price_and_the_exit_of_an_open_position_outlast_the_other_triggers():
+    state = put(a_state(positions=0), "/portfolio/positions", {"BTC-USD": 0.5})
+    prompts = [btc(state, budget=total) for total in range(1_400, 1_700, 10)]
+    with_entries = [p for p in prompts if "btc_usd_pullback" in p.section("triggers").kept]
+    assert 0 < len(with_entries) < len(prompts)
+    for prompt in with_entries:
+        assert "btc_usd_bail_out" in prompt.section("triggers").kept
+        assert "close" in prompt.section("indicators").kept
+
+
+@pytest.mark.parametrize(
+    ("as_of", "shown"),
+    [
+        ("2024-03-05T12:00Z", "now"),
+        ("2024-03-05T10:15Z", "1h45m ago"),
+        ("2024-03-05T11:58:30Z", "2024-03-05T11:58:30Z"),
+        ("2024-03-04T11:59Z", "2024-03-04T11:59Z"),
+    ],
+)
+def test_a_bars_time_is_an_age_only_where_that_is_exact(as_of, shown):
+    state = put(a_state(1, ["1h"]), f"{SNAPSHOT}/as_of", as_of)
+    assert lines_of(btc(state, at="2024-03-05T12:00Z"), "indicators")[2] == f"as_of,{shown}"
 
 
 def test_references_follow_the_selected_symbol_whatever_the_asset_order():

@@ -24,6 +24,7 @@ from tradebrief.evaluation.facts import (
 )
 from tradebrief.evaluation.scoring import active_rules
 from tradebrief.rules import resolve
+from tradebrief.rules.identifiers import FLAG_FIELDS
 
 _FILL = ("timestamp", "symbol", "side", "qty", "price", "trigger_id", "pnl")
 _FLAT = ("decision", "limit", "result", "account", "screener", "metric")
@@ -35,8 +36,10 @@ def ranked_rows(state: object, symbol: str | None) -> list[Facts]:
     facts = facts_of(state, symbol)
     read = {"close"} | {resolve(name)[1] for _, rule in active_rules(facts) for name in rule.names}
 
-    def rank(fact: Fact) -> tuple[int, bool]:
-        return KINDS.index(fact.kind), bool(fact.timeframe) and fact.name not in read
+    def rank(fact: Fact) -> tuple[int, bool, bool]:
+        # Of the fields that no rule reads, flags go first: they cost the fewest tokens.
+        unread = bool(fact.timeframe) and fact.name not in read
+        return KINDS.index(fact.kind), unread, unread and fact.name not in FLAG_FIELDS
 
     listed = [
         *_decision(part(state), symbol),

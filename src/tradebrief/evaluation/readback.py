@@ -25,7 +25,7 @@ _CELL = r'"(?:[^"]|"")*"|[^\s="]+'
 _PAIR = re.compile(rf"(?:^| )({_CELL})=({_CELL})")
 _WORD = re.compile(rf"(?:{_CELL})(?:=(?:{_CELL}))?")
 _STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown) (.*)")
-_OF_SYMBOL = re.compile(r"(.+) (indicators|on other timeframes|structure and regime|in full)")
+_OF_SYMBOL = re.compile(r"(.+) (indicators|structure and regime|in full)")
 _TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
 _COUNT = re.compile(r" \(\d+(?: of \d+)?\)$")
 _USUAL_EXIT = "exit where none is shown: "
@@ -44,7 +44,7 @@ def read_back(text: str) -> Facts:
         title, *lines = block.split("\n")
         lines = [line[:_LONGEST_LINE] for line in lines if line and not line.startswith("[omitted")]
         for fact, cell in _section(_COUNT.sub("", title), lines):
-            value = None if cell == "null" else value_of(cell)
+            value = None if cell in ("null", "") else value_of(cell)
             if value is not None and shown.setdefault(fact, value) != value:
                 shown[fact] = math.nan
     return shown

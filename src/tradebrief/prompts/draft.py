@@ -36,6 +36,8 @@ class Price(NamedTuple):
     """The items' part of `tokens`; the rest is the title, the header and the markers."""
     shown: int = 0
     messages: int = 0
+    short: int = 0
+    """How much of `shown` is in a shorter form, where the section counts that."""
 
 
 _NOTHING = Price()
@@ -64,7 +66,7 @@ class Draft:
         self._whole: str | None = None
         self._fullest: list[str] = []
         self._ladders: dict[int, list[Rung]] = {}
-        self._frames: dict[tuple[int, int], int] = {}
+        self._frames: dict[tuple[int, int, int], int] = {}
 
     def clear(self) -> None:
         self.now, self.chosen, self._whole = _NOTHING, {}, None
@@ -116,7 +118,7 @@ class Draft:
 
     def price(self, picks: Picks) -> Price:
         """What the section would come to if `picks` were taken."""
-        _, _, body, shown, messages = self.now
+        _, _, body, shown, messages, short = self.now
         ranks = len(self.chosen)
         for rank, rung in picks:
             if (old := self.chosen.get(rank)) is None:
@@ -127,14 +129,16 @@ class Draft:
                 messages -= len(old.messages)
             body += rung.tokens
             messages += len(rung.messages)
-        frame = self._frames.get((shown, ranks))
+            if self.section.short_kind:
+                short += self.items[rank].count * (bool(rung.depth) - bool(old and old.depth))
+        frame = self._frames.get((shown, ranks, short))
         if frame is None:
-            texts = self._top(shown), self._bottom(shown, ranks)
+            texts = self._top(shown), self._bottom(shown, ranks, short)
             frame = sum([self.counter(valid_utf8(text)) for text in texts if text])
-            self._frames[shown, ranks] = frame
+            self._frames[shown, ranks, short] = frame
         has_text = frame > 0 or (ranks > 0 and not self.is_conversation)
         framing = MESSAGE_FRAMING * (messages + (has_text and self.opens_message))
-        return Price(body + frame, framing, body, shown, messages)
+        return Price(body + frame, framing, body, shown, messages, short)
 
     def take(self, picks: Picks, price: Price) -> None:
         self.chosen.update(picks)
@@ -153,13 +157,15 @@ class Draft:
         total = self.size + sum(rows)
         return f"## {section.title} ({shown}{'' if shown == total else f' of {total}'})\n{header}"
 
-    def _bottom(self, shown: int, ranks: int) -> str:
-        section = self.section
+    def _bottom(self, shown: int, ranks: int, short: int) -> str:
+        section, rest = self.section, self._withheld
+        if short:
+            rest = f"{Omission(short, section.short_kind, section.pointer)}\n{rest}"
         if shown == self.size:
-            return self._withheld
+            return rest
         marker = Omission(self.size - shown, section.kind, section.pointer)
         tail = f" {section.tail(ranks)}" if section.tail else ""
-        return f"{marker}{tail}\n{self._withheld}"
+        return f"{marker}{tail}\n{rest}"
 
     def kept(self) -> tuple[str, ...]:
         """The ids of the items shown."""
@@ -184,7 +190,8 @@ class Draft:
         order = sorted([(self.items[rank].order, rank) for rank in self.chosen])
         rungs = [self.chosen[rank] for _, rank in order]
         body = "".join([rung.text for rung in rungs])
-        text = self._top(self.now.shown) + body + self._bottom(self.now.shown, len(rungs))
+        shown, short = self.now.shown, self.now.short
+        text = self._top(shown) + body + self._bottom(shown, len(rungs), short)
         return valid_utf8(text), [message for rung in rungs for message in rung.messages]
 
 

@@ -89,6 +89,8 @@ class Section:
     """Put the row count in the title: `(7)`, or `(5 of 7)`."""
     kind: str = "items"
     """The plural noun in the marker."""
+    short_kind: str = ""
+    """If set, a marker with this noun counts the items that are shown in a shorter form."""
     pointer: str = ""
     """Where the input holds the items, as a JSON Pointer for the marker."""
     cap: int | None = None

@@ -3,80 +3,88 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
+from tradebrief.prompts.dedupe import deduplicate, priority_of
 from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.section import Item, Section
 from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.sections import priorities
 
 _LESSER = frozenset(
     {"judge_advice", "guidance", "screener", "daily_report", "memory", "other_context", "elsewhere"}
 )
-_FILLERS = frozenset({"references", "fills", "sizing", "peers"})
+_MINOR = _LESSER | {"references", "fills", "sizing", "peers", "account", "structure"}
 # Their counts complete lists that the prompt shows in part, so they keep their own markers.
 _COUNTED = ("/previous_triggers", "/portfolio/positions")
 
 
 def fit_brief(brief: Brief, role: Role[Brief], flags: Mapping[str, bool] | None) -> Prompt:
-    """Fit the brief. While that cuts the symbol's indicators, try a leaner arrangement."""
-    sections = role.sections(brief, flags)
-    prompt = whole = fit(sections, brief.budget)
-    if brief.focus is None or not _cuts_indicators(whole):
-        return prompt
-    for leaner in _arrangements(sections, whole, brief, role, flags):
+    """Fit the brief. While that fails or cuts the symbol's indicators, try a leaner arrangement."""
+    prompt, refusals = None, []
+    for sections in _arrangements(brief, role, flags):
         try:
-            prompt = fit(leaner, brief.budget)
-        except BudgetError:
-            break  # There is no room for the marker of the deferred timeframes.
-        if not _cuts_indicators(prompt):
+            prompt = fit(sections, brief.budget)
+        except BudgetError as refusal:
+            refusals.append(refusal)
+            continue
+        if not (entry := prompt.section("indicators")) or not entry.cut:
             break
+    if prompt is None:
+        raise refusals[-1]
     return prompt
 
 
 def _arrangements(
-    sections: list[Section],
-    whole: Prompt,
-    brief: Brief,
-    role: Role[Brief],
-    flags: Mapping[str, bool] | None,
+    brief: Brief, role: Role[Brief], flags: Mapping[str, bool] | None
 ) -> Iterator[list[Section]]:
-    yield _folded(sections, _LESSER, whole)
-    names = _LESSER | {e.name for e in whole.sections if e.name in _FILLERS and not e.shown}
-    yield _folded(sections, names, whole)
-    if role.is_on("other_timeframes", flags):
-        for deferred in timeframes.deferrals(brief):
-            yield _folded(role.sections(replace(brief, deferred=deferred), flags), names, whole)
+    sections = role.sections(brief, flags)
+    yield sections
+    if brief.focus is None:
+        return
+    yield _folded(sections, _LESSER)
+    yield _folded(sections, _MINOR)
+    for deferred in timeframes.deferrals(brief):
+        yield _folded(role.sections(replace(brief, deferred=deferred), flags), _MINOR)
 
 
-def _cuts_indicators(prompt: Prompt) -> bool:
-    entry = prompt.section("indicators")
-    return entry is not None and entry.cut > 0
+def _folded(sections: Sequence[Section], names: Set[str]) -> list[Section]:
+    """What the named sections hold below the indicators, as one marker.
 
-
-def _folded(sections: Sequence[Section], names: Set[str], whole: Prompt) -> list[Section]:
-    """The named sections as one marker. One each would cost as much as twenty indicator rows."""
-    kept, items, apart = [], [], []
+    A marker for each would cost as much as twenty rows of indicators.
+    """
+    kept: list[Section] = []
+    stand_ins: list[Item] = []
+    apart: list[Omission] = []
     warnings: list[str] = []
-    for section in sections:
+    for section, (items, _) in zip(sections, deduplicate(sections), strict=True):
         if section.name not in names or section.required or section.fixed:
             kept.append(section)
             continue
-        own = [omission for omission in section.withheld if omission.pointer in _COUNTED]
-        entry = whole.section(section.name)
-        if count := entry and entry.total - sum(omission.count for omission in own):
-            items.append(Item("", id=section.name, count=count))  # `max_items` keeps it out.
-        apart += own
-        warnings += section.warnings
+        count = sum(item.count for item in items if not _stays(item, section))
+        if staying := [item for item in items if _stays(item, section)]:
+            kept.append(replace(section, items=staying))
+        else:
+            count += sum(o.count for o in section.withheld if o.pointer not in _COUNTED)
+            apart += [o for o in section.withheld if o.pointer in _COUNTED]
+            warnings += section.warnings
+        if count:
+            stand_ins.append(Item("", id=section.name, count=count))
     folded = Section(
         "folded",
-        items,
+        stand_ins,
         kind="lesser items",
         pointer="/",
-        max_items=0,
+        max_items=0,  # The stand-ins are only there to be counted.
         withheld=apart,
         dedupe=False,
         warnings=warnings,
     )
     return [*kept, folded]
+
+
+def _stays(item: Item, section: Section) -> bool:
+    return item.required or priority_of(item, section) >= priorities.INDICATORS

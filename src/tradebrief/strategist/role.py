@@ -22,7 +22,6 @@ ROLE: Role[Brief] = Role(
         "screener": advice.screening,
         "symbols": market.symbols,
         "indicators": lambda brief: focus.indicators(brief) or market.key_indicators(brief),
-        "other_timeframes": focus.deferred_timeframes,
         "structure": focus.structure,
         "levels": market.levels,
         "triggers": lambda brief: focus.triggers(brief) or market.all_triggers(brief),

@@ -1,12 +1,12 @@
 """A symbol's indicators: one field a row, one timeframe a column."""
 
-from collections.abc import Sequence, Set
-from datetime import datetime
+from collections.abc import Iterable, Sequence, Set
+from datetime import datetime, timedelta
 
 from tradebrief.prompts.numbers import Rounding, format_number
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.times import format_time
+from tradebrief.prompts.times import format_age, format_time
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import Instrument, Snapshot
@@ -17,6 +17,8 @@ KEY_FIELDS = ("close", "rsi_14", "macd_hist", "atr_14", "adx_14", "sma_medium", 
 
 _FLAGS = frozenset(FLAG_FIELDS)
 _HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
+_NEEDED, _CLOSE = 5, 7  # Added to the table's priority.
+_NONE, _MINUTE, _DAY = timedelta(0), timedelta(minutes=1), timedelta(days=1)
 
 
 def show(value: float | bool | str | None, rounding: Rounding) -> str:
@@ -27,10 +29,17 @@ def show(value: float | bool | str | None, rounding: Rounding) -> str:
     return "null" if value is None else str(int(value))
 
 
-def indicator_header(snapshots: Sequence[Snapshot]) -> str:
+def indicator_header(snapshots: Sequence[Snapshot], now: datetime | None = None) -> str:
     names = ",".join([cell(snapshot.timeframe) for snapshot in snapshots])
-    times = [format_time(snapshot.as_of) for snapshot in snapshots]
+    times = [_when(snapshot.as_of, now) for snapshot in snapshots]
     return f"field,{names}\nas_of,{times[0] if len(set(times)) == 1 else ','.join(times)}"
+
+
+def _when(moment: datetime, now: datetime | None) -> str:
+    """A time as an age, where that is exact: a fifth of the tokens, and no sum for the model."""
+    if now is None or not _NONE <= now - moment < _DAY or (now - moment) % _MINUTE:
+        return format_time(moment)
+    return f"{format_age(now - moment)} ago" if now != moment else "now"
 
 
 def bar_ages(instrument: Instrument, now: datetime | None, most: int | None = None) -> list[str]:
@@ -44,52 +53,69 @@ def bar_ages(instrument: Instrument, now: datetime | None, most: int | None = No
 
 
 def indicator_rows(
-    snapshots: Sequence[Snapshot], rounding: Rounding, needed: Set[str], priority: int
+    snapshots: Sequence[Snapshot],
+    rounding: Rounding,
+    needed: Set[str],
+    priority: int,
+    deferred: Set[str] = frozenset(),
 ) -> list[Item]:
     """A row for each populated field. `needed` fields outrank the rest, and show even if null.
 
-    A value that all timeframes share prints once, equal levels share a row, and flags that are
-    off everywhere are named on one line.
+    A value that all timeframes share prints once, equal levels or flags share a row, and flags
+    that are off everywhere are only named. A row's short form is blank on `deferred` timeframes.
     """
     if not snapshots:
         return []
+    rows, off = _rows(snapshots, rounding, needed)
+    blank = [snapshot.timeframe in deferred for snapshot in snapshots]
+    items = []
+    for names, cells in rows:
+        own, shared = names[0] not in _HOST_FIELDS, cells.count(cells[0]) == len(cells)
+        label = cell(names[0]) if own else "=".join(names)
+        cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
+        if needed.isdisjoint(names):
+            # Flags and folded rows say the most for their tokens.
+            rank = priority - own + (2 if cheap else len(names) > 1)
+        else:
+            rank = priority + (_CLOSE if "close" in names else _NEEDED)
+        forms = [f"{label},{cells[0] if shared else ','.join(cells)}"]
+        if deferred and not cheap:
+            kept = ["" if gone else text for text, gone in zip(cells, blank, strict=True)]
+            forms.append(f"{label},{','.join(kept)}")
+        items.append(Item(*forms, priority=rank, count=len(names), id=label))
+    if off:
+        text = f"off (0): {' '.join(off)}"
+        items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))
+    for snapshot in snapshots:
+        if snapshot.other:
+            text = f"also on {cell(snapshot.timeframe)}:{extras(snapshot)}"
+            items.append(Item(text, priority=priority - 20, count=len(snapshot.other)))
+    return items
+
+
+def _rows(
+    snapshots: Sequence[Snapshot], rounding: Rounding, needed: Set[str]
+) -> tuple[Iterable[tuple[list[str], tuple[str, ...]]], list[str]]:
+    """The names and the cells of each row, and the flags that are off everywhere."""
     tables = [snapshot.values for snapshot in snapshots]
     populated = set[str]().union(*tables)
     fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
     fields += sorted(populated - _HOST_FIELDS)
     columns = [list(map(table.get, fields)) for table in tables]
     texts = zip(*[_column(column, rounding) for column in columns], strict=True)
-    width = len(tables)
     rows: dict[object, tuple[list[str], tuple[str, ...]]] = {}
     off = []
     for name, values, cells in zip(fields, zip(*columns, strict=True), texts, strict=True):
-        if name in _FLAGS and cells.count("0") == width:
-            off.append(name)
-        elif (key := values if name in LEVEL_FIELDS and name in populated else name) in rows:
-            rows[key][0].append(name)
-        else:
-            rows[key] = [name], cells
-
-    items = []
-    for names, cells in rows.values():
-        own, shared = names[0] not in _HOST_FIELDS, cells.count(cells[0]) == width
-        label = cell(names[0]) if own else "=".join(names)
-        if needed.isdisjoint(names):
-            # Flags and folded rows say the most for their tokens.
-            rank = priority - own + (len(names) > 1 or (shared and width > 1) or label in _FLAGS)
-        else:
-            rank = priority + 5
-        text = f"{label},{cells[0] if shared else ','.join(cells)}"
-        items.append(Item(text, priority=rank, count=len(names), id=label))
-    if off:
-        items.append(
-            Item(f"off (0): {' '.join(off)}", priority=priority + 5, count=len(off), id="off")
-        )
-    for snapshot in snapshots:
-        if snapshot.other:
-            text = f"also on {cell(snapshot.timeframe)}:{extras(snapshot)}"
-            items.append(Item(text, priority=priority - 20, count=len(snapshot.other)))
-    return items
+        key: object = name
+        if name in _FLAGS:
+            if cells.count("0") == len(cells):
+                off.append(name)
+                continue
+            key = cells if name in populated else name
+        elif name in LEVEL_FIELDS and name in populated:
+            key = values
+        rows.setdefault(key, ([], cells))[0].append(name)
+    return rows.values(), off
 
 
 def titled_rows(

@@ -1,12 +1,11 @@
 """The symbol being decided, in full."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.shaping.market import Instrument, Snapshot, Trigger
+from tradebrief.shaping.market import Instrument, Trigger
 from tradebrief.shaping.memo import derive
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import structure as lines
@@ -34,48 +33,25 @@ def indicators(brief: Brief) -> Section | None:
     if len(chosen) < len(focus.snapshots):
         kind = f"timeframes ({_names(unchosen)})"
         withheld.append(Omission(len(unchosen), kind, f"{focus.pointer}/indicators"))
-    first = [snapshot for snapshot in chosen if snapshot.timeframe not in brief.deferred]
-    title = f"{cell(focus.symbol)} indicators"
-    return _table("indicators", title, brief, first, priorities.INDICATORS, "fields", withheld)
-
-
-def deferred_timeframes(brief: Brief) -> Section | None:
-    """Timeframes that no rule needs, when the budget cannot hold them all."""
-    if brief.focus is None or not brief.deferred:
-        return None
-    rest = [s for s in brief.snapshots(brief.focus) if s.timeframe in brief.deferred]
-    kind = f"fields of timeframes {_names([snapshot.timeframe for snapshot in rest])}"
-    title = f"{cell(brief.focus.symbol)} on other timeframes"
-    return _table("other_timeframes", title, brief, rest, priorities.DEFERRED_TIMEFRAMES, kind, ())
+    needed = rule_needs(focus.triggers).fields | {"close"}
+    deferred = [s.timeframe for s in chosen if s.timeframe in brief.deferred]
+    rounding = brief.rounding(focus)
+    return Section(
+        "indicators",
+        indicator_rows(chosen, rounding, needed, priorities.INDICATORS, brief.deferred),
+        title=f"{cell(focus.symbol)} indicators",
+        header=indicator_header(chosen, brief.briefing.decision_time) if chosen else "",
+        kind="fields",
+        short_kind=f"fields of timeframes {_names(deferred)}" if deferred else "",
+        pointer=f"{focus.pointer}/indicators",
+        withheld=withheld,
+        dedupe=False,
+    )
 
 
 def _names(timeframes: Sequence[str]) -> str:
     """Timeframes as a marker can hold them."""
     return " ".join("".join(filter(str.isalnum, name))[:12] for name in timeframes[:8])
-
-
-def _table(
-    name: str,
-    title: str,
-    brief: Brief,
-    snapshots: Sequence[Snapshot],
-    priority: int,
-    kind: str,
-    withheld: Sequence[Omission],
-) -> Section:
-    focus = brief.decided[0]
-    needed = rule_needs(focus.triggers).fields | {"close"}
-    rounding = brief.rounding(focus)
-    return Section(
-        name,
-        indicator_rows(snapshots, rounding, needed, priority),
-        title=title,
-        header=indicator_header(snapshots) if snapshots else "",
-        kind=kind,
-        pointer=f"{focus.pointer}/indicators",
-        withheld=withheld,
-        dedupe=False,
-    )
 
 
 def structure(brief: Brief) -> Section | None:
@@ -115,9 +91,21 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     return found
 
 
-def _trigger_forms(trigger: Trigger, usual: Trigger | None) -> list[str]:
-    bodies = (trigger_body(trigger, usual, named=named) for named in (True, False))
-    return [f"{trigger_id(trigger)} | {body}" for body in bodies]
+def _trigger_forms(trigger: Trigger, usual: Trigger | None, *, bare: bool) -> list[str]:
+    """With its fields named, and bare. `bare` keeps the names from costing an indicator's place."""
+
+    def make() -> list[str]:
+        bodies = (trigger_body(trigger, usual, named=named) for named in (True, False))
+        return [f"{trigger_id(trigger)} | {body}" for body in bodies]
+
+    return derive(trigger, usual and usual.exit_rule, make)[bare:]
+
+
+def _priority(trigger: Trigger, rank: int, *, held: bool) -> int:
+    if rank >= _PROTECTED_TRIGGERS:
+        return priorities.LONG_LISTS
+    guards = held and trigger.category == "emergency_exit"
+    return priorities.GUARDS if guards else priorities.TRIGGERS
 
 
 def triggers(brief: Brief) -> Section | None:
@@ -129,8 +117,8 @@ def triggers(brief: Brief) -> Section | None:
     ranked = sorted(enumerate(focus.triggers), key=lambda t: t[1].category != "emergency_exit")
     items = [
         Item(
-            *derive(trigger, usual and usual.exit_rule, partial(_trigger_forms, trigger, usual)),
-            priority=priorities.TRIGGERS if rank < _PROTECTED_TRIGGERS else priorities.LONG_LISTS,
+            *_trigger_forms(trigger, usual, bare=bool(brief.deferred)),
+            priority=_priority(trigger, rank, held=focus.quantity != 0),
             id=trigger.id[:100],
             order=place,
         )

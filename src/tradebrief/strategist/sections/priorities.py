@@ -4,10 +4,10 @@ from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
 
 ORDERS = LAST_TO_GO
 SYMBOL_LINES = 90
-NEAREST_LEVELS = 88
+NEAREST_LEVELS = 89
+GUARDS = 88  # The emergency exits of an open position.
 TRIGGERS = 86
-INDICATORS = 80  # Fields that a rule reads are five higher.
-DEFERRED_TIMEFRAMES = 72
+INDICATORS = 80  # Fields that a rule reads are 85; the close is 87.
 OWN_FILLS = 70
 LONG_LISTS = OVERFLOW
 SIZING = 62
