@@ -140,3 +140,24 @@ def test_a_state_that_holds_itself_has_a_view():
     loop = {"a": 1}
     loop |= {"b": loop, "c": loop}
     assert View(None).of({"loop": loop}) == {"loop": {"a": 1, "b": "withheld", "c": "withheld"}}
+
+
+@pytest.mark.parametrize(
+    ("role", "options"), [(strategist, {}), (strategist, {"symbol": "SOL-USD"}), (monitor, {})]
+)
+@pytest.mark.parametrize(
+    ("known", "later"),
+    [("2024-02-29", "2024-03-01"), ("2024/2/29", "2024/3/1"), (NOW, "2024-03-01T12:01:00Z")],
+)
+def test_expand_keeps_back_the_reports_that_the_prompt_does(serve, role, options, known, later):
+    days = [{"date": known, "score": float(OWN)}, {"date": later, "score": float(PEER)}]
+    given = state(latest_daily_report=days[1], strategy_memory={"recent_evaluations": days})
+    text = expanded(serve(), role, given, **options)
+    assert (OWN in text, PEER in text) == (True, False)
+
+
+@pytest.mark.parametrize("later", ["2024-03-02", "1709337600", 1709337600000, datetime(2024, 3, 2)])
+def test_a_series_keyed_by_time_stops_at_the_decision(later):
+    given = {"returns": {"1INCH": {NOW: 1, later: 2}}, "news": {"known_at": later}}
+    view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of(given)
+    assert view == {"returns": {"1INCH": {NOW: 1, later: "withheld"}}, "news": "withheld"}

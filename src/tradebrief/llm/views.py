@@ -7,7 +7,7 @@ belong to a symbol that the prompt may see.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from tradebrief.prompts.errors import InputError
@@ -24,9 +24,10 @@ PORTFOLIO_KEYS = ("portfolio", "cohorts", "allocations", "envelope", "risk_param
 _FRAMES = ("global_context", "portfolio", "summary")
 _MARKET_FIELDS = frozenset((*SNAPSHOT_FIELDS, *STRUCTURE_NAMES))
 _NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id")
-_TIME_FIELDS = ("as_of", "timestamp", "time", "published_at")
+_TIME_FIELDS = ("as_of", "known_at", "published_at", "timestamp", "time", "date")
 _WORD = re.compile(r"[^\W_]+")
 _READING = re.compile(r"""\b(\w++)\\*+["']?\s*+[:=]\s*+["']?-?\d""")
+_BARE_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8}")
 _DIGIT = re.compile(r"\d")
 _LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
 
@@ -84,6 +85,8 @@ class View:
     ) -> Any:
         if any(self._is_later(fields.get(name)) for name in _TIME_FIELDS):
             return WITHHELD
+        if _is_whole_day(day := fields.get("date")) and self._is_later(day, until_midnight=True):
+            return WITHHELD
         if self._local:
             named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
             if named:
@@ -102,7 +105,9 @@ class View:
         shown = {}
         for key, value in fields.items():
             name, is_market = str(key), _lower(key) in _MARKET_FIELDS
-            if self._local and self._is_own(name):
+            if name[:1].isdigit() and self._is_later(key):  # A series keyed by time.
+                shown[key] = WITHHELD
+            elif self._local and self._is_own(name):
                 shown[key] = self._copy(value, True, names, above)
             elif (is_market and not owned) or (names and not is_market and self._names_peer(name)):
                 shown[key] = WITHHELD
@@ -136,11 +141,18 @@ class View:
             return True
         return not owned and not _MARKET_FIELDS.isdisjoint(_READING.findall(text.lower()))
 
-    def _is_later(self, value: object) -> bool:
+    def _is_later(self, value: object, *, until_midnight: bool = False) -> bool:
+        if self._at is None or value is None:
+            return False
         try:
-            return self._at is not None and value is not None and read_time(value, "") > self._at
+            return self._at - read_time(value, "") < timedelta(days=until_midnight)
         except InputError:
             return False
+
+
+def _is_whole_day(value: object) -> bool:
+    """A report on a whole day is known only once that day is over."""
+    return bool(_BARE_DATE.fullmatch(str(value).strip()))
 
 
 def _lower(key: object) -> str:
