@@ -200,3 +200,16 @@ def test_work_grows_in_step_with_the_reply(unit):
 
     check_plan(DRAFT)
     assert calls(32_000) <= 9 * calls(4_000)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"score": 50}, "constraints": {"risk_mode": "emergency"}}',
+        'NOTES: Bad.\nJSON:\n{"constraints": {}}\n },\n "score": 5\n}',
+        '{"attribution": {"primary_attribution": "plan"}},\n"evidence": {"notes": "Late."}\n}',
+    ],
+)
+def test_an_object_closed_too_early_is_not_taken_without_its_rest(reply):
+    (finding,) = check_verdict(reply).findings
+    assert (finding.code, "closed too early" in finding.message) == ("unparsable", True)

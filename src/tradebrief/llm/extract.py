@@ -27,6 +27,9 @@ _LEAD_IN = re.compile(rf"(?:^|[:\uff1a])[ \t]*{_FENCE}\Z", re.MULTILINE)
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|```|\Z)")
 _ONLY_FENCE = re.compile(rf"\s*+{_FENCE}")
 _PROMISE = re.compile(r"(?:JSON:\s*(?:```)?|```json)\Z")
+_NEXT_KEY = r""",\s*+"\w++"\s*+:\s*+"""
+_MORE_FIELDS = re.compile(rf"[\s}}\]]*+{_NEXT_KEY}")
+_FIELD_BEFORE = re.compile(rf"{_NEXT_KEY}\Z")
 
 
 class Answer(NamedTuple):
@@ -84,6 +87,9 @@ def _from_text(text: str, model: type[BaseModel]) -> Answer:
     *passed_over, chosen = _contenders(text, start, candidates, model)
     if chosen.ending == "open":
         raise _failure("unparsable", "the JSON object is never closed", _ONE_OBJECT)
+    if _is_part(text, chosen):
+        message = "fields stand outside the JSON object, which is closed too early"
+        raise _failure("unparsable", message, "match the brackets")
     findings = []
     if chosen.repairs:
         message = f"read in spite of {listed(sorted(chosen.repairs))}"
@@ -147,6 +153,12 @@ def _contenders(
             message = "two objects could each be the answer"
             raise _failure("ambiguous_reply", message, _ONE_OBJECT)
     return whole
+
+
+def _is_part(text: str, found: Candidate) -> bool:
+    """One bracket too many leaves a sound object, and the rest of the answer beside it."""
+    before = max(found.start - _NEARBY, 0), found.start
+    return bool(_MORE_FIELDS.match(text, found.end) or _FIELD_BEFORE.search(text, *before))
 
 
 def _is_all(text: str, start: int, found: Candidate) -> bool:
