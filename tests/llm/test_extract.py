@@ -1,16 +1,19 @@
 import json
 import pickle
 import sys
+from datetime import UTC, datetime
+from typing import Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel, Field
 from sample_replies import entry, found, plan, recommendation, verdict
 
 from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.llm.errors import CutOffError, InvalidReplyError, UnparsableError
-from tradebrief.llm.extract import MAX_CHARACTERS
+from tradebrief.llm.extract import MAX_CHARACTERS, read
 from tradebrief.strategist.check import check_plan
 
 TRICKY = 'Quotes ", braces }{, ```, <think>, </think>, JSON: and \uff5b\uff1a\uff0c\u201c stay.'
@@ -213,3 +216,27 @@ def test_work_grows_in_step_with_the_reply(unit):
 def test_an_object_closed_too_early_is_not_taken_without_its_rest(reply):
     (finding,) = check_verdict(reply).findings
     assert (finding.code, "closed too early" in finding.message) == ("unparsable", True)
+
+
+class Buy(BaseModel):
+    kind: Literal["buy"]
+    size: int
+
+
+class Order(BaseModel, strict=True):
+    due: datetime = Field(validation_alias="dueAt")
+    step: Buy | int = 0
+
+
+def test_a_strict_model_with_an_alias_is_read_from_prose():
+    checked, _ = read('So: {"dueAt": "2024-03-01T12:00:00Z"}', Order)
+    assert checked.unwrap().due == datetime(2024, 3, 1, 12, tzinfo=UTC)
+
+
+def test_a_path_through_a_union_points_into_the_reply():
+    checked, _ = read('{"dueAt": "2024-03-01T12:00:00Z", "step": {"kind": "buy"}}', Order)
+    assert found(checked) == ["error missing_field /step/size", "error bad_value /step"]
+
+
+def test_checking_a_typed_reply_again_adds_no_fields():
+    assert check_plan(check_plan(plan()).value).value.to_dict() == plan()

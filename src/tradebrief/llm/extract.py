@@ -1,13 +1,16 @@
 """From a reply, as text or data, to the one typed answer that it holds."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from tradebrief.llm.errors import ReplyError
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
+from tradebrief.llm.reply_model import ReplyModel
 from tradebrief.llm.scan import Candidate, scan
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import check_nesting, parse_json
@@ -44,7 +47,8 @@ def extract(reply: ReplyLike, model: type[BaseModel]) -> Answer:
     """The object in a reply that is meant as a `model`. Raises `ReplyError` if there is none."""
     try:
         if isinstance(reply, BaseModel):
-            return Answer(reply.model_dump(warnings=False))
+            ours = isinstance(reply, ReplyModel)  # Another model's defaults may not be ours.
+            return Answer(reply.model_dump(warnings=False, exclude_unset=ours))
         if isinstance(reply, Mapping):
             check_nesting(reply, "")
             return Answer(dict(reply))
@@ -62,9 +66,14 @@ def read(reply: ReplyLike, model: type[M]) -> tuple[Checked[M], Answer]:
     except ReplyError as failure:
         return Checked(None, failure.findings), Answer(None)
     try:
-        return Checked(model.model_validate(answer.data), answer.findings), answer
+        if issubclass(model, ReplyModel):
+            value: M = model.model_validate(answer.data)
+        else:  # A strict model takes text for a date or an enum only from JSON.
+            value = model.model_validate_json(json.dumps(answer.data))
     except ValidationError as failure:
-        return Checked.of(None, [*_schema_findings(failure), *answer.findings]), answer
+        findings = _schema_findings(failure, answer.data)
+        return Checked.of(None, [*findings, *answer.findings]), answer
+    return Checked(value, answer.findings), answer
 
 
 def _failure(code: str, message: str, remedy: str) -> ReplyError:
@@ -116,7 +125,10 @@ def _contenders(
 
     if len(candidates) == 1 and _is_all(text, start, candidates[0]):
         return candidates
-    keyed = {about.alias or name: about for name, about in model.model_fields.items()}
+    keyed = {
+        about.validation_alias if isinstance(about.validation_alias, str) else name: about
+        for name, about in model.model_fields.items()
+    }
     fields, required = set(keyed), {key for key, about in keyed.items() if about.is_required()}
     marked = next((found for found in reversed(candidates) if after(_MARKED, found, "JSON")), None)
     pool = [
@@ -166,20 +178,29 @@ def _is_all(text: str, start: int, found: Candidate) -> bool:
     return bool(_ONLY_FENCE.fullmatch(before) and _ONLY_FENCE.fullmatch(rest))
 
 
-def _schema_findings(failure: ValidationError) -> Iterator[Finding]:
+def _schema_findings(failure: ValidationError, data: object) -> Iterator[Finding]:
     for problem in failure.errors(include_url=False, include_context=False):
-        path = ""
-        for key in problem["loc"]:
-            path = child(path, key)
         if problem["type"] == "missing":
+            path = child(_pointer(problem["loc"][:-1], data), problem["loc"][-1])
             yield error("missing_field", path, "a required field is missing", "add it")
-        elif problem["type"] == "extra_forbidden":
+            continue
+        path = _pointer(problem["loc"], data)
+        if problem["type"] == "extra_forbidden":
             yield error("unknown_field", path, "the schema has no such field", "remove it")
         else:
             wanted = _WANTED.get(problem["type"]) or problem["msg"].replace(
                 "Input should", "it must"
             )
             yield error("bad_value", path, f"{_shown(problem['input'])} does not fit", wanted)
+
+
+def _pointer(steps: Sequence[str | int], data: Any) -> str:
+    """pydantic also names the members of a union, which are no places in the reply."""
+    path = ""
+    for step in steps:
+        with suppress(LookupError, TypeError):
+            data, path = data[step], child(path, step)
+    return path
 
 
 _WANTED = {
