@@ -23,6 +23,8 @@ SPELLINGS = [
     "2 * {slow} > 2 * {k} * {fast}",
     "0 < {k} * {fast} < {slow}",
     "{slow} / close > {k} * {fast} / close",
+    "{slow} / tf_1w_close > {k} * {fast} / close",
+    "100 * {slow} / sma_long > 100 * {k} * {fast} / close",
     "close - {slow} < close - {k} * {fast}",
 ]
 TIMEFRAMES = st.sampled_from(["1m", "5m", "45m", "1h", "4h", "6h", "1d", "1w"])
@@ -62,6 +64,9 @@ def test_every_spelling_has_the_same_threshold(spelling, one, other, share, alia
         ("tf_4h_atr - atr > 0.001", []),
         ("tf_4h_atr > volume_multiple * atr", []),
         ("close + tf_4h_atr > sma_long + atr", []),
+        ("tf_4h_close + tf_4h_atr > close + atr", []),
+        ("(close - sma_long) / atr > (close - sma_long) / tf_4h_atr", []),
+        ("tf_4h_atr / tf_4h_volume > atr / volume", []),
         ("macd * tf_4h_atr > macd * atr", []),
         ("tf_4h_atr - tf_4h_atr_14_prev1 >= atr - atr_14_prev1", []),
     ],

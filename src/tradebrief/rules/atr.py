@@ -19,6 +19,7 @@ MARGIN = 1.3
 
 _ATR = re.compile(r"atr_[0-9]+(_prev[0-9])?")
 _SIGNED = re.compile(r"macd|roc_|pnl|distance|_vs_|position_(qty|value)|_[rR]$")
+_PRICE = re.compile(r"(prev_)?(open|high|low|close)|vwap|[se]ma_.*|bollinger_middle")
 _SCALES = (1.0, 1e-9, 1e9)  # So that a test against a fixed amount is not taken for settled.
 _HAIR = 1e-9
 _MOST_OTHER_NAMES = 4
@@ -90,9 +91,14 @@ def _markets(atrs: dict[str, float], others: list[str], start: float) -> Iterato
     # Earlier bars' ATRs move apart from the current one's, where a test reads both.
     current = {span for name, span in atrs.items() if "_prev" not in name}
     earlier = [name for name, span in atrs.items() if "_prev" in name and span in current]
-    changes = [(name, factor) for name in earlier[:_MOST_OTHER_NAMES] for factor in (0.9, 1.1)]
-    changes += [(name, factor) for name in others for factor in (1e-6, 1e3)]
-    changes += [(name, -1.0) for name in others if _SIGNED.search(name)]
+    changes = [{name: factor} for name in earlier[:_MOST_OTHER_NAMES] for factor in (0.9, 1.1)]
+    changes += [{name: -1.0} for name in others if _SIGNED.search(name)]
+    # Prices stay near each other: their ratio hardly moves, while their gap may dwarf any ATR.
+    prices = [name for name in others if _PRICE.fullmatch(resolve(name)[1])]
+    for group in (prices, *([name] for name in others if name not in prices)):
+        changes += [dict.fromkeys(group, factor) for factor in (1e-6, 1e3) if group]
+    for name in prices if len(prices) > 1 else ():
+        changes += [dict.fromkeys(prices, 1e12) | {name: 1e12 + gap} for gap in (-1e6, 1e6)]
     for scale in _SCALES:
         for stretch in (start, start * 3, start * 1000):
             values = dict.fromkeys(others, scale * 50) | {
@@ -100,5 +106,5 @@ def _markets(atrs: dict[str, float], others: list[str], start: float) -> Iterato
                 for name, span in atrs.items()
             }
             yield values
-            for name, factor in changes:
-                yield values | {name: values[name] * factor}
+            for factors in changes:
+                yield values | {name: values[name] * factor for name, factor in factors.items()}
