@@ -2,7 +2,10 @@ import ast
 import math
 import pickle
 import warnings
+from decimal import Decimal
+from fractions import Fraction
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -167,3 +170,9 @@ def test_templates_are_found_by_either_id_and_name_only_known_identifiers():
     assert find_template("mean_reversion") is TEMPLATES["range_mean_revert"]
     assert find_template("other") is find_template(None) is None
     assert all(is_known(name) for t in TEMPLATES.values() for name in t.identifiers)
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction, numpy.int64, numpy.float32])
+def test_arithmetic_takes_every_kind_of_number(kind):
+    assert parse("-volume * 0.5 == 1 - 3").evaluate({"volume": kind(4)})
+    assert not parse("1 / volume != 0").evaluate({"volume": kind(0)})

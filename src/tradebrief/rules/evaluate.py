@@ -2,13 +2,16 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 from tradebrief.rules.tree import Node
 
 Getter = Callable[[Mapping[str, object]], Any]
 
+_NUMBERS = (Real, Decimal)  # Such as numpy's.
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -82,7 +85,11 @@ def _arithmetic(symbols: tuple[str, ...], operands: list[Getter]) -> Getter:
         for apply, get in steps:
             operand = get(values)
             if not (isinstance(total, (int, float)) and isinstance(operand, (int, float))):
-                return None
+                if total is None or operand is None:  # Spares a null the slow test below.
+                    return None
+                if not (isinstance(total, _NUMBERS) and isinstance(operand, _NUMBERS)):
+                    return None
+                total, operand = float(total), float(operand)
             try:
                 total = apply(total, operand)
             except ArithmeticError:

@@ -11,7 +11,8 @@ from tradebrief.rules.tree import Node
 class Rule:
     """A rule's tree and the names that it reads. Get one from `parse`.
 
-    Shorthands are already undone, so `position == 'flat'` reads the name `is_flat`.
+    Shorthands are already undone, so `position == 'flat'` reads the name `is_flat`. `tree` and
+    `tests` serve our own checks, and are not part of the public API.
     """
 
     def __init__(self, tree: Node, names: frozenset[str]) -> None:
