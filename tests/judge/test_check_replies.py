@@ -158,3 +158,12 @@ def test_typed_contracts_stand_for_their_states():
     assert found(check_recommendation(reply, judge.monitor.read(state()))) == [
         "error cap_not_tighter /actions/0/cap_pct"
     ]
+
+
+def test_a_cap_of_zero_is_tighter_than_any_but_zero():
+    reply = recommendation(action("tighten_cohort_cap", cohort="alts", cap_pct=0))
+    closed = state() | {"envelope": {"cohort_caps": {"alts": 0}}}
+    assert found(check_recommendation(reply, state())) == []
+    assert found(check_recommendation(reply, closed)) == [
+        "error cap_not_tighter /actions/0/cap_pct"
+    ]

@@ -233,3 +233,26 @@ def test_a_bad_state_or_symbol_is_the_callers_fault():
         check_plan(plan(), {})
     with pytest.raises(InputError, match="SOL-USD"):
         check_plan("no plan", state(), symbol="XRP")
+
+
+@pytest.mark.parametrize(
+    ("allocation", "refused"),
+    [
+        ({"requested": 4, "approved": 0}, True),
+        ({"approved_size": 0.0}, True),
+        ({"requested": 4, "approved": False}, True),
+        ({"requested": 4, "approved": 0.01}, False),
+        ({"requested": 4}, False),
+    ],
+)
+def test_no_entry_is_valid_where_the_allocation_approves_nothing(allocation, refused):
+    given = state() | {"allocations": {"sol/usd": allocation}}
+    reader, expected = State(given), [f"error over_limit {FIRST}"] * refused
+    for source in (given, read_local(reader, "SOL-USD"), read_focus(reader, "SOL-USD")):
+        assert found(check_plan(plan(entry(), emergency()), source)) == expected
+        assert found(check_plan(entering("false"), source)) == []
+    assert found(check_plan(plan(entry(symbol="DOT-USD")), given)) == []
+
+
+def test_an_allocation_of_another_shape_limits_nothing():
+    assert found(check_plan(plan(), state() | {"allocations": {"SOL-USD": "half"}})) == []

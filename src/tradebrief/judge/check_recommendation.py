@@ -64,13 +64,13 @@ def _read_watched(state: object) -> _Watched:
 
 
 def _state_findings(action: Action, path: str, watched: _Watched) -> Iterator[Finding]:
-    caps, cohort = watched.cohort_caps, action.cohort
+    caps, cohort, asked = watched.cohort_caps, action.cohort, action.cap_pct
     if action.kind == "tighten_cohort_cap" and cohort is not None:
         if cohort not in caps:
             remedy = f"use one of {listed(caps)}" if caps else "drop the action"
             message = f"the state has no cohort {quoted(cohort)}"
             yield error("unknown_cohort", f"{path}/cohort", message, remedy)
-        elif (cap := caps[cohort]) is not None and action.cap_pct and action.cap_pct >= cap:
+        elif (cap := caps[cohort]) is not None and asked is not None and asked >= cap:
             message = f"the cap is already {cap:.10g}"
             yield error(
                 "cap_not_tighter", f"{path}/cap_pct", message, "go lower, or drop the action"

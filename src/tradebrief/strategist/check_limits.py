@@ -1,4 +1,4 @@
-"""A plan against its prompt's symbols, the envelope and the judge's word."""
+"""A plan against its prompt's symbols, the envelope, its allocations and the judge's word."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ _ROUNDING = 1 + 1e-9
 def limit_findings(plan: Plan, scope: Scope) -> Iterator[Finding]:
     yield from _symbols(plan, scope)
     yield from _envelope(plan, scope)
+    yield from _allocations(plan, scope)
     yield from _stance(plan, scope)
     yield from _judge_constraints(plan, scope)
 
@@ -62,6 +63,17 @@ def _envelope(plan: Plan, scope: Scope) -> Iterator[Finding]:
         if value is not None and limit is not None and value > limit * units * _ROUNDING:
             message = f"it goes past the envelope's {name} of {limit:.10g}"
             yield error("over_limit", path, message, f"lower it to {limit * units:.10g} or less")
+
+
+def _allocations(plan: Plan, scope: Scope) -> Iterator[Finding]:
+    """An allocation's sizes have no stated unit, so only a refusal can be held against a plan."""
+    for index, trigger in enumerate(plan.triggers):
+        opens = trigger.is_entry and trigger.entry_rule.strip().lower() not in ("", "false")
+        given = scope.allocation(trigger.symbol) if opens else None
+        if given and (given.approved == 0 or given.other.get("is_approved") is False):
+            message = f"the allocation approves nothing for {quoted(trigger.symbol)}"
+            remedy = "remove the entry, and set the stance to wait if none is left"
+            yield error("over_limit", f"/triggers/{index}", message, remedy)
 
 
 def _stance(plan: Plan, scope: Scope) -> Iterator[Finding]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property
 
-from tradebrief.shaping.account import Envelope
+from tradebrief.prompts.errors import InputError
+from tradebrief.shaping.account import Allocation, Envelope
 from tradebrief.shaping.advice import Advice
+from tradebrief.shaping.keyed import allocation_of
 from tradebrief.shaping.market import Snapshot
 from tradebrief.shaping.reading import sequence, text
 from tradebrief.shaping.state import CONTEXT, State
@@ -27,6 +29,7 @@ class Scope:
     symbols: tuple[str, ...] | None = None
     named: frozenset[str] = frozenset()
     snapshots: Callable[[str], dict[str, Snapshot]] = field(default=lambda _: {})
+    allocation: Callable[[str], Allocation | None] = field(default=lambda _: None)
     loaded_timeframes: tuple[str, ...] = ()
     envelope: Envelope = field(default_factory=Envelope)
     advice: Advice = field(default_factory=Advice)
@@ -61,12 +64,20 @@ def _from_state(state: State, symbol: str | None) -> Scope:
         shots = state.instrument(name, tests=False).snapshots if name in state.assets else ()
         return {shot.timeframe: shot for shot in shots}
 
+    @cache
+    def allocation(name: str) -> Allocation | None:
+        try:
+            return allocation_of(state.root, name, state.symbols) if name in state.assets else None
+        except InputError:  # A multi-symbol prompt shows one of any shape, so it is no fault.
+            return None
+
     place = f"{CONTEXT}/available_timeframes"
     loaded = enumerate(sequence(state.context.get("available_timeframes"), place))
     return Scope(
         symbols=tuple(state.assets) if symbol is None else (state.symbols.require(symbol),),
         named=frozenset(state.assets),
         snapshots=snapshots,
+        allocation=allocation,
         loaded_timeframes=tuple(text(name, f"{place}/{index}") for index, name in loaded),
         envelope=state.envelope,
         advice=state.advice,
@@ -81,8 +92,10 @@ def _from_contract(contract: Contract, symbol: str | None) -> Scope:
     brief = contract.focus if isinstance(contract, FocusStrategistPromptInput) else contract
     if isinstance(brief, MultiSymbolStrategistPromptInput):
         tradable = shown = brief.instruments
+        allocations = {}
     else:
         tradable, shown = (brief.instrument,), (brief.instrument, *brief.escalated)
+        allocations = {brief.instrument.symbol: brief.allocation}
     snapshots = {one.symbol: {shot.timeframe: shot for shot in one.snapshots} for one in shown}
     symbols, named, equity = tuple(one.symbol for one in tradable), set(snapshots), None
     if not isinstance(contract, InstrumentStrategistPromptInput):
@@ -92,6 +105,7 @@ def _from_contract(contract: Contract, symbol: str | None) -> Scope:
         symbols=symbols if symbol is None else (Symbols(symbols).require(symbol),),
         named=frozenset(named),
         snapshots=lambda name: snapshots.get(name, {}),
+        allocation=allocations.get,
         envelope=brief.envelope,
         advice=brief.advice,
         portfolio_mode=brief.portfolio_mode,
