@@ -173,6 +173,9 @@ def test_a_fallback_that_could_not_work_is_refused_at_once(serve):
         llm.call(QUESTION, server.model(fallback=server.model(window=None)))
     with pytest.raises(BudgetError, match="window"):
         llm.call(QUESTION, server.model(fallback=server.model(window=2_000)))
+    other_kind = openai.AsyncOpenAI(base_url=server.url, api_key=KEY)
+    with pytest.raises(InputError, match="plain client"):
+        llm.call(QUESTION, server.model(fallback=server.model(client=other_kind)))
     assert not server.requests
 
 
@@ -202,6 +205,39 @@ def test_your_own_client_is_used_and_left_open(serve, api):
     own = server.model(api, client=getattr(sdk, f"Async{name}")(**where))
     assert asyncio.run(llm.acall(QUESTION, own)).value == "Yes"
     assert all(KEY in str(request.headers) for request in server.requests)
+
+
+def test_the_sdks_own_objection_is_not_blamed_on_the_server(serve):
+    server = serve("Yes")
+    with anthropic.Anthropic(base_url=server.url.removesuffix("/v1"), api_key=KEY) as client:
+        model = server.model("anthropic", client=client, reserve=32_000)
+        with pytest.raises(llm.ProviderError, match=r"Streaming is required.*timeout"):
+            llm.call(QUESTION, model)
+        patient = replace(model, client=client.with_options(timeout=900))
+        assert llm.call(QUESTION, patient).value == "Yes"
+
+
+async def _lookup(arguments):
+    return "never awaited"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "place"),
+    [
+        (lambda model: llm.call("What is a stop?", model), "prompt"),
+        (lambda model: llm.request(lambda _: QUESTION, model), "prompt"),
+        (lambda model: llm.call(QUESTION, model, tools=True), "tools"),
+        (lambda model: llm.request(QUESTION, model, tools=["expand"]), "tools"),
+        (lambda model: llm.call(QUESTION, model, tools=llm.read_only_tools() * 2), "tools"),
+        (lambda _: llm.Tool("lookup", "Looks up.", {"type": "object"}, _lookup), "lookup"),
+        (lambda _: llm.Reply(Sentiment, lambda _: []).read("{}"), "check"),
+    ],
+)
+def test_a_wrong_kind_of_argument_is_named(serve, mistake, place):
+    server = serve("Yes")
+    with pytest.raises(InputError) as caught:
+        mistake(server.model())
+    assert (caught.value.path, server.requests) == (place, [])
 
 
 def test_a_base_url_gets_nothing_that_was_meant_for_the_provider(serve, api, monkeypatch):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any, Literal
 
 import pytest
@@ -70,6 +71,14 @@ def test_older_openai_models_get_a_cache_key_that_only_the_prefix_decides():
     one, other = (llm.request(p, "gpt-4o") for p in (PROMPT, build(LEAN)))
     assert one["prompt_cache_key"] == other["prompt_cache_key"]
     assert (one["input"], "prompt_cache_options" in one) == (PROMPT.messages, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "explicit"), [("gpt-35-turbo", False), ("gpt-41-mini", False), ("gpt-56", True)]
+)
+def test_a_version_without_its_dot_is_the_same_version(name, explicit):
+    keywords = llm.request(PROMPT, llm.Model(name, window=16_000))
+    assert ("prompt_cache_options" in keywords) == explicit
 
 
 def test_another_server_gets_plain_messages_and_your_settings(serve):
@@ -258,9 +267,10 @@ def test_the_estimate_errs_high(text):
     assert estimate(text) >= max(hugging_face_counter(SMOLLM)(text), 1.81 * count_tokens(text))
 
 
-def test_a_tokenizer_that_cannot_be_read_is_bad_usage(tmp_path):
+@pytest.mark.parametrize("kind", [str, Path])
+def test_a_tokenizer_that_cannot_be_read_is_bad_usage(tmp_path, kind):
     with pytest.raises(InputError, match=r"tokenizer\.json"):
-        llm.request(PROMPT, llm.Model("m", window=9_000, tokenizer=str(tmp_path)))
+        llm.request(PROMPT, llm.Model("m", window=9_000, tokenizer=kind(tmp_path)))
 
 
 @pytest.mark.parametrize(
@@ -275,7 +285,14 @@ def test_a_tokenizer_that_cannot_be_read_is_bad_usage(tmp_path):
         {"retries": -1},
         {"api": "gemini"},
         {"api": "chat", "tokenizer": "provider"},
+        {"tokenizer": 7},
         {"settings": {"stream": True}},
+        {"settings": None},
+        {"settings": {"temperature": float("nan")}},
+        {"settings": {"stop": {"a set"}}},
+        {"settings": {"max_completion_tokens": 90_000}},
+        {"settings": {"instructions": "Text that no budget counted."}},
+        {"settings": {"tools": []}},
     ],
 )
 def test_a_bad_model_is_refused(fields):

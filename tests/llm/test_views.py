@@ -2,7 +2,7 @@
 
 import copy
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from fake_model import Say
@@ -156,7 +156,7 @@ def test_expand_keeps_back_the_reports_that_the_prompt_does(serve, role, options
     assert (OWN in text, PEER in text) == (True, False)
 
 
-@pytest.mark.parametrize("later", ["2024-03-02", "1709337600", 1709337600000, datetime(2024, 3, 2)])
+@pytest.mark.parametrize("later", ["2024-03-02", "1709337600", 1709337600000, date(2024, 3, 2)])
 def test_a_series_keyed_by_time_stops_at_the_decision(later):
     given = {"returns": {"1INCH": {NOW: 1, later: 2}}, "news": {"known_at": later}}
     view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of(given)

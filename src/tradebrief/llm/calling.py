@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Unpack, overload
 
-from tradebrief.llm.clients import Connection, aconnect, connect
+from tradebrief.llm.clients import Connection, aconnect, connect, require_client
 from tradebrief.llm.dialogue import Dialogue, Limits
 from tradebrief.llm.errors import ModelError
+from tradebrief.llm.extract import M
 from tradebrief.llm.model import Model
-from tradebrief.llm.reply import M, Reply, as_reply
-from tradebrief.llm.requests import Build, ReplyLike, as_build
+from tradebrief.llm.reply import Expected, Reply, as_reply
+from tradebrief.llm.requests import Build, as_build
 from tradebrief.llm.results import Result
 from tradebrief.llm.tools import Tool
 from tradebrief.prompts.profiles import BudgetLike
@@ -39,14 +40,14 @@ def call(
     **options: Unpack[Options],
 ) -> Result[M]: ...
 def call(
-    prompt: Prompt | Build, model: Model | str, reply: ReplyLike = None, **options: Unpack[Options]
+    prompt: Prompt | Build, model: Model | str, reply: Expected = None, **options: Unpack[Options]
 ) -> Result[Any]:
     """Ask `model` and return its valid reply, as plain text if there is no `reply` to check.
 
     Give a function from a budget to a prompt, so that the prompt can shrink for a small window,
     tool results or a repair. Whatever else the model does raises a `ModelError`.
     """
-    dialogue = _dialogue(prompt, model, reply, options)
+    dialogue = _dialogue(prompt, model, reply, options, asynchronous=False)
     for each in dialogue.models:
         with connect(each) as connection:
             dialogue.start(each, connection.count)
@@ -73,10 +74,10 @@ async def acall(
     **options: Unpack[Options],
 ) -> Result[M]: ...
 async def acall(
-    prompt: Prompt | Build, model: Model | str, reply: ReplyLike = None, **options: Unpack[Options]
+    prompt: Prompt | Build, model: Model | str, reply: Expected = None, **options: Unpack[Options]
 ) -> Result[Any]:
     """`call` on the SDK's async client. Building and tools run in a thread, off the event loop."""
-    dialogue = await asyncio.to_thread(_dialogue, prompt, model, reply, options)
+    dialogue = await asyncio.to_thread(_dialogue, prompt, model, reply, options, asynchronous=True)
     for each in dialogue.models:
         async with aconnect(each) as connection:
             dialogue.start(each, partial(_count_on, asyncio.get_running_loop(), connection))
@@ -92,12 +93,20 @@ async def acall(
 
 
 def _dialogue(
-    prompt: Prompt | Build, model: Model | str, reply: ReplyLike, options: Options
+    prompt: Prompt | Build,
+    model: Model | str,
+    reply: Expected,
+    options: Options,
+    *,
+    asynchronous: bool,
 ) -> Dialogue:
     limits: Any = dict(options)
     build, budget = as_build(prompt, limits.pop("budget", None))
     tools = limits.pop("tools", ())
-    return Dialogue(build, budget, Model.of(model), as_reply(reply), tools, limits)
+    dialogue = Dialogue(build, budget, Model.of(model), as_reply(reply), tools, limits)
+    for each in dialogue.models:
+        require_client(each, asynchronous=asynchronous)
+    return dialogue
 
 
 def _span(dialogue: Dialogue) -> AbstractContextManager[ModelCall]:

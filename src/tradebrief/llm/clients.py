@@ -1,6 +1,7 @@
 """The official SDKs: opening a client, and turning its failures into ours."""
 
 import inspect
+import json
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -97,8 +98,12 @@ class Connection:
             failure = ProviderError([error("http_error", "", message, remedy)])
             failure.status_code = code
             raise failure from None
-        except (sdk.APIError, ValueError, RecursionError):  # Such as a body that is not JSON.
+        except (sdk.APIError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
             raise self._malformed() from None
+        except ValueError as objection:  # As Anthropic's to a long reply with no timeout set.
+            message = f"the SDK gave up: {self._safe(str(objection))}"
+            remedy = "check the reserve and the settings, and give your own client a timeout"
+            raise ProviderError([error("sdk_error", "", message, remedy)]) from None
 
     def _safe(self, said: str) -> str:
         """A server's words, short and without the key, which some servers echo."""
@@ -118,7 +123,7 @@ def _explanation(body: object) -> str:
 @contextmanager
 def connect(model: Model) -> Iterator[Connection]:
     if model.client is not None:
-        yield _own(model, asynchronous=False)
+        yield Connection(model, model.client)
         return
     with _open(model, "") as client:
         yield Connection(model, client)
@@ -127,18 +132,20 @@ def connect(model: Model) -> Iterator[Connection]:
 @asynccontextmanager
 async def aconnect(model: Model) -> AsyncIterator[Connection]:
     if model.client is not None:
-        yield _own(model, asynchronous=True)
+        yield Connection(model, model.client)
         return
     async with _open(model, "Async") as client:
         yield Connection(model, client)
 
 
-def _own(model: Model, *, asynchronous: bool) -> Connection:
-    if not hasattr(model.client, DIALECTS[model.speaks].create.partition(".")[0]):
+def require_client(model: Model, *, asynchronous: bool) -> None:
+    """Raise if the SDK or the key is missing, or the caller's own client will not do."""
+    if model.client is None:
+        client_keywords(model)
+    elif not hasattr(model.client, DIALECTS[model.speaks].create.partition(".")[0]):
         raise InputError("client", f"does not speak the {model.speaks} API; set api to its own")
-    if inspect.iscoroutinefunction(model.client.close) != asynchronous:
+    elif inspect.iscoroutinefunction(model.client.close) != asynchronous:
         raise InputError("client", "call() takes a plain client, and acall() an async one")
-    return Connection(model, model.client)
 
 
 def _open(model: Model, prefix: str) -> Any:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 from tradebrief.llm.apis.common import Completion, ToolCall
-from tradebrief.llm.clients import client_keywords
 from tradebrief.llm.errors import (
     CutOffError,
     ModelError,
@@ -14,16 +13,16 @@ from tradebrief.llm.errors import (
     TruncatedPromptError,
     UnparsableError,
 )
-from tradebrief.llm.findings import Checked, Finding, error
+from tradebrief.llm.findings import Checked, Finding, error, failure_of
 from tradebrief.llm.followups import Continued, repair_round, tool_round
-from tradebrief.llm.model import Model, require_count
+from tradebrief.llm.model import Model, require_count, with_fallbacks
 from tradebrief.llm.reply import Reply
 from tradebrief.llm.requests import Build, Requests
 from tradebrief.llm.results import Result, Round
 from tradebrief.llm.tokenizers import exact_counter
 from tradebrief.llm.tools import Tool, answer_call
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import BudgetError, InputError
+from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import valid_utf8
@@ -72,10 +71,8 @@ class Dialogue:
         self.limits = DEFAULTS | limits
         for name, limit in self.limits.items():
             require_count(name, limit)
-        if len({tool.name for tool in tools}) < len(tools):
-            raise InputError("tools", "two have one name; give each its own")
         self.budget, self.reply, self.tools = budget, reply, tools
-        self.models = model.with_fallbacks()
+        self.models = with_fallbacks(model)
         self._build, self._whole = build, build(budget)
         self.role = str(self._whole.meta.get("role") or "")
         for each in self.models:  # A fallback that cannot work must not wait for an outage to show.
@@ -85,8 +82,8 @@ class Dialogue:
         self.repairs = 0
 
     def _require_usable(self, model: Model) -> None:
-        """Each of these raises if the window, the tokenizer, the SDK or the key will not do."""
-        _ = model.capacity, exact_counter(model), model.client or client_keywords(model)
+        """Each of these raises if the window or the tokenizer will not do."""
+        _ = model.capacity, exact_counter(model)
         if model is not self.models[0] and model.tokenizer != "provider":
             Requests(model, self.budget, self.reply, self.tools).fit(self.build)
 
@@ -139,7 +136,7 @@ class Dialogue:
                 found = error("no_room", "", "the tool results do not fit", remedy)
                 raise ModelError([found]) from None
             self._warn(f"there is no room for a repair round; {remedy}")
-            raise self._faulty[1].failure() from None
+            raise failure_of(self._faulty[1]) from None
         if self._faulty:
             self.repairs, self._repairs_left = self.repairs + 1, self._repairs_left - 1
         self._outcome = Outcome("error")
@@ -166,7 +163,7 @@ class Dialogue:
         if checked.valid:
             return self._result(checked.value, checked.findings)
         if self.reply is None or checked.status == "cut_off" or not self._repairs_left:
-            raise checked.failure()
+            raise failure_of(checked)
         self._faulty = text, checked
         return None
 

@@ -94,12 +94,7 @@ class Checked(Generic[T_co]):
         """The value of a valid reply. Any other raises the `ReplyError` that fits its status."""
         if self.value is not None and self.valid:
             return self.value
-        raise self.failure()
-
-    def failure(self) -> ReplyError:
-        """The error for a reply that is not valid."""
-        kinds = {"cut_off": CutOffError, "unparsable": UnparsableError}
-        return kinds.get(self.status, InvalidReplyError)(self.findings)
+        raise failure_of(self)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -111,3 +106,9 @@ class Checked(Generic[T_co]):
 
     def __bool__(self) -> bool:
         return self.valid
+
+
+def failure_of(checked: Checked[object]) -> ReplyError:
+    """The error for a reply that is not valid."""
+    kinds = {"cut_off": CutOffError, "unparsable": UnparsableError}
+    return kinds.get(checked.status, InvalidReplyError)(checked.findings)

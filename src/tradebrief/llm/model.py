@@ -1,10 +1,12 @@
 """A model: where it is, how to speak to it and how much it holds."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
@@ -13,8 +15,19 @@ from tradebrief.prompts.errors import InputError
 
 Api = Literal["responses", "chat", "anthropic"]
 
-# Not gpt-oss: whoever serves open weights sets their window.
-_OPENAI = re.compile(r"(?:ft:)?(?:(?:chat)?gpt-(\d+)(?:\.(\d+))?(o)?|o\d+(?:-|$))")
+# Not gpt-oss: whoever serves open weights sets their window. Azure drops the dot, as in gpt-35.
+_OPENAI = re.compile(r"(?:ft:)?(?:(?:chat)?gpt-(\d)\.?(\d+)?(o)?|o\d+(?:-|$))")
+# In any API's words. As settings they would escape the count against the window.
+_NOT_SETTINGS = {
+    key: source
+    for keys, source in {
+        "model": "the model's name",
+        "messages input system instructions prompt conversation previous_response_id": "the prompt",
+        "max_tokens max_completion_tokens max_output_tokens": "the reserve",
+        "tools tool_choice functions": "the call's tools",
+    }.items()
+    for key in keys.split()
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +44,7 @@ class Model:
     """Tokens of input and reply together. Needed for any but OpenAI's and Anthropic's models."""
     reserve: int | None = None
     """The most tokens for a reply, reasoning included, in place of the budget's reserve."""
-    tokenizer: str | Counter | None = None
+    tokenizer: str | Path | Counter | None = None
     """A Hugging Face name or path, a function that counts, or `provider` for its count endpoint."""
     key_env: str | None = None
     """The environment variable that holds the key, in place of the SDK's own."""
@@ -66,8 +79,9 @@ class Model:
         if self.tokenizer == "provider" and self.speaks == "chat":
             problem = "the chat API has no count endpoint; name a Hugging Face tokenizer"
             raise InputError("tokenizer", problem)
-        if self.settings.get("stream"):
-            raise InputError("settings", "a reply is checked whole; leave stream out")
+        if not (isinstance(self.tokenizer, str | Path | None) or callable(self.tokenizer)):
+            raise InputError("tokenizer", "give a name, a path, or a function from text to a count")
+        _check_settings(self.settings)
 
     @classmethod
     def of(cls, model: "Model | str") -> "Model":
@@ -88,28 +102,42 @@ class Model:
         return "anthropic" if self.speaks == "anthropic" else "openai"
 
     @property
-    def openai_generation(self) -> tuple[int, int] | None:
-        """Such as (5, 6). GPT-4o and the o series count as (4, 1). None if it is not OpenAI's."""
-        if not (found := _OPENAI.match(self.name.lower())):
-            return None
-        return (4, 1) if found[3] or not found[1] else (int(found[1]), int(found[2] or 0))
-
-    @property
     def capacity(self) -> int:
         """The stated window, or else the published one."""
-        maker = "openai" if self.openai_generation else "anthropic"
+        maker = "openai" if openai_generation(self) else "anthropic"
         if window := self.window or _published_window(self.name, maker):
             return window
         remedy = "state it in tokens with --window, or Model(window=...)"
         raise InputError("model", f"the window of {self.name[:80]!r} is not known; {remedy}")
 
-    def with_fallbacks(self) -> list["Model"]:
-        return [self, *(Model.of(self.fallback).with_fallbacks() if self.fallback else ())]
+
+def openai_generation(model: Model) -> tuple[int, int] | None:
+    """Such as (5, 6). GPT-4o and the o series count as (4, 1). None if it is not OpenAI's."""
+    if not (found := _OPENAI.match(model.name.lower())):
+        return None
+    return (4, 1) if found[3] or not found[1] else (int(found[1]), int(found[2] or 0))
+
+
+def with_fallbacks(model: Model) -> list[Model]:
+    return [model, *(with_fallbacks(Model.of(model.fallback)) if model.fallback else ())]
 
 
 def require_count(name: str, value: object, least: int = 0) -> None:
     if type(value) is not int or value < least:
         raise InputError(name, f"give a whole number, {least} or more, not {value!r}")
+
+
+def _check_settings(settings: Mapping[str, Any]) -> None:
+    try:
+        json.dumps({**settings}, allow_nan=False)
+    except (TypeError, ValueError):
+        problem = 'give a dict of JSON values, such as {"temperature": 0}'
+        raise InputError("settings", problem) from None
+    if settings.get("stream"):
+        raise InputError("settings", "a reply is checked whole; leave stream out")
+    if taken := sorted(settings.keys() & _NOT_SETTINGS.keys()):
+        problem = f"{taken[0]!r} comes from {_NOT_SETTINGS[taken[0]]}; leave it out"
+        raise InputError("settings", problem)
 
 
 def _check_url(url: str) -> None:

@@ -3,18 +3,16 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic
 
 from pydantic import BaseModel
 
 from tradebrief.llm.errors import ReplyError
-from tradebrief.llm.extract import extract, read
+from tradebrief.llm.extract import M, extract, read
 from tradebrief.llm.findings import Checked
 from tradebrief.llm.schemas import with_maps
 from tradebrief.prompts.errors import InputError
 from tradebrief.telemetry.replies import Outcome
-
-M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,15 @@ class Reply(Generic[M]):
         return Checked.of(checked.value, [*checked.findings, *answer.findings])
 
     def _check(self, text: str) -> Checked[M]:
-        return self.check(text) if self.check else read(text, self.model)[0]
+        checked = self.check(text) if self.check else read(text, self.model)[0]
+        if not isinstance(checked, Checked):
+            raise InputError(
+                "check", "it has to return a Checked, as Checked.of(value, findings) does"
+            )
+        return checked
+
+
+Expected = Reply[Any] | type[BaseModel] | None
 
 
 def as_reply(reply: "Reply[M] | type[M] | None") -> "Reply[M] | None":

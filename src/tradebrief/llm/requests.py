@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel
-
 from tradebrief.llm.apis import DIALECTS
 from tradebrief.llm.apis.common import Ask
-from tradebrief.llm.clients import connect
+from tradebrief.llm.clients import connect, require_client
 from tradebrief.llm.model import Model
-from tradebrief.llm.reply import Reply, as_reply
+from tradebrief.llm.reply import Expected, Reply, as_reply
 from tradebrief.llm.schemas import UnsupportedSchemaError, provider_schema
 from tradebrief.llm.tokenizers import estimate, exact_counter
 from tradebrief.llm.tools import Tool
@@ -23,7 +21,6 @@ from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 
 Build = Callable[[Budget], Prompt]
-ReplyLike = Reply[Any] | type[BaseModel] | None
 
 # What a server adds around our text, set high: no provider publishes it for every model.
 _PER_MESSAGE, _PER_REQUEST, _FOR_SCHEMA, _FOR_TOOLS = 8, 64, 64, 600
@@ -39,6 +36,15 @@ class Requests:
     tools: Sequence[Tool] = ()
     ask_count: Callable[[dict[str, Any]], int] | None = None
     """The provider's count endpoint, used if the model asks for it."""
+
+    def __post_init__(self) -> None:
+        tools = self.tools
+        if not (isinstance(tools, Sequence) and all(isinstance(tool, Tool) for tool in tools)):
+            raise InputError(
+                "tools", "give a list of Tool; read_only_tools() makes the built-in ones"
+            )
+        if len({tool.name for tool in tools}) < len(tools):
+            raise InputError("tools", "two have one name; give each its own")
 
     @property
     def reserve(self) -> int:
@@ -72,11 +78,8 @@ class Requests:
         for key, value in self.model.settings.items():
             if isinstance(keywords.get(key), dict) and isinstance(value, dict):
                 keywords[key] |= value
-            elif key in ("store", "prompt_cache_key") or key not in keywords:
-                keywords.setdefault("extra_body", {})[key] = value
             else:
-                problem = f"{key!r} comes from the prompt, the reserve or the reply; leave it out"
-                raise InputError("settings", problem)
+                keywords.setdefault("extra_body", {})[key] = value
         return keywords
 
     def text_tokens(self, prompt: Prompt) -> int:
@@ -123,6 +126,10 @@ class Requests:
 def as_build(prompt: Prompt | Build, budget: BudgetLike) -> tuple[Build, Budget]:
     """A finished prompt stands as a builder that cannot go smaller."""
     if not isinstance(prompt, Prompt):
+        if not callable(prompt):
+            raise InputError(
+                "prompt", "give a Prompt from fit or build, or a function that makes one"
+            )
         if not isinstance(budget, Budget | int):
             raise InputError("budget", "give a Budget or a number of tokens to build within")
         return prompt, budget_for("", budget)
@@ -148,7 +155,7 @@ def fit_window(
     model: Model | str,
     *,
     budget: BudgetLike = None,
-    reply: ReplyLike = None,
+    reply: Expected = None,
     tools: Sequence[Tool] = (),
 ) -> Prompt:
     """The prompt that `build` gives within `budget`, smaller if the model's window needs that.
@@ -159,14 +166,17 @@ def fit_window(
     requests = Requests(model, budget, as_reply(reply), tools)
     if model.tokenizer != "provider":
         return requests.fit(build)[0]
+    require_client(model, asynchronous=False)
     with connect(model) as connection:
         return replace(requests, ask_count=connection.count).fit(build)[0]
 
 
 def request(
-    prompt: Prompt, model: Model | str, *, reply: ReplyLike = None, tools: Sequence[Tool] = ()
+    prompt: Prompt, model: Model | str, *, reply: Expected = None, tools: Sequence[Tool] = ()
 ) -> dict[str, Any]:
     """Keywords for your own client's `create`. Raises `BudgetError` if they overflow the window."""
+    if not isinstance(prompt, Prompt):
+        raise InputError("prompt", "give a finished Prompt, such as fit_window returns")
     fit_window(prompt, model, reply=reply, tools=tools)
     requests = Requests(Model.of(model), prompt.budget, as_reply(reply), tools)
     if why := requests.schema[1]:

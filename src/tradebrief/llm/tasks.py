@@ -6,8 +6,9 @@ from typing import Any, Generic
 
 from tradebrief.llm.calling import Options, acall, call
 from tradebrief.llm.dialogue import DEFAULTS, Limits
+from tradebrief.llm.extract import M
 from tradebrief.llm.model import Model
-from tradebrief.llm.reply import M, Reply
+from tradebrief.llm.reply import Reply
 from tradebrief.llm.requests import Build
 from tradebrief.llm.results import Result
 from tradebrief.llm.tools import Choice

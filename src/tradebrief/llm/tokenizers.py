@@ -4,7 +4,7 @@ import math
 from functools import cache
 from pathlib import Path
 
-from tradebrief.llm.model import Model
+from tradebrief.llm.model import Model, openai_generation
 from tradebrief.prompts.counting import Counter, count_tokens
 from tradebrief.prompts.errors import InputError, import_extra
 from tradebrief.prompts.text import clip, valid_utf8
@@ -15,8 +15,8 @@ def exact_counter(model: Model) -> Counter | None:
     if callable(model.tokenizer):
         return model.tokenizer
     if model.tokenizer and model.tokenizer != "provider":
-        return hugging_face_counter(model.tokenizer)
-    generation = model.openai_generation
+        return hugging_face_counter(str(model.tokenizer))
+    generation = openai_generation(model)
     return count_tokens if generation and (4, 1) <= generation < (6, 0) else None
 
 

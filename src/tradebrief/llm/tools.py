@@ -1,5 +1,6 @@
 """Tools that a model may call before it answers. The built-in ones only read."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,8 @@ class Tool:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise InputError("tool", f"{self.name!r} needs 1 to 64 letters, digits, _ or -")
+        if inspect.iscoroutinefunction(self.run):
+            raise InputError(self.name, "a tool is a plain function; acall() runs it in a thread")
 
     def definition(self) -> dict[str, Any]:
         about = {"name": self.name, "description": self.description}
@@ -117,9 +120,9 @@ def read_only_tools(
         "search_files": Tool("search_files", "Search the desk's documents.", _QUERY, documents),
     }
     lacking = {"expand": state is None, "search_files": files is None}
-    if isinstance(choice, bool):
+    if choice is True or not choice:
         return [tool for name, tool in offered.items() if choice and not lacking.get(name)]
-    chosen = [choice] if isinstance(choice, str) else choice
+    chosen = [choice] if isinstance(choice, str | Tool) else choice
     for name in (name for name in chosen if not isinstance(name, Tool)):
         if name not in offered:
             raise InputError("tools", f"{name!r} is unknown; use {', '.join(offered)}")

@@ -1,15 +1,23 @@
 """Anthropic's Messages."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
-from tradebrief.llm.apis.common import Ask, Completion, ToolCall, calls_in, figure, marked_opening
+from tradebrief.llm.apis.common import (
+    Ask,
+    Completion,
+    Ending,
+    ToolCall,
+    calls_in,
+    figure,
+    marked_opening,
+)
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import parse_json
 from tradebrief.prompts.section import Message
 from tradebrief.telemetry.replies import Usage
 
-_ENDINGS: dict[str, Literal["refused", "cut_off", "failed"]] = {
+_ENDINGS: dict[str, Ending] = {
     "refusal": "refused",
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
@@ -72,7 +80,7 @@ def read(body: Mapping[str, Any]) -> Completion:
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     asked = [block for block in blocks if block["type"] == "tool_use"]
     calls = [ToolCall.of(call["id"], call["name"], call["input"]) for call in asked]
-    ending: Literal["done", "refused", "cut_off", "failed"] = _ENDINGS.get(reason, "done")
+    ending = _ENDINGS.get(reason, "done")
     reason = str((body.get("stop_details") or {}).get("explanation") or reason)
     return Completion(text, calls, ending, reason, _usage(body.get("usage")), body.get("model"))
 

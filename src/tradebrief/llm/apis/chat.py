@@ -1,18 +1,20 @@
 """OpenAI's Chat Completions, which Ollama, vLLM and llama.cpp speak too."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from tradebrief.llm.apis.common import (
     Ask,
     Completion,
+    Ending,
     calls_in,
     openai_caching,
     openai_usage,
     strict_format,
 )
+from tradebrief.llm.model import openai_generation
 
-_ENDINGS: dict[str, Literal["refused", "cut_off", "failed"]] = {
+_ENDINGS: dict[str, Ending] = {
     "length": "cut_off",
     "content_filter": "refused",
     "abort": "failed",
@@ -23,7 +25,7 @@ _ENDINGS: dict[str, Literal["refused", "cut_off", "failed"]] = {
 def keywords(ask: Ask) -> dict[str, Any]:
     messages, caching = openai_caching(ask, "text")
     # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
-    limit = "max_completion_tokens" if ask.model.openai_generation else "max_tokens"
+    limit = "max_completion_tokens" if openai_generation(ask.model) else "max_tokens"
     request = {"model": ask.model.name, "messages": messages, limit: ask.reserve, **caching}
     if ask.schema:
         request["response_format"] = {"type": "json_schema", "json_schema": strict_format(ask)}

@@ -6,10 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from tradebrief.llm.model import Model
+from tradebrief.llm.model import Model, openai_generation
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Message
 from tradebrief.telemetry.replies import Usage
+
+Ending = Literal["done", "refused", "cut_off", "failed"]
 
 
 class Ask(NamedTuple):
@@ -39,7 +41,7 @@ class ToolCall(NamedTuple):
 class Completion(NamedTuple):
     text: str
     calls: list[ToolCall]
-    ending: Literal["done", "refused", "cut_off", "failed"]
+    ending: Ending
     reason: str
     """The provider's word on any ending but `done`."""
     usage: Usage | None
@@ -80,7 +82,7 @@ def marked_opening(prompt: Prompt, kind: str, mark: Mapping[str, Any]) -> list[d
 
 def openai_caching(ask: Ask, kind: str) -> tuple[list[Message], dict[str, Any]]:
     """The messages and the keywords that let OpenAI cache the prefix. Other servers get neither."""
-    messages, generation = [dict(m) for m in ask.prompt.messages], ask.model.openai_generation
+    messages, generation = [dict(m) for m in ask.prompt.messages], openai_generation(ask.model)
     if generation is None or not ask.prompt.prefix:
         return messages, {}
     digest = hashlib.sha256(ask.prompt.prefix.encode()).hexdigest()[:24]
