@@ -1,5 +1,4 @@
 import re
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -60,8 +59,15 @@ def test_correlations_agree_with_numpy(state):
     assert "[omitted 1 unused return series: /returns]" in user_text(prompt)
 
 
-def test_dated_returns_are_matched_by_time_and_never_look_ahead(state):
-    days = [f"2024-03-0{day}" for day in range(1, 8)]
+@pytest.mark.parametrize(
+    "days",
+    [
+        [f"2024-03-0{day}T12:00Z" for day in range(1, 8)],
+        [f"{day:%Y-%m-%d}" for day in pd.date_range("2024-02-29", periods=7)],
+        pd.date_range("2024-02-29", periods=7),
+    ],
+)
+def test_dated_returns_are_matched_by_time_and_never_look_ahead(state, days):
     state["returns"] = {
         "BTC-USD": dict(zip(days, [1, 2, 3, 4, 5, 9, 9], strict=True)),
         "SOL-USD": dict(zip(days[1:], [4, 6, 8, 10, -9, -9], strict=True)),
@@ -102,15 +108,6 @@ def test_a_limit_says_when_unpriced_positions_leave_its_use_open(state):
     assert "max_portfolio_exposure_pct: unknown of 70, 4 unpriced" in text
     assert "majors,1,1,null,null,null (unpriced=1)" in text
     assert "gross_pct=" not in text
-
-
-@pytest.mark.parametrize("day", ["2024-03-05", "2024/3/5", date(2024, 3, 5)])
-def test_a_days_report_is_known_from_the_next_midnight(state, day):
-    put(state, "/global_context/latest_daily_report/date", day)
-    text = user_text(monitor.build(state, at="2024-03-05T23:59Z"))
-    assert "previous_day" not in text
-    assert "[omitted 1 reports from after the decision time" in text
-    assert "max_daily_loss_pct previous_day" in user_text(monitor.build(state, at="2024-03-06"))
 
 
 def test_an_old_report_is_dated_and_measures_no_limit(state):

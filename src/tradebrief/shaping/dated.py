@@ -1,17 +1,41 @@
-"""Dated records inside context that we do not know, such as a list of news."""
+"""When a dated record becomes known, and lists of them in context that we do not know."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
-from tradebrief.shaping.market import is_later, later, time_order
+from tradebrief.shaping.market import later, time_order
 
 _TIME_KEYS = ("known_at", "published_at", "published", "timestamp", "datetime", "time", "date")
 _MOST_RECORDS = 8
+_BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*").fullmatch
+_NUMERIC_DATES = range(19_000_101, 22_000_101)
+_DAY = timedelta(days=1)
+
+
+def read_dated(when: object, place: str = "") -> datetime:
+    """As `read_time`, but the number 20240131 is a date and not a moment in 1970."""
+    return read_time(str(when) if type(when) is int and when in _NUMERIC_DATES else when, place)
+
+
+def is_future(when: object, now: datetime | None, place: str = "") -> bool:
+    """Whether what is dated `when` was unknown at `now`. What is undated counts as known.
+
+    A bare date speaks for its whole day, so it is known only once that day is over.
+    """
+    if when is None or now is None:
+        return False
+    if isinstance(when, str):
+        moment, whole_day = read_time(when, place), bool(_BARE_DATE(when))
+    else:
+        moment = read_dated(when, place)
+        whole_day = type(when) is date or (type(when) is int and when in _NUMERIC_DATES)
+    return now - moment < _DAY if whole_day else moment > now
 
 
 def as_known(notes: Sequence[Note], now: datetime | None) -> tuple[list[Note], list[Omission]]:
@@ -40,7 +64,7 @@ def _sift(note: Note, now: datetime | None, shown: list[Note], withheld: list[Om
         shown.append(note)
         return
     entries = entries_of(note.value) or ()
-    known = [place for place, at in enumerate(times) if not is_later(at, now)]
+    known = [n for n, at in enumerate(times) if not (at and is_future(_when(entries[n]), now))]
     known.sort(key=lambda place: time_order(times[place]), reverse=True)
     shown += [
         Note(name=note.name, value=entries[place], pointer=f"{note.pointer}/{place}")
@@ -58,9 +82,13 @@ def _times(value: object) -> list[datetime | None]:
     return times if any(times) else []
 
 
-def _time(entry: object) -> datetime | None:
+def _when(entry: object) -> object:
     fields = fields_of(entry) or {}
+    return next((fields[key] for key in _TIME_KEYS if fields.get(key) is not None), None)
+
+
+def _time(entry: object) -> datetime | None:
     try:
-        return next((read_time(fields[k]) for k in _TIME_KEYS if fields.get(k) is not None), None)
+        return None if (when := _when(entry)) is None else read_dated(when)
     except InputError:
-        return None
+        return None  # These keys are not ours, so a value that is no time is just a value.

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, timedelta
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
-from tradebrief.shaping.market import later
+from tradebrief.shaping.dated import is_future, read_dated
+from tradebrief.shaping.market import later, time_order
 from tradebrief.shaping.memo import recall
-from tradebrief.shaping.reading import mapping
+from tradebrief.shaping.reading import mapping, optional
 from tradebrief.shaping.state import CONTEXT, State
 from tradebrief.shaping.symbols import symbol_key
 from tradebrief.strategist.contract import Digest
@@ -21,6 +19,8 @@ Fields = Mapping[Any, Any]
 
 _REPORT = f"{CONTEXT}/latest_daily_report"
 _MEMORY = f"{CONTEXT}/strategy_memory"
+_REPORT_DATE = f"{_REPORT}/date"
+_EVALUATIONS = f"{_MEMORY}/recent_evaluations"
 _DAY = ("date", "return_pct", "trade_count", "active_brake")
 _FROM_PARTS = {
     "fees_pct": ("pnl_breakdown", "fees_pct"),
@@ -36,7 +36,7 @@ _MOST_RANKED = 6
 def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     """Yesterday for `symbol`, or for the worst symbols if None; `account` adds the totals."""
     report = mapping(state.context.get("latest_daily_report"), _REPORT)
-    if _is_future(report.get("date"), state.decision_time):
+    if is_future(report.get("date"), state.decision_time, _REPORT_DATE):
         return Digest(withheld=(later(1, "reports", _REPORT),))
     totals = {}
     if account:
@@ -71,7 +71,11 @@ def memory_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
     memory = mapping(state.context.get("strategy_memory"), _MEMORY)
     evaluations = entries_of(memory.get("recent_evaluations")) or ()
     now = state.decision_time
-    future = [n for n, e in enumerate(evaluations) if _is_future(_fields(e).get("date"), now)]
+    future = [
+        n
+        for n, entry in enumerate(evaluations)
+        if is_future(_fields(entry).get("date"), now, f"{_EVALUATIONS}/{n}/date")
+    ]
     trends = _pick(memory, ("category_performance", "recent_evaluations", *_TRENDS))
     results = _own(_part(memory, "trigger_performance"), state, symbol)
     unread = len(memory.keys() - set(_TRENDS)) if account else len(memory)
@@ -90,15 +94,18 @@ def _memory(results: Fields, memory: Fields, future: list[int], unread: int) -> 
         if _figure(categories[name], "net_pct"):
             value = _pick(categories[name], ("executed", "win_rate", "net_pct"))
             found.append((str(name), value, child(f"{_MEMORY}/category_performance", name)))
-    place = f"{_MEMORY}/recent_evaluations"
     every = entries_of(memory.get("recent_evaluations")) or ()
-    known = [(str(_fields(e).get("date")), n) for n, e in enumerate(every) if n not in future]
-    for day, index in sorted(known, reverse=True)[:_MOST_EVALUATIONS]:
+    known = [
+        (time_order(optional(read_dated, _fields(entry), "date", f"{_EVALUATIONS}/{n}")), n)
+        for n, entry in enumerate(every)
+        if n not in future
+    ]
+    for _, index in sorted(known, reverse=True)[:_MOST_EVALUATIONS]:
         value = _pick(every[index], ("score", "return_pct", "trade_count"))
-        found.append((day, value, f"{place}/{index}"))
+        found.append((str(_fields(every[index]).get("date")), value, f"{_EVALUATIONS}/{index}"))
     found += [(key, memory.get(key), f"{_MEMORY}/{key}") for key in _TRENDS]
-    withheld = later(len(future), "evaluations", place), Omission(unread, "fields", _MEMORY)
-    return _digest(found, _MEMORY, *withheld)
+    unknown = later(len(future), "evaluations", _EVALUATIONS)
+    return _digest(found, _MEMORY, unknown, Omission(unread, "fields", _MEMORY))
 
 
 def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
@@ -129,17 +136,6 @@ def _own(stats: Fields, state: State, symbol: str | None) -> Fields:
 def _ranked(stats: Fields, rank: Callable[[object], float]) -> list[str]:
     names = [name for name in stats if isinstance(name, str)]
     return sorted(names, key=lambda name: (rank(stats[name]), name))[:_MOST_RANKED]
-
-
-def _is_future(when: object, now: datetime | None) -> bool:
-    """A day's result is known only once the day is over."""
-    if when is None or now is None:
-        return False
-    whole_day = type(when) is date or (isinstance(when, str) and len(when.strip()) <= 10)
-    try:
-        return now - read_time(when) < timedelta(days=whole_day)
-    except InputError:
-        return False  # These reports are free-form, so a date that we cannot read is no date.
 
 
 def _fields(raw: object) -> Fields:

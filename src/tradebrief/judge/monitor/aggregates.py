@@ -1,9 +1,8 @@
 """From a strategist state to the portfolio's aggregates."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime
+from datetime import datetime
 
 from tradebrief.judge.contract import refuse_contract
 from tradebrief.judge.monitor import limits
@@ -11,14 +10,13 @@ from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioM
 from tradebrief.judge.monitor.correlation import correlations
 from tradebrief.judge.monitor.limits import POSITIONS, REPORT
 from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.account import Allocation
-from tradebrief.shaping.market import is_later, later
+from tradebrief.shaping.dated import is_future, read_dated
+from tradebrief.shaping.market import later
 from tradebrief.shaping.reading import mapping, number, optional, text
 from tradebrief.shaping.state import CONTEXT, State
 
-_BARE_DATE = re.compile(r"\s*\d{4}[/.-]?\d{1,2}[/.-]?\d{1,2}\s*")
 _READ = {
     *("portfolio", "assets", "risk_params", "envelope", "portfolio_mode", "allocations"),
     *("cohorts", "returns", "global_context"),
@@ -85,12 +83,8 @@ def _report(
 ) -> tuple[dict[str, float | None], list[Aggregate]]:
     """The previous day's figures that bear on the limits, or an older report under its date."""
     report = mapping(state.context.get("latest_daily_report"), REPORT)
-    dated, now = optional(read_time, report, "date", REPORT), state.decision_time
-    days = (now.date() - dated.date()).days if dated and now else 1
-    given = report.get("date")
-    # A report on a whole day is known only once that day is over.
-    whole_day = type(given) is date or (isinstance(given, str) and _BARE_DATE.fullmatch(given))
-    if is_later(dated, now) or (whole_day and days < 1):
+    now = state.decision_time
+    if is_future(report.get("date"), now, f"{REPORT}/date"):
         withheld.append(later(1, "reports", REPORT))
         return {}, []
     budget = fields_of(report.get("risk_budget")) or {}
@@ -98,7 +92,8 @@ def _report(
         "return_pct": optional(number, report, "return_pct", REPORT),
         "risk_budget_used_pct": optional(number, budget, "used_pct", f"{REPORT}/risk_budget"),
     }
-    if dated and days > 1:
+    dated = optional(read_dated, report, "date", REPORT)
+    if dated and now and (days := (now.date() - dated.date()).days) > 1:
         return {}, [_aggregate(f"report of {dated.date()}", {"age_days": days, **figures}, REPORT)]
     return figures, []
 
