@@ -63,7 +63,7 @@ def read(state: object, *, symbol: str | None = None, at: datetime | str | None 
     raw = _JudgeState(state, at)
     if symbol is None:
         return raw.account()
-    return raw.instrument(raw.symbols.require(text(symbol, "symbol")))
+    return raw.instrument(raw.symbols.require(symbol))
 
 
 class _JudgeState:

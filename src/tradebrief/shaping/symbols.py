@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.shaping.reading import sequence, text
 
 _MOST_LISTED = 12
 
 
-def symbol_key(text: str) -> str:
+def symbol_key(name: str) -> str:
     """A symbol's letters and digits in upper case."""
-    return "".join(filter(str.isalnum, text)).upper() or text
+    return "".join(filter(str.isalnum, name)).upper() or name
 
 
 class Symbols:
@@ -27,22 +28,28 @@ class Symbols:
             index.setdefault(symbol_key(name), []).append(name)
         return index
 
-    def find(self, text: str, place: str = "symbol") -> str | None:
-        """The symbol that `text` means, if any. More than one is an error."""
-        if text in self.names:
-            return text
-        found = self._by_key.get(symbol_key(text), [])
+    def find(self, name: str, place: str = "symbol") -> str | None:
+        """The symbol that `name` means, if any. More than one is an error."""
+        if name in self.names:
+            return name
+        found = self._by_key.get(symbol_key(name), [])
         if len(found) > 1:
-            raise InputError(place, f"{text[:40]!r} is ambiguous; write one of {_listed(found)}")
+            raise InputError(place, f"{name[:40]!r} is ambiguous; write one of {_listed(found)}")
         return found[0] if found else None
 
-    def require(self, text: str, place: str = "symbol") -> str:
-        """The symbol that `text` means, or an error that lists the candidates."""
-        if (name := self.find(text, place)) is not None:
+    def require(self, given: object, place: str = "symbol") -> str:
+        """The symbol that `given` means, or an error that lists the candidates."""
+        asked = text(given, place)
+        if (name := self.find(asked, place)) is not None:
             return name
-        close = difflib.get_close_matches(symbol_key(text)[:40], self._by_key, _MOST_LISTED)
+        close = difflib.get_close_matches(symbol_key(asked)[:40], self._by_key, _MOST_LISTED)
         names = dict.fromkeys([*(self._by_key[key][0] for key in close), *sorted(self.names)])
-        raise InputError(place, f"{text[:40]!r} is unknown; the state has {_listed(list(names))}")
+        raise InputError(place, f"{asked[:40]!r} is unknown; the state has {_listed(list(names))}")
+
+    def require_each(self, given: object, place: str) -> list[str]:
+        """The distinct symbols that one name or a list of names means."""
+        names = [given] if isinstance(given, str) else sequence(given, place)
+        return list(dict.fromkeys([self.require(name, place) for name in names]))
 
 
 def _listed(names: list[str]) -> str:

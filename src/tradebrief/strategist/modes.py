@@ -6,7 +6,6 @@ from typing import get_args
 
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.profiles import refuse_control_plane
-from tradebrief.shaping.reading import text
 from tradebrief.shaping.state import State
 from tradebrief.shaping.symbols import Symbols
 from tradebrief.strategist.contract import (
@@ -50,18 +49,17 @@ def contract_for(
     raw = state if isinstance(state, State) else State(state, at)
     symbol = _symbol(raw, symbol, needed=mode in (None, *_ONE_SYMBOL))
     mode = mode or ("symbol_local_preferred" if symbol else "multi_symbol_compact")
+    named = raw.symbols.require_each(escalate, "escalate")
     if mode not in _ONE_SYMBOL:
         return read_multi(raw, symbol, tests=mode == "multi_symbol_full"), mode
     if symbol is None:
         raise InputError("symbol", f"{mode} needs a symbol and none is recommended; give one")
-    names = [escalate] if isinstance(escalate, str) else escalate
-    named = list(dict.fromkeys(raw.symbols.require(name, "escalate") for name in names))
     return (read_local if mode == "symbol_local" else read_focus)(raw, symbol, named), mode
 
 
 def _symbol(state: State, symbol: str | None, *, needed: bool) -> str | None:
     if symbol is not None:
-        return state.symbols.require(text(symbol, "symbol"))
+        return state.symbols.require(symbol)
     if state.recommended:
         return (state.symbols.require if needed else state.symbols.find)(*state.recommended)
     return next(iter(state.assets)) if len(state.assets) == 1 else None

@@ -14,7 +14,7 @@ from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.account import Allocation
 from tradebrief.shaping.dated import is_future, read_dated
 from tradebrief.shaping.market import later
-from tradebrief.shaping.reading import mapping, number, optional, text
+from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.state import CONTEXT, State
 
 _READ = {
@@ -30,8 +30,7 @@ def read(
     """The typed contract that `build` would read from a strategist state."""
     refuse_contract(state, "monitor")
     raw = State(state, at)
-    names = [escalate] if isinstance(escalate, str) else escalate
-    escalated = dict.fromkeys(raw.symbols.require(text(n, "escalate"), "escalate") for n in names)
+    escalated = raw.symbols.require_each(escalate, "escalate")
     shares = {s: p.exposure_pct for s, p in raw.held.items() if p.exposure_pct is not None}
     pairs, withheld = correlations(raw)
     report, older = _report(raw, withheld)
