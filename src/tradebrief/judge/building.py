@@ -59,11 +59,7 @@ def build(
         role = role.replace("schema", contract("judge", schema))
 
     def make() -> Prompt:
-        review = (
-            _given(state, symbol, at)
-            if isinstance(state, Contract)
-            else read(state, symbol=symbol, at=at)
-        )
+        review = contract_for(state, symbol, at)
         prompt = fit(role.sections(review, flags), budget_for("judge", budget))
         alone = isinstance(review, InstrumentJudgePromptInput)
         symbols = [one.symbol for one in review.symbols]
@@ -79,9 +75,12 @@ def build(
     return observe("judge", make)
 
 
-def _given(review: Contract, symbol: str | None, at: object) -> Contract:
-    if at is not None or (symbol and not isinstance(review, InstrumentJudgePromptInput)):
+def contract_for(state: object, symbol: str | None, at: datetime | str | None) -> Contract:
+    """The contract of a raw state, or a given contract if it agrees with the arguments."""
+    if not isinstance(state, Contract):
+        return read(state, symbol=symbol, at=at)
+    if at is not None or (symbol and not isinstance(state, InstrumentJudgePromptInput)):
         raise InputError("state", "a contract is already read; set symbol and at in read()")
     if symbol:
-        Symbols(one.symbol for one in review.symbols).require(symbol)
-    return review
+        Symbols(one.symbol for one in state.symbols).require(symbol)
+    return state

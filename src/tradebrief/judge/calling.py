@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Unpack
 
-from tradebrief.judge.building import build
+from tradebrief.judge.building import build, contract_for
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.contract import Contract, InstrumentJudgePromptInput
 from tradebrief.judge.reading import read
@@ -49,8 +49,8 @@ async def acall(
 
 def _task(state: object, options: CallOptions) -> Task[Verdict]:
     keywords, limits = split(options)
-    symbol, at = options.get("symbol"), options.get("at")
-    review = state if isinstance(state, Contract) else read(state, symbol=symbol, at=at)
+    at = keywords.pop("at", None)
+    review = contract_for(state, keywords.pop("symbol", None), at)
 
     def view() -> object:
         if not isinstance(review, InstrumentJudgePromptInput):
@@ -65,7 +65,7 @@ def _task(state: object, options: CallOptions) -> Task[Verdict]:
         role="judge",
     )
     return Task(
-        lambda budget: build(state, budget=budget, **keywords),
+        lambda budget: build(review, budget=budget, **keywords),
         Reply(Verdict, lambda text: check_verdict(text, review)),
         limits | {"budget": budget_for("judge", options.get("budget")), "tools": tools},
     )

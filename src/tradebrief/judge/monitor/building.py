@@ -53,12 +53,7 @@ def build(
         role = role.replace("schema", contract("monitor", schema))
 
     def make() -> Prompt:
-        if not isinstance(state, PortfolioMonitorPromptInput):
-            given = read(state, at=at, escalate=escalate)
-        elif at is not None or escalate:
-            raise InputError("state", "a contract is already read; set at and escalate in read()")
-        else:
-            given = state
+        given = contract_for(state, at, escalate)
         prompt = fit(role.sections(given, flags), budget_for("monitor", budget))
         meta = {
             "role": "monitor",
@@ -70,3 +65,14 @@ def build(
         return replace(prompt, meta=meta)
 
     return observe("monitor", make)
+
+
+def contract_for(
+    state: object, at: datetime | str | None, escalate: Sequence[str]
+) -> PortfolioMonitorPromptInput:
+    """The contract of a raw state, or a given contract if the arguments ask nothing more of it."""
+    if not isinstance(state, PortfolioMonitorPromptInput):
+        return read(state, at=at, escalate=escalate)
+    if at is not None or escalate:
+        raise InputError("state", "a contract is already read; set at and escalate in read()")
+    return state

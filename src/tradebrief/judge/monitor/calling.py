@@ -5,8 +5,7 @@ from typing import Unpack
 
 from tradebrief.judge.calling import SharedOptions
 from tradebrief.judge.check_recommendation import check_recommendation
-from tradebrief.judge.monitor.aggregates import read
-from tradebrief.judge.monitor.building import build
+from tradebrief.judge.monitor.building import build, contract_for
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
 from tradebrief.judge.recommendation import Recommendation
 from tradebrief.llm.model import Model
@@ -43,10 +42,7 @@ async def acall(
 
 def _task(state: object, options: CallOptions) -> Task[Recommendation]:
     keywords, limits = split(options)
-    if isinstance(state, PortfolioMonitorPromptInput):
-        given = state
-    else:
-        given = read(state, at=options.get("at"), escalate=options.get("escalate", ()))
+    given = contract_for(state, keywords.pop("at", None), keywords.pop("escalate", ()))
 
     def view() -> object:
         seen = [one.symbol for one in given.escalated]
@@ -59,7 +55,7 @@ def _task(state: object, options: CallOptions) -> Task[Recommendation]:
         role="monitor",
     )
     return Task(
-        lambda budget: build(state, budget=budget, **keywords),
+        lambda budget: build(given, budget=budget, **keywords),
         Reply(Recommendation, lambda text: check_recommendation(text, state)),
         limits | {"budget": budget_for("monitor", options.get("budget")), "tools": tools},
     )
