@@ -179,3 +179,9 @@ def test_more_trades_than_the_days_cap_is_a_conflict():
     state["summary"]["risk_state"].update(max_trades_per_day=0, trades_executed_today=8)
     conflict = "conflict: trades_executed_today is 8, over max_trades_per_day of 0"
     assert conflict in lines_of(judge.build(state), "day")
+
+
+def test_the_accounts_totals_are_counted_when_a_symbol_has_no_peers():
+    text = user_text(judge.build(a_judge_state(1), symbol="BTC-USD"))
+    assert "equity" not in text
+    assert "[omitted 1 accounts: /summary]" in text

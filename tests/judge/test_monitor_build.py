@@ -160,3 +160,16 @@ def test_odd_values_are_counted_or_refused_by_name(state):
         monitor.build(state, escalate=[5])
     with pytest.raises(InputError, match=r"^/envelope/max_cohort_exposure_pct: "):
         monitor.build({**state, "envelope": {"max_cohort_exposure_pct": 10**400}})
+
+
+def test_a_cap_prints_exactly_and_a_cohort_stays_on_its_side_of_it(state):
+    state |= {"cohorts": {"majors": ["BTC-USD"]}, "envelope": {"cohort_caps": {"majors": 19.9875}}}
+    put(state, "/portfolio/positions/BTC-USD", 199.6)
+    assert lines_of(monitor.build(state), "cohorts")[-1] == "majors,1,1,19.96,19.96,19.9875"
+
+
+def test_changing_a_contract_changes_no_later_prompt(state):
+    state |= {"cohorts": {"majors": ["BTC-USD"]}, "envelope": {"cohort_caps": {"majors": 26}}}
+    before = monitor.build(state)
+    monitor.read(state).envelope.get("cohort_caps")["majors"] = 1
+    assert monitor.build(state) == before

@@ -6,7 +6,6 @@ from tradebrief.judge import monitor
 from tradebrief.judge.building import ROLE, build
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.contract import AccountJudgePromptInput, InstrumentJudgePromptInput
-from tradebrief.judge.monitor import PortfolioMonitorPromptInput
 from tradebrief.judge.reading import read
 from tradebrief.judge.verdict import Verdict
 from tradebrief.llm.lazy import lazy_exports
@@ -20,7 +19,6 @@ __all__ = [
     "ROLE",
     "AccountJudgePromptInput",
     "InstrumentJudgePromptInput",
-    "PortfolioMonitorPromptInput",
     "Verdict",
     "acall",
     "build",

@@ -148,11 +148,13 @@ class _JudgeState:
         review, fills = self._review(symbol), self._fills([symbol])
         attempts = self._own_attempts(symbol)
         other = self._other()
+        peers = len(self.names) - 1
         withheld = [
             Omission(self._rows("fills_since_last_judge", but=symbol), "peer fills", FILLS),
             Omission(self._rows("active_triggers", but=symbol), "peer triggers", TRIGGERS),
             Omission(len(self._attempts) - len(attempts), "peer or shared attempts", ATTEMPTS),
-            Omission(len(self.names) - 1, "peers, and the account's totals", "/summary"),
+            Omission(peers, "peers, and the account's totals", "/summary"),
+            Omission(0 if peers else 1, "accounts", "/summary"),
             Omission(len(other), "shared notes", common_pointer(note.pointer for note in other)),
         ]
         return InstrumentJudgePromptInput(

@@ -54,7 +54,8 @@ def read(
     return PortfolioMonitorPromptInput(
         decision_time=raw.decision_time,
         portfolio_mode=raw.portfolio_mode,
-        envelope=raw.envelope,
+        # Limits and triggers are shared with other builds, and the caller may change a contract.
+        envelope=raw.envelope.model_copy(deep=True),
         equity=raw.account.equity,
         cash=raw.account.cash,
         positions=raw.account.positions,
@@ -62,7 +63,7 @@ def read(
         limit_use=tuple(limits.limit_use(raw, shares, cohorts, report)),
         cohorts=tuple(cohorts),
         correlations=tuple(pairs),
-        escalated=tuple(map(raw.instrument, escalated)),
+        escalated=tuple(raw.instrument(symbol).model_copy(deep=True) for symbol in escalated),
         withheld=tuple(omission for omission in withheld if omission.count),
     )
 

@@ -15,7 +15,7 @@ from tradebrief.prompts.values import pairs, scalar
 from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.shaping.sections import portfolio
-from tradebrief.shaping.sections.indicators import bar_ages, titled_rows
+from tradebrief.shaping.sections.indicators import bar_ages, show, titled_rows
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
 
 Portfolio = PortfolioMonitorPromptInput
@@ -87,9 +87,13 @@ def _extent(use: LimitUse) -> str:
 
 def cohorts(given: Portfolio) -> Section:
     def line(cohort: Cohort) -> str:
-        cells = cohort.model_dump()
-        gaps = pairs({name: cells.pop(name) or None for name in ("unpriced", "unmatched")})
-        return ",".join(map(scalar, cells.values())) + (f" ({gaps})" if gaps else "")
+        cells = [scalar(v) for v in (cohort.name, cohort.symbols, cohort.held)]
+        cap, exposures = cohort.cap_pct, (cohort.gross_pct, cohort.net_pct)
+        # Beside a cap, enough digits to tell which side of it a cohort is on.
+        rounding = Rounding(() if cap is None else (cap, *filter(None, exposures)))
+        cells += [*(show(share, rounding) for share in exposures), scalar(cap, EXACT_DIGITS)]
+        gaps = pairs({"unpriced": cohort.unpriced or None, "unmatched": cohort.unmatched or None})
+        return ",".join(cells) + (f" ({gaps})" if gaps else "")
 
     return Section(
         "cohorts",
