@@ -142,3 +142,15 @@ def test_turns_far_beyond_the_cap_are_counted_but_never_read():
     section = sections.conversation("h", history, cap=500, clean=lambda t: read.append(t) or t)
     assert fit([section], 500).messages == fit([sections.conversation("h", history)], 500).messages
     assert len(read) < 100
+
+
+def test_a_failed_tool_result_still_says_that_it_failed():
+    result = {"type": "tool_result", "tool_use_id": "1", "content": "0 fills", "is_error": True}
+    prompt = fit([sections.conversation("h", [{"role": "user", "content": [result]}])], 500)
+    assert prompt.messages == [{"role": "tool", "content": "Error: 0 fills", "tool_call_id": "1"}]
+
+
+def test_a_transcript_keeps_the_names_of_its_users():
+    talk = [{"role": "user", "name": name, "content": "Sell."} for name in ("Ada", "Bo")]
+    text = fit([sections.conversation("h", talk, quote=True)], 500).section("h").text
+    assert text.endswith("user Ada:\n> Sell.\nuser Bo:\n> Sell.\n")

@@ -211,3 +211,19 @@ def test_sections_of_one_priority_share_and_a_higher_one_goes_first():
 @pytest.mark.parametrize("make", [sections.table, sections.series, sections.conversation])
 def test_no_data_prints_nothing(make):
     assert shown(make("it", [])) == ""
+
+
+def test_keys_that_are_no_times_are_not_taken_for_them():
+    news = {"n-17": {"headline": "Rates rise", "known_at": NOW - HOUR}}
+    assert "(1h ago) Rates rise" in shown(sections.dated("n", news, now=NOW))
+    assert shown(sections.series("s", ",close\n0,5\n1,6\n")).endswith("\n0,5\n1,6\n")
+    with pytest.raises(InputError, match="write it year first"):
+        sections.dated("n", {"03/09/2024": {"headline": "Rates rise"}}, now=NOW, undated="show")
+
+
+def test_an_index_of_daily_periods_is_read_as_dates():
+    days = pd.period_range("2024-02-28", periods=3)
+    periods, dates = (pd.Series([1.0, 2.0, 3.0], index) for index in (days, days.astype(str)))
+    text = shown(sections.series("s", periods, now=NOW))
+    assert text == shown(sections.series("s", dates, now=NOW))
+    assert "[omitted 1 rows not yet known" in text

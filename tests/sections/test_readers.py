@@ -2,6 +2,7 @@ import dataclasses
 import io
 import subprocess
 import sys
+from collections import deque
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -154,3 +155,22 @@ def test_sections_and_the_assistant_import_nothing_heavy():
         "print(*{'pandas', 'redis', 'torch', 'faiss', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("ticker", ["NAT", "NAN", "INF"])
+def test_a_ticker_that_spells_an_odd_number_is_kept(ticker):
+    assert body(sections.record("r", f"ticker,close,pe\n{ticker},3,NaN")).splitlines() == [
+        f"ticker: {ticker}",
+        "close: 3",
+    ]
+
+
+@pytest.mark.parametrize("label", [0, pd.Timestamp("2023-12-31")])
+def test_a_frames_column_is_chosen_by_its_own_label(label):
+    data = pd.DataFrame({label: [1, 5], "other": [2, 3]})
+    assert body(sections.table("t", data, columns=[label], rank_by=label)).endswith("\n5\n1\n")
+
+
+@pytest.mark.parametrize("values", [deque([1, 2]), range(1, 3), {"a": 1, "b": 2}.values()])
+def test_any_collection_in_a_record_shows_its_entries(values):
+    assert body(sections.record("r", {"last": values})) == "last: [1, 2]\n"

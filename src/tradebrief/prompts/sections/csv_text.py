@@ -16,6 +16,7 @@ _FENCED = re.compile(r"\s*+```\w*\r?\n(.*\n)```\s*", re.DOTALL)
 _JSON = re.compile(r'\s*+(?:\[\s*+[{\[]|\{\s*+")')
 _SAMPLE_ROWS = 50
 _MISSING = frozenset(("", "nan", "null", "none", "n/a", "#n/a", "<na>", "nat"))
+_TICKERS = frozenset(("NAN", "NAT", "INF"))
 _SPACES = re.compile("(?<=\\d)[ '\u00a0\u202f](?=\\d{3}(?!\\d))")
 _WHOLE = r"[-+]?(?:0|[1-9]\d{0,30}|[1-9]\d{0,2}(?:%s\d{3}){1,9})"
 _POINT = re.compile(rf"(?:{_WHOLE % ','}(?:\.\d*)?|[-+]?\.\d+)(?:e[-+]?\d+)?|[-+]?inf", re.I | re.A)
@@ -102,6 +103,8 @@ def _decimal_comma(columns: Sequence[Sequence[str]], delimiter: str) -> bool | N
 
 def _read_column(column: Sequence[str], comma: bool | None) -> list[Any]:
     """A column of numbers if all its cells are, read one way only. Otherwise the text as it is."""
+    if _TICKERS.issuperset(filter(None, column)):  # With no number beside them, they are names.
+        return [cell or None for cell in column]
     cells = [None if cell.lower() in _MISSING else _tidy(cell) for cell in column]
     readings = {
         style: [cell and _number(cell.replace(group, "").replace(point, ".")) for cell in cells]

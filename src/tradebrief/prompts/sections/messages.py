@@ -87,7 +87,9 @@ def _with_content(message: Message, content: object, place: str) -> Iterator[Mes
         elif kind == "tool_result":
             answered = True
             result = {"role": "tool", "tool_call_id": block.get("tool_use_id")}
-            yield from _with_content(result, block.get("content"), place)
+            flag = "Error: " if block.get("is_error") else ""  # OpenAI's shape has no such field.
+            for part in _with_content(result, block.get("content"), place):
+                yield {**part, "content": flag + part["content"]}
         elif kind is None:
             texts.append(block if isinstance(block, str) else json.dumps(block, ensure_ascii=False))
         else:

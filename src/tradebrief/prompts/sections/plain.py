@@ -1,7 +1,8 @@
 """Values of any library as plain ones."""
 
 import numbers
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, ValuesView
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -27,6 +28,8 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, date) and hasattr(value, "to_pydatetime"):
         return value.to_pydatetime(warn=False)  # pandas' own times are many times slower.
+    if type(value).__name__ == "Period":  # Of pandas. Its text is its day or its time.
+        return str(value)
     if isinstance(value, Enum):
         return plain(value.value)
     if isinstance(value, str | date | timedelta):
@@ -47,6 +50,8 @@ def _plain_container(value: Any) -> Any:
         return value.to_dict()
     if hasattr(value, "index") and hasattr(value, "items"):
         return dict(value.items())
+    if isinstance(value, deque | range | ValuesView):
+        return list(value)
     if (entries := entries_of(value)) is not None:
         return list(entries)
     if hasattr(value, "item"):

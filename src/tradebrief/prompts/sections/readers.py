@@ -45,8 +45,9 @@ class Rows(NamedTuple):
                 return folded.index(_fold(name))
         return None
 
-    def require(self, name: str) -> int:
-        if (column := self.find(name)) is None:
+    def require(self, name: object) -> int:
+        """The column that a caller names. A DataFrame's own names need not be text."""
+        if (column := self.find(str(name), _label(name))) is None:
             known = ", ".join(self.names[:30])
             raise InputError(self.place, f"has no column {name!r}; it has {known}")
         return column
@@ -161,7 +162,7 @@ def _from_list(
             remedy = "a dict or a model" if shape is dict else "one name in columns= for each cell"
             raise InputError(f"{place}/{number}", f"cannot be read as a row; give {remedy}")
     if shape is list:
-        return list(columns or ()), rows
+        return [str(name) for name in columns or ()], rows
     keys = list(dict.fromkeys(key for row in rows for key in row))
     if any(isinstance(row, Mapping) for row in data):
         keys = _in_order(keys)

@@ -13,6 +13,7 @@ from tradebrief.prompts.times import format_age, read_time
 DAY = timedelta(days=1)
 _LEAST_EPOCH = 100_000_000
 _DATE_ONLY = re.compile(r"\s*(\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|\d{8})\s*")
+_ANY_DATE = re.compile(r"\s*\d+[/.-]\d+[/.-]\d")
 _MIDNIGHT = re.compile(r"\s*(\d{4}[/.-]\d\d?[/.-]\d\d?)[T ]00:00(?::00(?:\.0+)?)?(?![:.\d])")
 
 
@@ -42,11 +43,21 @@ def require_span(span: object, place: str) -> None:
 def time_column(read: Rows, name: str | None, *, needed: bool) -> int | None:
     if name is not None:
         return read.require(name)
-    column = read.find(*TIME_NAMES, KEY)
+    column = read.find(*TIME_NAMES)
+    if column is None and (key := read.find(KEY)) is not None:
+        # Keys may as well be ids or row numbers.
+        column = key if needed or _looks_timed(plain(read.rows[0][key])) else None
     if column is None and needed:
         known = ", ".join(read.names[:30])
         raise InputError(read.place, f"has no time column among {known}; name one with time=")
     return column
+
+
+def _looks_timed(value: object) -> bool:
+    try:
+        return bool(_read_time(value))
+    except InputError:
+        return bool(_ANY_DATE.match(str(value)))  # It is refused later, by its place.
 
 
 def read_stamps(read: Rows, column: int | None) -> dict[int, Stamp]:

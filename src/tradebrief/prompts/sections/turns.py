@@ -174,4 +174,7 @@ def _cut_arguments(limit: int, arguments: str) -> str:
 def _quoted(message: Message, limit: int, place: str) -> str:
     calls = message.get("tool_calls") or message.get("function_call")
     text = message["content"] + (f"\ncalls {json.dumps(calls)}" if calls else "")
-    return f"{cell(message['role'])}:\n{fence(text, limit, place if place[0] == '/' else '')}"
+    speaker, name = cell(message["role"]), message.get("name")
+    if isinstance(name, str) and name != message["role"]:
+        speaker += f" {cell(name)}"
+    return f"{speaker}:\n{fence(text, limit, place if place[0] == '/' else '')}"
