@@ -5,6 +5,7 @@ from manuals import ANSWER, QUESTION, filler, manual, text_of
 
 from tradebrief import InputError, assistant, count_tokens, fit
 from tradebrief.assistant import Document, Reading, providers
+from tradebrief.assistant.documents import passages_of
 
 
 def shown(text, budget, question=QUESTION, **options):
@@ -116,4 +117,8 @@ def test_code_keeps_its_indentation():
 
 @pytest.mark.parametrize("end", ["\r\n", "\r"])
 def test_line_ends_change_nothing(end):
-    assert Document(manual(6).replace("\n", end)).passages == Document(manual(6)).passages
+    assert passages_of(Document(manual(6).replace("\n", end))) == passages_of(Document(manual(6)))
+
+
+def test_a_date_given_as_a_number_is_not_in_1970():
+    assert str(Document("Text.", generated=20240131).generated) == "2024-01-31"

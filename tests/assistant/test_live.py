@@ -5,6 +5,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -234,3 +235,15 @@ def test_a_failure_is_shown_at_any_budget_that_builds():
 def test_a_mistake_in_the_set_up_is_an_error(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("shape", [deque, iter, lambda lines: dict(enumerate(lines)).values()])
+def test_any_collection_gives_a_line_for_each_entry(shape):
+    [reading] = fetch([Source("log", lambda _: shape(["up", "down"]))], cache=MemoryCache())
+    assert reading.text == "up\ndown"
+
+
+def test_an_object_with_no_text_is_a_failure_and_not_a_reading():
+    [reading] = fetch([Source("log", lambda _: object())], cache=MemoryCache())
+    assert reading.status == "failed"
+    assert "return text, a list or a dict" in reading.problem

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from manuals import ANSWER, QUESTION, chat, manual, text_of
+from states import a_judge_state, a_state, put
 
-from tradebrief import BudgetError, InputError, assistant, count_tokens, sections
+from tradebrief import BudgetError, InputError, assistant, count_tokens, judge, sections
 from tradebrief.assistant import Connection, Document, Example, Reading, Source, Tool
 from tradebrief.prompts.expand import resolve
 from tradebrief.prompts.markers import MARKER
@@ -101,11 +102,13 @@ def test_a_provider_that_is_off_is_as_if_it_were_not_there(name):
 
 def test_instructions_can_be_replaced_and_providers_added():
     role = assistant.ROLE.replace("identity", "You are Ada.").add(
-        "funding", lambda ask: sections.record("funding", {"asked": ask.question}), after="account"
+        "funding",
+        lambda ask: sections.record("funding", {"asked": ask.question, "cash": ask.state["cash"]}),
+        after="account",
     )
-    prompt = assistant.build(STATE, "Rates?", role=role)
+    prompt = assistant.build({"cash": 5}, "Rates?", role=role)
     assert prompt.prefix.startswith("You are Ada.\n")
-    assert prompt.section("funding").text == "## Funding\nasked: Rates?\n"
+    assert prompt.section("funding").text == "## Funding\nasked: Rates?\ncash: 5\n"
 
 
 def test_the_baseline_has_no_documents_or_live_state():
@@ -196,6 +199,7 @@ def test_styles_differ_and_are_extended_in_one_place(monkeypatch):
         ({}, {"timezone": "localtime"}, "is unknown"),
         ({}, {"now": "soon"}, "now: 'soon' is not a time"),
         ({}, {"docs": "# Title\n\nText"}, r"Document\(text\)"),
+        ({}, {"docs": 5}, "give a file's path"),
         ({}, {"events": []}, "give now="),
         ({}, {"tools": [{"name": "quote"}]}, "tools: give each as an assistant.Tool, not a dict"),
         ({}, {"examples": [("a", "b")]}, "assistant.Example"),
@@ -206,3 +210,39 @@ def test_styles_differ_and_are_extended_in_one_place(monkeypatch):
 def test_bad_input_is_named(state, options, message):
     with pytest.raises(InputError, match=message):
         assistant.build(state, "Hi", **options)
+
+
+@pytest.mark.parametrize(
+    "holder", ["/portfolio", "/risk_params", "/assets/0", "/global_context/judge_feedback"]
+)
+def test_a_key_in_a_part_with_a_section_of_its_own_is_scrubbed(holder):
+    state = put(a_state(), f"{holder}/api_key", "hunter2")
+    text = text_of(assistant.build(state, "BTC?", budget=30_000))
+    assert "hunter2" not in text
+    assert "[redacted]" in text
+
+
+def test_a_judges_state_has_the_limits_and_exposures_that_the_judge_sees():
+    state = a_judge_state() | {"envelope": {"max_daily_loss_pct": 1.25}}
+    put(state, "/summary/indicator_context/BTC-USD/close", "1500")
+    ours, theirs = assistant.build(state, "Hi"), judge.build(state)
+    assert ours.section("risk_limits").text == theirs.section("risk_limits").text
+    rows = [
+        [line.split(",")[:4] for line in prompt.section("positions").text.splitlines()]
+        for prompt in (ours, theirs)
+    ]
+    assert rows[0] == rows[1]
+
+
+def test_a_judges_metrics_are_left_out_only_where_they_repeat():
+    state = a_judge_state()
+    for metrics, copies in ((state["summary"]["trade_metrics"], 0), ({"total_trades": 1}, 1)):
+        text = text_of(assistant.build(state | {"trade_metrics": metrics}, "Hi", budget=30_000))
+        assert text.count("\nsummary.trade_metrics: ") == copies
+
+
+def test_a_record_with_a_field_that_is_not_text_is_refused():
+    with pytest.raises(InputError, match=r"Tool\.how: expected text, not list"):
+        Tool("quote", when="always", how=["Ask."])
+    with pytest.raises(InputError, match=r"Connection\.note: expected text"):
+        Connection("prices", "feed", note=None)

@@ -1,9 +1,10 @@
-"""Checking the lists of records that callers pass."""
+"""Checking the records that callers pass."""
 
 from collections.abc import Iterable
 from typing import TypeVar
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.sections.writing import require_text
 
 T = TypeVar("T")
 
@@ -17,3 +18,8 @@ def list_of(kind: type[T], given: Iterable[T] | T, place: str) -> list[T]:
             raise InputError(place, f"give each as an assistant.{kind.__name__}, not a {found}")
         listed.append(entry)
     return listed
+
+
+def require_texts(record: object, *fields: str) -> None:
+    for field in fields:
+        require_text(getattr(record, field), f"{type(record).__name__}.{field}")

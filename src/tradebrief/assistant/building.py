@@ -1,7 +1,7 @@
 """Building the assistant's prompt."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -139,7 +139,9 @@ def with_files_read(options: Options) -> Options:
 
 
 def _read_documents(docs: Readable | Sequence[Readable] | None) -> list[Document]:
-    listed = [docs] if isinstance(docs, Document | str | os.PathLike) else list(docs or ())
+    if docs is None:
+        return []
+    listed = list(docs) if isinstance(docs, Iterable) and not isinstance(docs, str) else [docs]
     for doc in listed:
         is_path = isinstance(doc, str | os.PathLike) and "\n" not in str(doc)
         if not (is_path or isinstance(doc, Document)):

@@ -9,8 +9,9 @@ from itertools import pairwise
 from typing import Any
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.markers import child
 from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.prompts.values import entries_of, fields_of, summarize
 from tradebrief.shaping.account import Envelope, Position, exposure_pct
 from tradebrief.shaping.keyed import BySymbol
 from tradebrief.shaping.reading import mapping, number, optional
@@ -19,6 +20,8 @@ from tradebrief.shaping.symbols import Symbols, symbol_key
 
 _WORD = re.compile(r"[^\W_]+(?:[-/:._][^\W_]+)*")
 _LONGEST_QUESTION = 10_000
+_PRICES = "/summary/indicator_context"
+_LONGEST_METRICS = 100_000
 _STRATEGIST_SHOWN = frozenset(
     ("/portfolio", "/assets", "/envelope", "/risk_params", f"{CONTEXT}/risk_limits")
 ) | {f"{CONTEXT}/{key}" for key in ("timestamp", "judge_feedback", "strategist_constraints")}
@@ -81,21 +84,23 @@ def read_desk(raw: object, now: datetime | None) -> Desk:
 
 def _judges(root: Mapping[str, Any], summary: Mapping[str, Any]) -> Desk:
     place = "/summary/positions_end"
-    prices = mapping(summary.get("indicator_context"), "/summary/indicator_context")
+    prices = mapping(summary.get("indicator_context"), _PRICES)
     equity, positions = optional(number, summary, "equity", "/summary"), []
     for symbol, raw, pointer in BySymbol(summary["positions_end"], place, Symbols(prices)).items():
         if quantity := number(raw, pointer):
-            close = (fields_of(prices.get(symbol)) or {}).get("close")
-            share = exposure_pct(quantity, close if type(close) in (int, float) else None, equity)
+            reading = fields_of(prices.get(symbol)) or {}
+            close = optional(number, reading, "close", child(_PRICES, symbol))
+            share = exposure_pct(quantity, close, equity)
             positions.append(Position(symbol=symbol, quantity=quantity, exposure_pct=share))
     context = mapping(root.get("strategy_context"), "/strategy_context")
     keys = ("active_risk_limits", "risk_params")
-    limits = {f"/strategy_context/{key}": context.get(key) for key in keys}
+    limits = {"/envelope": root.get("envelope")}
+    limits |= {f"/strategy_context/{key}": context.get(key) for key in keys}
     dated = (
         *(entries_of(summary.get("fills_since_last_judge")) or ()),
         *(fields_of(summary.get("market_structure")) or {}).values(),
     )
-    repeated = ["/summary/trade_metrics"] if root.get("trade_metrics") else []
+    repeated = ["/summary/trade_metrics"] if _has_metrics_twice(root, summary) else []
     return Desk(
         root,
         max((time for entry in dated for time in _times(fields_of(entry) or {})), default=None),
@@ -105,6 +110,12 @@ def _judges(root: Mapping[str, Any], summary: Mapping[str, Any]) -> Desk:
         shown=frozenset((place, *limits, *repeated)),
         renamed={"/summary/position_quality": _MISNAMED},
     )
+
+
+def _has_metrics_twice(root: Mapping[str, Any], summary: Mapping[str, Any]) -> bool:
+    """Compared as they print, since NaN is unequal to itself."""
+    copies = (holder.get("trade_metrics") for holder in (root, summary))
+    return len({summarize(copy, "", _LONGEST_METRICS) for copy in copies}) == 1
 
 
 def _times(fields: Mapping[str, Any]) -> Iterator[datetime]:

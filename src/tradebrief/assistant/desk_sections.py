@@ -109,7 +109,7 @@ def _details_of(
         lines.append((4, structure.factors_line(own.factors)))
     tier = 1 if asked.intersection(terms("trigger stop entry exit rule")) else 4
     lines += [(tier, f"trigger {trigger_id(t)} | {trigger_body(t, None)}") for t in own.triggers]
-    lines += [(5, note_line(note)) for note in as_notes(own.other, own.pointer)]
+    lines += [(5, scrub(note_line(note))) for note in as_notes(own.other, own.pointer)]
     if own.snapshots:
         lines.append((0, indicator_header(own.snapshots)))
         for row in indicator_rows(own.snapshots, rounding, frozenset(), 0):

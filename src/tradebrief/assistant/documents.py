@@ -14,6 +14,7 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of, read_text
 from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
 from tradebrief.prompts.times import read_time
+from tradebrief.shaping.dated import read_dated
 
 if TYPE_CHECKING:
     from tradebrief.retrieval.lexical import Postings
@@ -67,7 +68,7 @@ class Document:
             raise InputError(self.name, f"larger than the limit of {limit}; index it into a store")
         object.__setattr__(self, "text", text)
         if self.generated is not None:
-            object.__setattr__(self, "generated", read_time(self.generated, "generated").date())
+            object.__setattr__(self, "generated", read_dated(self.generated, "generated").date())
         for name, pattern in _FACTS.items():
             if not getattr(self, name) and (found := pattern.search(text, 0, _HEAD)):
                 object.__setattr__(self, name, _day(found[1]) if name == "generated" else found[1])
@@ -89,7 +90,7 @@ class Document:
         return cls(text, name=name, source=source, version=version, generated=generated)
 
     @cached_property
-    def passages(self) -> tuple[Passage, ...]:
+    def _passages(self) -> tuple[Passage, ...]:
         """Paragraphs, with short ones joined and long ones parted. None crosses a heading."""
         from tradebrief.retrieval.chunking import by_heading
 
@@ -112,11 +113,19 @@ class Document:
         return tuple(passages)
 
     @cached_property
-    def postings(self) -> "Postings":
+    def _postings(self) -> "Postings":
         """The words of each passage and its headings, counted once for any number of questions."""
         from tradebrief.retrieval.lexical import Postings
 
-        return Postings.of(" ".join((*p.headings[-2:], p.text)) for p in self.passages)
+        return Postings.of(" ".join((*p.headings[-2:], p.text)) for p in self._passages)
+
+
+def passages_of(doc: Document) -> tuple[Passage, ...]:
+    return doc._passages
+
+
+def postings_of(doc: Document) -> "Postings":
+    return doc._postings
 
 
 def _day(text: str) -> date | str:

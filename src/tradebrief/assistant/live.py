@@ -5,7 +5,7 @@ import inspect
 import json
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
@@ -225,17 +225,20 @@ def _as_text(value: object) -> str:
     """Text as it is, and data as a line for each entry or field."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    if hasattr(value, "itertuples") or inspect.isgenerator(value):
+    if hasattr(value, "itertuples"):
         names, rows, *_ = read_rows(value, "the result")
         value = [
             row[0] if names == ["value"] else dict(zip(names, row, strict=True)) for row in rows
         ]
-    value = plain(value)
+    value = plain(list(value) if isinstance(value, Iterator) else value)
     if isinstance(value, dict):
         return "\n".join(f"{key}: {_line(part)}" for key, part in value.items())
     if isinstance(value, list):
         return "\n".join(map(_line, value))
-    return "" if value is None else _line(value)
+    text, kind = "" if value is None else _line(value), type(value).__name__
+    if text == f"<{kind}>":  # It has no text of its own, and its name would pass for a reading.
+        raise TypeError(f"the source gave a {kind}; return text, a list or a dict")
+    return text
 
 
 def _line(value: object) -> str:

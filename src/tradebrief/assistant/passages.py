@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple, Unpack
 
 from tradebrief.assistant.arguments import list_of
-from tradebrief.assistant.documents import Document, Passage
+from tradebrief.assistant.documents import Document, Passage, passages_of, postings_of
 from tradebrief.assistant.secrets import scrub
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
@@ -63,8 +63,8 @@ def documents(
     }
     docs = list_of(Document, docs, "docs")
     names = _distinct([clip(re.sub(r"[\[\]]", "", doc.name), 60) for doc in docs])
-    owners = [name for name, doc in zip(names, docs, strict=True) for _ in doc.passages]
-    passages = [passage for doc in docs for passage in doc.passages]
+    owners = [name for name, doc in zip(names, docs, strict=True) for _ in passages_of(doc)]
+    passages = [passage for doc in docs for passage in passages_of(doc)]
     ranked, summary = _rank(passages, owners, _relevance(docs, question) if passages else [])
     rank_of = {piece: rank for rank, piece in enumerate(ranked)}
     items: dict[int, Item] = {}
@@ -96,7 +96,7 @@ def documents(
         kind="document passages",
         contiguous=True,
         tail=tail,
-        warnings=[f"the document {doc.name!r} is empty" for doc in docs if not doc.passages],
+        warnings=[f"the document {doc.name!r} is empty" for doc in docs if not passages_of(doc)],
     )
 
 
@@ -108,7 +108,7 @@ def _relevance(docs: Sequence[Document], question: str) -> list[float]:
     """Each passage's BM25 score, as a share of the best."""
     from tradebrief.retrieval.lexical import Bm25
 
-    scorer = Bm25(*[doc.postings for doc in docs])
+    scorer = Bm25(*[postings_of(doc) for doc in docs])
     scores = scorer.scores(question) * (1 + scorer.exact(question))
     shares: list[float] = (scores / (scores.max() or 1)).round(6).tolist()
     return shares

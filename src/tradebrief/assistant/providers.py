@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import partial
 from typing import Literal, Unpack
 
-from tradebrief.assistant.arguments import list_of
+from tradebrief.assistant.arguments import list_of, require_texts
 from tradebrief.assistant.passages import documents
 from tradebrief.assistant.readings import live
-from tradebrief.assistant.secrets import scrub
+from tradebrief.assistant.secrets import scrub, scrubbed
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.instructions import fixed_section, read_instructions
-from tradebrief.prompts.section import Form, Item, Section
+from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections import dated
 from tradebrief.prompts.sections.options import Options, section_of
 from tradebrief.prompts.sections.timeline import relative, require_span
@@ -58,6 +57,9 @@ class Tool:
     results: str = ""
     on_failure: str = ""
 
+    def __post_init__(self) -> None:
+        require_texts(self, "name", "when", "how", "results", "on_failure")
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -69,6 +71,9 @@ class Connection:
     last_synced: datetime | str | None = None
     stale_after: timedelta = timedelta(hours=1)
     note: str = ""
+
+    def __post_init__(self) -> None:
+        require_texts(self, "name", "kind", "note")
 
 
 @dataclass(frozen=True)
@@ -180,13 +185,7 @@ def clock(now: object, timezone: str | tzinfo = "UTC", *, as_of: object = None) 
 def events(data: object, *, now: object, **options: Unpack[Options]) -> Section:
     """Recent events with how long ago each was, from anything that `sections.dated` reads."""
     settings: Options = {"title": "Recent events", **options}
-    section = dated("events", data, now=now, **settings)
-    items = [item for item in section.items if isinstance(item, Item)]
-    return replace(section, items=[i.but(*[partial(_scrubbed, f) for f in i.forms]) for i in items])
-
-
-def _scrubbed(form: Form) -> str:
-    return scrub(str(form() if callable(form) else form))
+    return scrubbed(dated("events", data, now=now, **settings))
 
 
 def read_zone(zone: str | tzinfo) -> tzinfo:

@@ -1,16 +1,17 @@
 """The assistant's providers, in the order that their sections print."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cached_property
+from typing import Any
 
 from tradebrief.assistant import desk_sections, providers
 from tradebrief.assistant.desk import Desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
 from tradebrief.assistant.searching import Found
-from tradebrief.assistant.secrets import scrub
+from tradebrief.assistant.secrets import scrub, scrubbed
 from tradebrief.prompts import sections
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.markers import Omission
@@ -47,14 +48,20 @@ class Inquiry:
     examples: Sequence[providers.Example]
     references: Found | None
 
+    @property
+    def state(self) -> Mapping[str, Any]:
+        """The top-level fields of the state that the build was given."""
+        return self.desk.root
+
     @cached_property
     def named(self) -> list[str]:
         """The symbols that the question names."""
         return self.desk.named_in(self.question)
 
-    def part(self, parts: int) -> int:
-        """One in so many parts of the budget, as a cap. It always has room for markers."""
-        return max(min(self.budget.limits.get(n, 1 << 60) for n in ("user", "total")) // parts, 200)
+
+def _part(ask: Inquiry, parts: int) -> int:
+    """One in so many parts of the budget, as a cap. It always has room for markers."""
+    return max(min(ask.budget.limits.get(n, 1 << 60) for n in ("user", "total")) // parts, 200)
 
 
 def _history(ask: Inquiry) -> Section | None:
@@ -62,7 +69,7 @@ def _history(ask: Inquiry) -> Section | None:
     if ask.history is None:
         return None
     section = sections.conversation(
-        "history", ask.history, long_turn=ask.part(4), clean=scrub, **_shared(ask, 1)
+        "history", ask.history, long_turn=_part(ask, 4), clean=scrub, **_shared(ask, 1)
     )
     return _led(section)
 
@@ -74,19 +81,19 @@ def _led(section: Section) -> Section:
 
 
 def _shared(ask: Inquiry, parts: int | None = None) -> Options:
-    return {"priority": SHARED, "cap": parts and ask.part(parts)}
+    return {"priority": SHARED, "cap": parts and _part(ask, parts)}
 
 
 def _positions(ask: Inquiry) -> Section | None:
     if ask.desk.positions is None:
         return None
     section = positions_section(ask.desk.positions, ask.desk.positions_pointer)
-    return replace(section, cap=ask.part(4))
+    return replace(section, cap=_part(ask, 4))
 
 
 def _limits(ask: Inquiry) -> Section | None:
     envelope = ask.desk.envelope
-    return replace(limits_section(envelope), cap=ask.part(8)) if envelope else None
+    return replace(scrubbed(limits_section(envelope)), cap=_part(ask, 8)) if envelope else None
 
 
 def _typed(provide: Callable[[State, Inquiry], Section]) -> Provider[Inquiry]:
@@ -95,11 +102,11 @@ def _typed(provide: Callable[[State, Inquiry], Section]) -> Provider[Inquiry]:
 
 
 def _account(state: State, _: Inquiry) -> Section:
-    return account_section(state.account, priority=SETUP)
+    return scrubbed(account_section(state.account, priority=SETUP))
 
 
 def _judge(state: State, ask: Inquiry) -> Section:
-    return desk_sections.judge_notes(state, _shared(ask, 8))
+    return scrubbed(desk_sections.judge_notes(state, _shared(ask, 8)))
 
 
 def _markets(state: State, ask: Inquiry) -> Section:
@@ -149,11 +156,11 @@ ROLE: Role[Inquiry] = Role(
         "citations": lambda _: providers.citations(),
         "style": lambda ask: providers.style(ask.style),
         "tools": lambda ask: providers.tools(ask.tools, priority=SETUP + 1),
-        "examples": lambda ask: providers.examples(ask.examples, priority=SETUP, cap=ask.part(6)),
+        "examples": lambda ask: providers.examples(ask.examples, priority=SETUP, cap=_part(ask, 6)),
         "task": lambda _: Section("task", [providers.packaged("task")], required=True),
         "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.as_of),
         "workspace": lambda ask: providers.workspace(
-            ask.workspace, now=ask.now, priority=SETUP, cap=ask.part(8)
+            ask.workspace, now=ask.now, priority=SETUP, cap=_part(ask, 8)
         ),
         "account": _typed(_account),
         "positions": _positions,
