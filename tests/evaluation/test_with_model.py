@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 from random import Random
@@ -15,6 +16,8 @@ from tradebrief.testing import synthetic_judge_state, synthetic_state
 
 STATES = [synthetic_state(1, seed=seed) for seed in range(2)]
 LOOK_UPS = ("--questions", 4, "--decisions", 0)
+KEPT = (Path(__file__).parent / "answers_v1.jsonl").read_bytes()
+TEXT = {"text": str}
 
 
 @pytest.fixture
@@ -142,22 +145,43 @@ def test_intervals():
 
 
 def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path):
-    kept = (Path(__file__).parent / "answers_v1.jsonl").read_text()
-    (path := tmp_path / "cache").write_text(kept + kept[:30])
-    assert Cache(path).get(["a question"], dict) == {"text": "54.9"}
-    Cache(path).get("another", lambda: {"text": "new"})
-    assert Cache(path).get("another", dict) == {"text": "new"}
+    (path := tmp_path / "cache").write_bytes(KEPT + KEPT[:30])
+    assert Cache(path).get(["a question"], dict, TEXT) == {"text": "54.9"}
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        KEPT[:8],
+        KEPT[:-9],
+        bytes(len(KEPT)),
+        KEPT.replace(b"54.9", b"5\xff.9"),
+        KEPT.replace(b'"54.9"', b"54.9"),
+        KEPT.replace(b'"text"', b'"test"'),
+        KEPT.replace(b'{"text":"54.9"}', b"null"),
+        b'{"tradebrief_answers":1,"key":[],"answer":{}}\n',
+    ],
+    ids=["torn early", "torn late", "zeros", "a byte", "a type", "a field", "no answer", "no key"],
+)
+def test_a_damaged_answer_is_asked_for_once_more(tmp_path, damaged):
+    (path := tmp_path / "cache").write_bytes(damaged)
+    assert Cache(path).get(["a question"], lambda: {"text": "new"}, TEXT) == {"text": "new"}
+    assert Cache(path).get(["a question"], dict, TEXT) == {"text": "new"}
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"assets": []}\n', "not a cache"),
-        ('{"tradebrief_answers":2,"key":"k","answer":{}}\n', "upgrade"),
+        (b'{"assets": []}\n', "not a cache"),
+        (b'{\n "assets": []\n}\n', "not a cache"),
+        (gzip.compress(KEPT, mtime=0), "plain UTF-8"),
+        (KEPT.decode().encode("utf-16"), "plain UTF-8"),
+        (b'{"tradebrief_answers":2}\n', "upgrade"),
     ],
+    ids=["a state", "an indented state", "gzipped", "UTF-16", "a later format"],
 )
 def test_another_file_is_never_written_to(tmp_path, content, message):
-    (path := tmp_path / "cache").write_text(content)
+    (path := tmp_path / "cache").write_bytes(content)
     with pytest.raises(InputError, match=message):
         Cache(path)
-    assert path.read_text() == content
+    assert path.read_bytes() == content

@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from tradebrief import judge, llm, strategist
-from tradebrief.evaluation.cache import Cache
+from tradebrief.evaluation.cache import Cache, Shape
 from tradebrief.evaluation.facts import facts_of, is_kept
 from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
 from tradebrief.evaluation.questions import choose, is_right, question
@@ -29,6 +29,9 @@ _LOOK_UP = "Answer the question from the data above it. Reply with the value onl
 _LEGEND = re.compile(r"^# Input\n.*\n", re.MULTILINE)
 _TRIGGER = re.compile(r"/triggers/(\d+)")
 _UNLIMITED = Budget(10**9, warn_section=None)
+_ANSWER: Shape = {"text": str}
+_COUNTS: Shape = {"status": str, "repairs": int, "triggers": int, "rejected": int}
+_DECISION: Shape = {**_COUNTS, "template": str | None}
 
 
 class Answer(NamedTuple):
@@ -119,7 +122,7 @@ class Trials:
         routed = find_template(prompts[0].meta.get("template_id"))
         for name, arm in arms.items():
             got = self._ask(self.model, arm, budget, _reply(case))
-            counts = {key: got[key] for key in ("status", "repairs", "triggers", "rejected")}
+            counts = {key: got[key] for key in _COUNTS}
             followed = routed and find_template(got["template"]) == routed
             yield Decision(number, name, case.role, routed=followed, **counts)
 
@@ -140,7 +143,8 @@ class Trials:
 
         settings = [model.name, model.base_url, model.speaks, model.window, dict(model.settings)]
         limits = [model.reserve or budget.reserve, reply and [model.structured, self.repairs]]
-        return self.cache.get([settings, limits, make(budget).messages], ask)
+        request = [settings, limits, make(budget).messages]
+        return self.cache.get(request, ask, _DECISION if reply else _ANSWER)
 
 
 def _prompt(system: str, user: str) -> Prompt:
