@@ -78,6 +78,8 @@ def test_the_table_and_the_plot_show_both_roles_and_every_layout(cli, file, tmp_
         (LINES, ("--model", "m", "--budgets", "2000,3000"), "one budget"),
         (LINES, ("--model", "m", "--peers"), "--peers"),
         (LINES, ("--model", "m", "--questions", "-1"), "--questions"),
+        (LINES, ("--model", "m", "--questions", "0", "--decisions", "0"), "nothing is asked"),
+        (LINES, ("--model", "m", "--minutes", "nan"), "--minutes"),
     ],
     ids=lambda value: value[-20:] if isinstance(value, str) else "",
 )

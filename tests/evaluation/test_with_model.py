@@ -94,6 +94,32 @@ def test_plans_are_checked_and_repaired_in_three_arms_within_one_budget(evaluate
     assert max(count_tokens(request.text) for request in server.requests) < 3_500
 
 
+def test_the_default_budget_measures_plans_and_names_the_arm_that_it_cannot_hold(cli, tmp_path):
+    (file := tmp_path / "states.json").write_text(json.dumps(STATES))
+    with FakeModel("prose") as server:
+        words = ("eval", file, *server.flags(), "--cache", tmp_path / "cache", "--questions", 0)
+        lean, stretch = cli(*words, "--json"), cli(*words, "--budgets", "stretch")
+        tight = cli(*words, "--budgets", 2_000)
+    rows = json.loads(lean.out)["decisions"]
+    assert [(row["arm"], row["valid"]["of"]) for row in rows] == [(OURS, 2), (JSON, 2)]
+    assert lean.err.count("schema_verbose is left out") == 1
+    assert ("strategist: schema_verbose" in stretch.out, stretch.err) == (True, "")
+    assert (tight.status, "states.json[0]: section 'schema'" in tight.err) == (2, True)
+
+
+def test_a_run_that_the_clock_stops_says_so(cli, tmp_path):
+    (file := tmp_path / "states.json").write_text(json.dumps(STATES))
+    with FakeModel("1") as server:
+        words = ("eval", file, *server.flags(), "--cache", tmp_path / "cache", *LOOK_UPS)
+        stopped, whole, cached = (
+            cli(*words, "--minutes", 0),
+            cli(*words),
+            cli(*words, "--minutes", 0),
+        )
+    assert (stopped.status, "the time is up" in stopped.err) == (0, True)
+    assert cached == whole == (0, whole.out, "")
+
+
 def test_verdicts_print_as_a_table(cli, tmp_path):
     (file := tmp_path / "judge.json").write_text(json.dumps(synthetic_judge_state(1)))
     flags = ("--cache", tmp_path / "cache", "--decisions", 1, "--questions", 1)

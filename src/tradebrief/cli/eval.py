@@ -6,6 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from tradebrief.evaluation.outcomes import summarize
 from tradebrief.evaluation.plot import check_plot, plot
 from tradebrief.evaluation.states import Case, cases_of, read_states
 from tradebrief.evaluation.sweep import BUDGETS, sweep
-from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision, Trials
+from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision, OutOfTimeError, Trials
 from tradebrief.llm.errors import ModelError
 from tradebrief.llm.model import require_count
 from tradebrief.prompts.errors import InputError
@@ -105,12 +106,18 @@ def _with_model(args: argparse.Namespace, cases: Iterator[Case]) -> int:
     try:
         for batch in tqdm(trials.run(cases), unit=" batches", disable=None, leave=False):
             results += batch
-    except (ModelError, KeyboardInterrupt) as stop:  # What is done so far is still a result.
-        print(f"stopped: {str(stop) or 'interrupted'}. Run it again to resume.", file=sys.stderr)
+    except OutOfTimeError:  # Whatever stops the run, what is done so far is still a result.
+        _say("stopped: the time is up. Run it again with more --minutes to resume.")
+    except (ModelError, KeyboardInterrupt) as stop:
+        _say(f"stopped: {str(stop) or 'interrupted'}. Run it again to resume.")
         status = 1 if isinstance(stop, ModelError) else 130
     summary = {"model": args.model, "budget": trials.budget or "lean", **summarize(results)}
     print(json.dumps(summary, indent=2) if args.json else "\n".join(_quality(summary)))
     return status
+
+
+def _say(text: str) -> None:
+    tqdm.write(text, file=sys.stderr)
 
 
 def _trials(args: argparse.Namespace) -> Trials:
@@ -123,6 +130,10 @@ def _trials(args: argparse.Namespace) -> Trials:
     for name, least in (("questions", 0), ("decisions", 0), ("answer_tokens", 1)):
         if (value := getattr(args, name)) is not None:
             require_count(f"--{name.replace('_', '-')}", value, least)
+    if args.questions == args.decisions == 0:
+        raise InputError("--questions", "with --decisions 0 too, nothing is asked; raise one")
+    if args.minutes is not None and not args.minutes >= 0:
+        raise InputError("--minutes", f"give a number, 0 or more, not {args.minutes:g}")
     return Trials(
         call.model_of(args),
         Cache(args.cache),
@@ -132,6 +143,7 @@ def _trials(args: argparse.Namespace) -> Trials:
         answer_tokens=args.answer_tokens,
         repairs=1 if args.repairs is None else args.repairs,
         deadline=math.inf if args.minutes is None else time.monotonic() + 60 * args.minutes,
+        warn=cache(lambda text: _say(f"warning: {text}")),  # Once, not for every prompt.
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any
 
-from tradebrief.evaluation.trials import JSON, OURS, VERBOSE, Answer, Decision
+from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision
 from tradebrief.telemetry.quality import share, wilson
 
 _RESAMPLES = 2_000
@@ -21,9 +21,8 @@ def summarize(results: Sequence[Answer | Decision]) -> dict[str, Any]:
     return {
         "look_ups": [_look_ups(name, group) for name, group in groups.items() if group],
         "decisions": [
-            _decisions([one for one in decisions if (one.role, one.arm) == (role, arm)])
-            for role in dict.fromkeys(one.role for one in decisions)
-            for arm in (OURS, JSON, VERBOSE)
+            _decisions([one for one in decisions if (one.role, one.arm) == key])
+            for key in dict.fromkeys((one.role, one.arm) for one in decisions)
         ],
     }
 

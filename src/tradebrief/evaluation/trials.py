@@ -3,7 +3,8 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -17,6 +18,7 @@ from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
 from tradebrief.llm.requests import Build, as_build
 from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.errors import BudgetError, InputError
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
@@ -76,17 +78,18 @@ class Trials:
     answer_tokens: int = 1_000
     repairs: int = 1
     deadline: float = math.inf
+    warn: Callable[[str], object] = warnings.warn
 
     def run(self, cases: Iterable[Case]) -> Iterator[list[Answer] | list[Decision]]:
         """Results in batches that hold every arm, so that a stop at any time favours none."""
-        try:
-            for number, case in enumerate(cases):
+        for number, case in enumerate(cases):
+            try:
                 if self.questions:
                     yield list(self._look_up(number, case))
                 if number < self.decisions:
                     yield list(self._decide(number, case))
-        except OutOfTimeError:
-            return
+            except BudgetError as error:
+                raise InputError(case.place, str(error)) from None
 
     def _look_up(self, number: int, case: Case) -> Iterator[Answer]:
         task = Task(case.state, case.symbol, budget_for(case.role, self.budget), case.instructions)
@@ -118,8 +121,18 @@ class Trials:
         budget = budget_for(case.role, self.budget)
         arms: dict[str, Build] = {OURS: core, JSON: in_json, VERBOSE: partial(core, schema=VERBOSE)}
         # Built first, so that a budget too small for one arm costs no call.
-        prompts = [arm(budget) for arm in arms.values()]
-        routed = find_template(prompts[0].meta.get("template_id"))
+        routed = find_template(in_json(budget).meta.get("template_id"))
+        try:
+            arms[VERBOSE](budget)
+        except BudgetError as error:
+            # A total would leave out only the larger states, and the arms would not compare.
+            if error.limit != "system":
+                raise
+            del arms[VERBOSE]
+            self.warn(
+                f"the {case.role}'s {VERBOSE} is left out, as it is over the system budget of "
+                f"{error.budget:,}; to measure it, give a larger one, as --budgets stretch does"
+            )
         for name, arm in arms.items():
             got = self._ask(self.model, arm, budget, _reply(case))
             counts = {key: got[key] for key in _COUNTS}
