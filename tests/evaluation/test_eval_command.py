@@ -38,8 +38,10 @@ def test_each_budget_gets_a_row_and_a_refusal_keeps_nothing(cli, file):
         ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)),
         ("a.txt", LINES.replace("\n", "\r\n\r\n").encode("utf-16")),
         ("a.json.gz", gzip.compress(json.dumps(STATES, indent=1).encode("utf-8-sig"), mtime=0)),
+        ("a.jsonl", json.dumps(STATES, indent=1)),
+        ("a.json", "".join(f"\ufeff{line}\n" for line in LINES.splitlines())),
     ],
-    ids=["gzipped lines", "lines by another name", "a list"],
+    ids=["gzipped lines", "lines by another name", "a list", "a list named as lines", "joined"],
 )
 def test_every_way_to_save_states_gives_the_same_result(cli, file, name, content):
     flags = ("--budgets", "lean", "--json")
@@ -67,7 +69,7 @@ def test_the_table_and_the_plot_show_both_roles_and_every_layout(cli, file, tmp_
     ("content", "flags", "message"),
     [
         ("", (), "holds no state"),
-        (LINES + "{oops\n", (), "states.jsonl:3: not valid JSON"),
+        (LINES + "{oops\n", (), "states.jsonl:3: not valid JSON at column 2"),
         ('{"a": 1}', (), "states.jsonl:1: /assets: is missing"),
         ('{"assets": [{"symbol": "A"}]}', (), "/assets/0/indicators: is missing"),
         (LINES, ("--symbol", "nope"), "'nope' is unknown"),

@@ -1,14 +1,15 @@
-"""Opening a JSON Lines file of states."""
+"""Opening a JSON Lines file of states, and parsing its lines."""
 
 import io
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of
-from tradebrief.prompts.lines import open_bytes
+from tradebrief.prompts.files import parse_json, place_of
+from tradebrief.prompts.lines import Line, open_bytes
 
 _INDENTED_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*[\[{][ \r]*\n[ \t]+["{]')
 
@@ -17,7 +18,22 @@ _INDENTED_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*[\[{][ \r]*\n[ \t]+["{]')
 def open_input(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader]:
     """The file's bytes. Indented JSON is refused, since each of its lines would fail."""
     with open_bytes(path) as file:
-        if _INDENTED_JSON.match(file.peek(100)):
+        if is_indented(file):
             remedy = "put each state on one line, as `jq -c` does, or use `build` for one state"
             raise InputError(place_of(path), f"is JSON but not JSON Lines; {remedy}")
         yield file
+
+
+def is_indented(file: io.BufferedReader) -> bool:
+    return bool(_INDENTED_JSON.match(file.peek(100)))
+
+
+def parse_line(line: Line, place: str = "") -> Any:
+    """The JSON value on a line."""
+    if line.fault:
+        raise InputError(place, line.fault)
+    try:
+        return parse_json(line.text, place)
+    except InputError as error:  # Its line number and advice are for a file that holds one value.
+        problem = error.problem.replace("line 1, ", "").partition("; give one")[0]
+        raise InputError(place, problem) from None

@@ -7,9 +7,9 @@ from typing import Any
 
 from tradebrief import judge
 from tradebrief.backtest.job import PACKAGES, Job
+from tradebrief.backtest.lines import parse_line
 from tradebrief.llm.errors import ModelError, ProviderError
 from tradebrief.prompts.errors import BudgetError, InputError
-from tradebrief.prompts.files import parse_json
 from tradebrief.prompts.lines import Line
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.shaping.state import State
@@ -26,7 +26,7 @@ class HaltError(Exception):
 def records_of(job: Job, line: Line, source: str, skip: int) -> Iterator[Record]:
     """The line's records after the first `skip`: one, or one for each symbol."""
     try:
-        raw = _parse(line)
+        raw = parse_line(line)
         state, symbols = _symbols(job, raw)
     except InputError as error:
         yield from [Record.failure(job.role, error, source=source, line=line.number)][skip:]
@@ -42,16 +42,6 @@ def records_of(job: Job, line: Line, source: str, skip: int) -> Iterator[Record]
             raw_tokens = raw_tokens or count_raw(raw, options["budget"].counter)
             record = replace(record, raw_tokens=raw_tokens)
         yield replace(record, source=source, line=line.number)
-
-
-def _parse(line: Line) -> Any:
-    if line.fault:
-        raise InputError("", line.fault)
-    try:
-        return parse_json(line.text, "")
-    except InputError as error:  # Its advice is for a file that holds one value.
-        problem = error.problem.replace("line 1, ", "").partition("; give one")[0]
-        raise InputError("", problem) from None
 
 
 def _symbols(job: Job, raw: object) -> tuple[object, list[str | None]]:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tradebrief.backtest.lines import open_input
+from tradebrief.backtest.lines import is_indented, parse_line
 from tradebrief.evaluation.facts import role_of
 from tradebrief.evaluation.layouts import build
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import parse_json, place_of, read_text
-from tradebrief.prompts.lines import read_lines
+from tradebrief.prompts.lines import Line, open_bytes, read_lines
 
 _MOST_SYMBOLS = 10
 
@@ -28,29 +28,36 @@ class Case(NamedTuple):
 def read_states(paths: Iterable[str | os.PathLike[str]]) -> Iterator[tuple[str, Any]]:
     """Each state with its place, from files of one state, a list of them, or JSON Lines."""
     for path in paths:
-        name, found = place_of(path), False
-        for number, text in _texts(path):
-            place = f"{name}:{number}" if number else name
-            value = parse_json(text, place)
+        found = False
+        for place, value in _values(path):
             for index, state in enumerate(value if isinstance(value, list) else [value]):
                 found = True
                 yield place if state is value else f"{place}[{index}]", state
         if not found:
-            raise InputError(name, "holds no state; give JSON or JSON Lines")
+            raise InputError(place_of(path), "holds no state; give JSON or JSON Lines")
 
 
-def _texts(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
-    """The JSON texts of a file with their line numbers, or 0 for the whole file."""
-    if os.fspath(path).lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        with open_input(path) as file:  # Streamed, since a backtest may not fit in memory.
-            for number, line, fault in read_lines(file):
-                if fault:
-                    raise InputError(f"{place_of(path)}:{number}", fault)
-                yield number, line
-        return
+def _values(path: str | os.PathLike[str]) -> Iterator[tuple[str, Any]]:
+    """The JSON values of a file with their places: one, or one for each line."""
+    name = place_of(path)
+
+    def parsed(lines: Iterable[Line]) -> Iterator[tuple[str, Any]]:
+        for line in lines:
+            place = f"{name}:{line.number}"
+            yield place, parse_line(line, place)
+
+    if name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
+        with open_bytes(path) as file:  # Streamed, since a backtest may not fit in memory.
+            if not is_indented(file):
+                yield from parsed(read_lines(file))
+                return
     text = read_text(path)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    yield from lines if len(lines) > 1 and _is_json(lines[0][1]) else [(0, text)]
+    rows = (row.strip().lstrip("\ufeff") for row in text.split("\n"))
+    lines = [Line(number, row) for number, row in enumerate(rows, 1) if row]
+    if len(lines) > 1 and _is_json(lines[0].text):
+        yield from parsed(lines)
+    else:
+        yield name, parse_json(text, name)
 
 
 def _is_json(text: str) -> bool:
