@@ -57,7 +57,7 @@ def test_a_state_with_no_pick_is_measured_for_the_account_and_each_symbol(cli):
 
 def test_the_table_and_the_plot_show_both_roles_and_every_layout(cli, file, tmp_path):
     judged = file(json.dumps(synthetic_judge_state(1), indent=2), "judge.json")
-    plot = tmp_path / "kept.svg"
+    plot = tmp_path / "new" / "kept.svg"
     done = cli("eval", file(), judged, "--budgets", "4000,1600", "--peers", "--plot", plot)
     for word in ("strategist", "judge", "tradebrief", "ranked JSON", "TOON", "priompt"):
         assert word in done.out
@@ -89,3 +89,12 @@ def test_bad_input_names_the_place(cli, file, content, flags, message):
     done = cli("eval", file(content), "--budgets", "lean", *flags)
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_peers_are_measured_on_any_state_that_builds(cli, file):
+    torn = synthetic_state(1, ("1h",))
+    torn["global_context"]["instrument_recommendation"]["thesis"] = "Half an emoji: \ud83d"
+    states = file(json.dumps([torn, {"summary": {}}]), "states.json")
+    done = cli("eval", states, "--budgets", "lean", "--peers", "--json")
+    for layout in ("TOON", "priompt"):
+        assert [row["facts_kept"] for row in rows(done, layout)] == [1, None]

@@ -92,7 +92,15 @@ def ranked_json(task: Task) -> Text:
 
 def toon(task: Task) -> Text:
     toons, rows = import_extra("toons", "bench"), ranked_rows(task.state, task.symbol)
-    user = _largest(lambda size: toons.dumps(document(rows[:size], uniform=True)), len(rows), task)
+
+    def write(size: int) -> str:
+        data = document(rows[:size], uniform=True)
+        try:
+            return str(toons.dumps(data))
+        except ValueError:  # Half of a surrogate pair, which the other layouts mend too.
+            return str(toons.dumps(json.loads(compact(data))))
+
+    user = _largest(write, len(rows), task)
     return Text(task.instructions, user, lambda: read_document(toons.loads(user)))
 
 
@@ -152,8 +160,8 @@ def render_priompt(task: Task, lines: Sequence[str]) -> str:
     scopes = [library.Scope(line, p=len(lines) - rank) for rank, line in enumerate(lines)]
     messages = [library.SystemMessage(task.instructions), library.UserMessage(*scopes)]
     limit = task.room + task.budget.counter(task.instructions) + FRAMING
-    if task.room < count(lines[0]):
-        raise _too_small(task, count(lines[0]))
+    if task.room < (least := count("".join(lines[:1]))) or not lines:
+        raise _too_small(task, least)
     result = library.render(messages, {"token_limit": limit, "tokenizer": _priompt_tokenizer()})
     return "".join(result["prompt"]["messages"][-1]["content"])
 

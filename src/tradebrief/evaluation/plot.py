@@ -46,5 +46,6 @@ def plot(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     # With no date and fixed ids, the same figures give the same file.
     undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}.get(path.suffix.lower())
     settings = {"svg.hashsalt": "tradebrief", "svg.fonttype": "none"}
+    path.parent.mkdir(parents=True, exist_ok=True)
     with import_extra("matplotlib", "plot").rc_context(settings):
         figure.savefig(path, dpi=150, metadata=undated)
