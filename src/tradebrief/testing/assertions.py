@@ -9,6 +9,7 @@ from tradebrief.prompts.draft import count_message
 from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.text import valid_utf8
 
 
 def assert_guarantee(build: Callable[[Budget], Prompt], budget: Budget | int) -> Prompt | None:
@@ -34,7 +35,8 @@ def assert_sound(prompt: Prompt, budget: Budget | None = None) -> None:
     counter: Counter = _uncached if budget.counter is count_tokens else budget.counter
     spent = {"system": 0, "user": 0, "history": 0}
     for message in prompt.messages:
-        (message.get("content") or "").encode()
+        said = message.get("content") or ""
+        _require(valid_utf8(said) == said, f"a {message['role']} message is not valid UTF-8")
         side = message["role"] if message["role"] in spent else "history"
         spent[side] += count_message(message, counter)
     content = sum(spent.values())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+from tradebrief.prompts.errors import InputError
 from tradebrief.testing import markets
 from tradebrief.testing.markets import Json
 
@@ -24,6 +25,12 @@ class _Desk:
     def __init__(
         self, symbols: int, timeframes: Sequence[str], seed: int, positions: int | None
     ) -> None:
+        if symbols < 1:
+            raise InputError("symbols", f"give a number from 1 up, not {symbols}")
+        if not 0 <= (positions or 0) <= symbols:
+            raise InputError("positions", f"give a number from 0 to {symbols}, not {positions}")
+        if isinstance(timeframes, str) or not timeframes:
+            raise InputError("timeframes", f"give a list such as ['1h', '4h'], not {timeframes!r}")
         rng = self.rng = Random(seed)
         self.now = _START + timedelta(hours=seed % 100_000)
         frames = tuple(timeframes)
