@@ -135,6 +135,16 @@ def test_bad_lines_are_named_and_the_rest_go_on(cli, source, run, monkeypatch):
     assert [record.line for record in records(run) if record.tokens] == [1, 9]
 
 
+def test_a_restart_that_cannot_begin_keeps_the_run(cli, source, run):
+    replay(source, run)
+    before = run.read_bytes()
+    mistakes = {"holds no states": ["-"], "input too": [run], "not a time": [source, "--at", "x"]}
+    for message, words in mistakes.items():
+        done = cli("replay", *words, "--out", run, "--restart", stdin=b"\n")
+        assert (done.status, message in done.err) == (2, True)
+        assert run.read_bytes() == before
+
+
 def test_too_small_a_budget_fails_each_symbol_by_name(source, run):
     failed = []
     done = replay(source, run, every_symbol=True, budget=10, on_failure=failed.append)
@@ -184,7 +194,7 @@ def test_resuming_refuses_what_would_mix_or_lose_records(cli, source, run):
     replay(source, run)
     assert "other options" in refusal(source, "--budget", "9000")
     assert "other options" in refusal(source, "--every-symbol")
-    with claim(run, restart=False):
+    with claim(run):
         assert "another replay" in refusal(source, "--restart")
     run.write_bytes(run.read_bytes().replace(b'"line":2,', b'"line":2', 1))
     assert "line 2 is damaged" in refusal(source)

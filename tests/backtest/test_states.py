@@ -202,5 +202,6 @@ def test_command(cli, walk, tmp_path):
     piped = cli("states", "-", "--symbol", "SOLUSDT", *options, stdin=source.read_bytes())
     assert piped.out == "".join(lines)
     assert "holds the candles" in cli("states", source, "--out", source).err
-    assert "give a name such as" in cli("states", source, "--zone", "Mars").err
+    for zone in ("Mars", ""):
+        assert "give a name such as" in cli("states", source, "--zone", zone).err
     assert "--symbol" in cli("states", "-", stdin=source.read_bytes()).err

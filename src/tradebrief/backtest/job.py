@@ -16,6 +16,7 @@ from tradebrief.llm.model import Model
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.profiles import budget_for
 from tradebrief.prompts.role import Role
+from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Store
 
 PACKAGES: Mapping[str, Any] = {"strategist": strategist, "judge": judge, "monitor": judge.monitor}
@@ -55,6 +56,8 @@ class Job:
             problem = "goes with neither a symbol, a multi-symbol mode nor the monitor; drop one"
             raise InputError("--every-symbol", problem)
         options.get("role", PACKAGES[role].ROLE).switch(**options.get("flags", {}))
+        if "at" in options:
+            read_time(options["at"], "at")
         options["budget"] = budget_for(role, options.get("budget"))
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):

@@ -34,7 +34,7 @@ class Layout:
         if self.bar is not None:
             span_of(self.bar, "bar")
         try:
-            ZoneInfo(self.zone or "UTC")
+            ZoneInfo("UTC" if self.zone is None else self.zone)
         except (KeyError, ValueError, OSError):
             problem = f"{self.zone!r} is unknown; give a name such as America/New_York"
             raise InputError("zone", problem) from None

@@ -10,7 +10,7 @@ from tradebrief.backtest.job import Job
 from tradebrief.backtest.lines import open_input
 from tradebrief.backtest.pools import RESUME, open_pool
 from tradebrief.backtest.recording import HaltError, records_of
-from tradebrief.backtest.resume import Replayed, claim, left_off, source_of
+from tradebrief.backtest.resume import Replayed, claim, count_into, left_off, source_of
 from tradebrief.llm.model import Model
 from tradebrief.prompts.errors import InputError, TradebriefError
 from tradebrief.prompts.files import place_of
@@ -68,17 +68,22 @@ def replay(
     job, run, tally = Job.of(role, options, every_symbol, text, model), Path(out), Replayed()
     if workers > 1:
         job.require_picklable()
+    if states != "-" and run.exists() and Path(states).exists() and run.samefile(states):
+        raise InputError(str(run), "is the input too; give the run a file of its own")
     signals = listener() if workers > 1 or scheduler else None
-    with open_input(states) as file, open_pool(workers, scheduler) as spread, claim(run, restart):
+    with open_input(states) as file, open_pool(workers, scheduler) as spread, claim(run):
         source = source_of(file, job.fingerprint())
-        batches = _batches(job, source, file, *left_off(run, source, file, tally))
+        last, held = (0, 0) if restart else left_off(run, source, file, tally)
+        batches = _batches(job, source, file, last, held)
         with _bar(states, progress) as bar:
-            for done in spread(_work_on_tape if signals else _work, batches):
+            for number, done in enumerate(spread(_work_on_tape if signals else _work, batches)):
+                if restart and not number:  # Not before, or an empty input would cost the old run.
+                    os.truncate(run, 0)
                 append_records(run, *done.records)
                 if signals:
                     play(done.events, signals)
                 for record in done.records:
-                    tally.count(record)
+                    count_into(tally, record)
                     if record.error_type and on_failure:
                         bar.clear()
                         on_failure(record)

@@ -33,11 +33,12 @@ class Replayed:
     resumed: int = 0
     """Records that were there before this attempt."""
 
-    def count(self, record: Record) -> None:
-        self.prompts += record.tokens is not None
-        self.failures += record.tokens is None
-        self.over_budget += record.over_budget
-        self.valid_replies += record.outcome is not None and record.outcome.status == "valid"
+
+def count_into(tally: Replayed, record: Record) -> None:
+    tally.prompts += record.tokens is not None
+    tally.failures += record.tokens is None
+    tally.over_budget += record.over_budget
+    tally.valid_replies += record.outcome is not None and record.outcome.status == "valid"
 
 
 def source_of(file: io.BufferedReader, job: str) -> str:
@@ -59,7 +60,7 @@ def _digest(file: io.BufferedReader, size: int) -> str:
 
 
 @contextmanager
-def claim(run: Path, restart: bool) -> Iterator[None]:
+def claim(run: Path) -> Iterator[None]:
     """Keep a second replay off `run`. The system frees the lock if we are killed."""
     if str(run) == "-" or (run.exists() and not run.is_file()):
         raise InputError(str(run), "is not a file; a run is one JSON Lines file")
@@ -75,8 +76,6 @@ def claim(run: Path, restart: bool) -> Iterator[None]:
                 raise InputError(str(run), "another replay is writing it; let it finish") from None
         try:
             append_records(run)  # Refuses a file that is no run, before anything is cut from it.
-            if restart:
-                os.truncate(run, 0)
             yield
         finally:
             if sys.platform != "win32":
@@ -103,7 +102,7 @@ def left_off(run: Path, source: str, file: io.BufferedReader, tally: Replayed) -
             sources.add(record.source)
         line, held = record.line or 0, held + 1 if record.line == line else 1
         failed = record.tokens is None
-        tally.count(record)
+        count_into(tally, record)
         tally.resumed += 1
     if failed and source not in sources:
         problem = f"ends at line {line}, which was bad and may since have changed"
