@@ -78,6 +78,14 @@ def test_bad_usage_is_one_clear_message(cli, file, words, message):
     assert message in done.err.splitlines()[-1]
 
 
+def test_the_page_goes_into_a_new_folder_but_never_over_the_state(cli, file, tmp_path):
+    before, page = file.read_text(), tmp_path / "new" / "p.html"
+    assert "names the input itself" in cli("build", "strategist", file, "--html", file).err
+    assert file.read_text() == before
+    assert cli("build", "strategist", file, "--html", page).status == 0
+    assert page.read_text().startswith("<!doctype html>")
+
+
 def test_bad_input_is_one_line_with_the_fields_path(cli, tmp_path):
     state = json.dumps(put(a_state(), "/portfolio/equity", "lots")).encode()
     done = cli("build", "monitor", "-", stdin=state)

@@ -81,7 +81,7 @@ def test_a_part_of_the_run(cli, run, flags, prompts):
         (["report", "run.jsonl", "--symbol", "DOGE"], "no record matches"),
         (["report", "run.jsonl", "--lines", "5-2"], "such as 100-200"),
         (["report", "run.jsonl", "--model", "abacus"], "no price is known for 'abacus'"),
-        (["report", "run.jsonl", "--html", "./run.jsonl"], "names the run itself"),
+        (["report", "run.jsonl", "--html", "./run.jsonl"], "names the input itself"),
         (["report", "run.jsonl", "--html", "-"], "name a file for the page"),
         (["compare", "run.jsonl", "run.jsonl", "--allow", "speed=1"], "'speed' is unknown"),
         (["compare", "run.jsonl", "run.jsonl", "--allow", "tokens=nan"], "0 or more"),

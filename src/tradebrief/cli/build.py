@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tradebrief.cli import assistant, options
 from tradebrief.cli.ledger import ledger_table, messages_text
+from tradebrief.cli.pages import check_page, write_page
 from tradebrief.prompts.files import read_json
 
 
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     budget = options.budget_of(args)
     assistant.refuse_for_other_roles(args)
+    check_page(args.html, args.file)
     state = read_json(args.file)
     if args.compare:
         assistant.print_comparison(args, state, budget)
@@ -30,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         from tradebrief.telemetry.page import inspector_html
 
-        args.html.write_text(inspector_html(prompt), encoding="utf-8")
+        write_page(args.html, inspector_html(prompt))
     if args.json:
         print(json.dumps(prompt.to_dict(), indent=2))
     else:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tradebrief.cli.pages import check_page, write_page
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of
 from tradebrief.prompts.numbers import format_number
@@ -51,18 +52,14 @@ def run(args: argparse.Namespace) -> int:
             and (args.lines is None or (record.line is not None and record.line in args.lines))
         )
 
-    if str(args.html) == "-":
-        raise InputError("--html", "the summary goes to standard output; name a file for the page")
-    if args.html and args.html.exists() and args.file != "-" and args.html.samefile(args.file):
-        raise InputError("--html", "names the run itself; give the page a file of its own")
+    check_page(args.html, args.file)
     tally, place = Tally(args.model, keep), place_of(args.file)
     page = render(args.file, tally, Path(place).name) if args.html else None
     summary = (tally if page else tally.add_all(args.file)).to_dict()
     if (args.role or args.symbol or args.lines) and not summary["prompts"] + summary["failed"]:
         raise InputError(place, "no record matches; widen --role, --symbol or --lines")
     if page:
-        args.html.parent.mkdir(parents=True, exist_ok=True)
-        args.html.write_bytes(page.encode())
+        write_page(args.html, page)
     if args.json and (damaged := summary["damaged_lines"]):
         print(f"tradebrief: warning: {place}: damaged lines skipped: {damaged}", file=sys.stderr)
     print(json.dumps(summary, indent=2) if args.json else "\n".join(_text(summary)))
