@@ -24,6 +24,16 @@ def test_messages_go_to_standard_output_and_the_ledger_to_standard_error(cli, fi
     assert any(line.startswith("indicators") and "█" in line for line in done.err.splitlines())
 
 
+def test_the_ledger_counts_history_against_the_user_limit(cli, file, tmp_path):
+    (profile := tmp_path / "p.toml").write_text("[assistant]\ntotal = 9000\nuser = 3000\n")
+    turns = [{"role": role, "content": "word " * 200} for role in ("user", "assistant")]
+    (history := tmp_path / "chat.json").write_text(json.dumps(turns))
+    words = ("build", "assistant", file, "--question", "Why?", "--history", history)
+    tokens = json.loads(cli(*words, "--profile", profile, "--json").out)["tokens"]
+    share = (tokens["user"] + tokens["history"]) / 3_000
+    assert f"of 3,000 ({share:.0%} with history)" in cli(*words, "--profile", profile).err
+
+
 @pytest.mark.parametrize("role", ["strategist", "judge", "monitor"])
 def test_json_output_adds_up_within_the_budget(cli, role):
     state = json.dumps(a_judge_state() if role == "judge" else a_state()).encode("utf-16")

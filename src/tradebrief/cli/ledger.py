@@ -25,8 +25,10 @@ def ledger_table(prompt: Prompt) -> str:
     limits = prompt.budget.limits
     for name in ("system", "user", "history", "framing", "total"):
         tokens, limit = getattr(prompt.tokens, name), limits.get(name)
+        history = prompt.tokens.history if name == "user" else 0  # It counts against that limit.
         if tokens or limit:
-            use = f"  of {limit:,} ({tokens / limit:.0%})" if limit else ""
+            note = " with history" if history else ""
+            use = f"  of {limit:,} ({(tokens + history) / limit:.0%}{note})" if limit else ""
             lines.append(f"{name:<{width}}  {tokens:>6,}{use}")
     if prompt.budget.estimated:
         lines.append("These counts are estimates.")
