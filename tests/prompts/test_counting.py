@@ -24,6 +24,21 @@ def test_counting_by_cached_pieces_is_exact(parts, times):
     assert count_tokens(text) == len(encoder()(text))
 
 
+@given(st.text(st.sampled_from("0123456789009 \t\r\n\n/.,-e_'sA#["), max_size=150))
+def test_counting_digits_apart_from_the_gaps_between_them_is_exact(text):
+    assert count_tokens(text) == len(encoder()(text))
+
+
+def test_any_one_to_three_digits_are_one_token():
+    numbers = [str(n).zfill(width) for width in (1, 2, 3) for n in range(10**width)]
+    assert {len(encoder()(number)) for number in numbers} == {1}
+
+
+@pytest.mark.parametrize("text", ["1\u00b2345", "12\u06634567", "1,\u00bd22\n"])
+def test_digits_of_other_scripts_count_with_ours(text):
+    assert count_tokens(text) == len(encoder()(text))
+
+
 def test_special_tokens_and_lone_surrogates_are_plain_text():
     assert count_tokens("<|endoftext|>") > 1
     assert count_tokens("a\ud800b") == count_tokens("a\ufffdb")

@@ -35,6 +35,12 @@ _LONGEST_RUN = 10_000
 _RUN = re.compile(rf"\s{{1,{_LONGEST_RUN}}}|[^\s\d]{{1,{_LONGEST_RUN}}}")
 _LONGEST_CACHED = 8_000
 
+# Digits share no token with what is around them, and any one to three are a token. So a table
+# counts as its digits plus the gaps between them, and the same gaps come in every prompt.
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_MOST_GAPS = 8_192
+_LONGEST_GAP = 400
+
 _loading = threading.Lock()
 
 
@@ -54,7 +60,30 @@ def count_tokens(text: str) -> int:
 
 @lru_cache(maxsize=2048)
 def _count_short(text: str) -> int:
-    return len(encoder()(text))
+    if not text.isascii():  # The digits of other scripts can join ours.
+        return len(encoder()(text))
+    zeros = text.encode().translate(_AS_ZEROS)
+    # One zero for each token of digits. The ones keep whole triples from being taken for pairs.
+    *gaps, last = zeros.replace(b"000", b"1").replace(b"00", b"0").replace(b"1", b"0").split(b"0")
+    tokens = sum(map(_gaps.__getitem__, gaps))
+    if last.endswith(b"\n"):  # It counts the same with a digit after it.
+        return tokens + _gaps[last] - 1
+    return tokens + len(encoder()(last.decode()))
+
+
+class _Gaps(dict[bytes, int]):
+    """The tokens of a text that holds no digit, and of one digit after it."""
+
+    def __missing__(self, gap: bytes) -> int:
+        tokens = len(encoder()(f"{gap.decode()}0"))
+        if len(self) >= _MOST_GAPS:
+            self.clear()
+        if len(gap) <= _LONGEST_GAP:
+            self[gap] = tokens
+        return tokens
+
+
+_gaps = _Gaps()
 
 
 def _count_long(text: str) -> int:
