@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tradebrief import InputError
 from tradebrief.prompts.markers import MARKER
-from tradebrief.prompts.numbers import Rounding, format_number
+from tradebrief.prompts.numbers import Rounding, format_number, format_numbers
 from tradebrief.prompts.text import cell, clip, fence
 from tradebrief.prompts.times import format_age, format_time, read_time
 from tradebrief.prompts.values import scalar, summarize
@@ -50,6 +50,11 @@ def test_rounding_never_reorders_or_merges_levels(base, offsets):
     for low, high in combinations(levels, 2):
         below, above = float(rounding(low)), float(rounding(high))
         assert below < above or (below == above and math.isclose(low, high, rel_tol=1e-10))
+
+
+@given(st.lists(st.floats(allow_nan=False)), st.integers(3, 17))
+def test_numbers_print_the_same_together_as_alone(values, digits):
+    assert format_numbers(values, digits) == {v: format_number(v, digits) for v in values}
 
 
 def test_a_pegged_coin_does_not_print_flat():

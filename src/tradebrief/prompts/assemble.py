@@ -7,6 +7,7 @@ from typing import Literal
 from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
 from tradebrief.prompts.counting import Counter
 from tradebrief.prompts.draft import Draft, count_message
+from tradebrief.prompts.frozen import made
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.prompt import Entry, Prompt, Tokens
 from tradebrief.prompts.section import Message
@@ -72,20 +73,21 @@ def _entry(draft: Draft, text: str, tokens: int) -> Entry:
     if shown < draft.size:
         ids = (item.id for rank, item in enumerate(items) if item.id and rank not in draft.chosen)
         dropped = tuple(islice(ids, _MOST_DROPPED_IDS))
-    return Entry(
-        name=section.name,
-        role=section.role,
-        tokens=tokens,
-        cap=section.cap,
-        form=form,
-        shown=shown,
-        omitted=omitted,
-        total=shown + omitted,
-        cut=draft.size - shown,
-        shortened=shortened,
-        deduplicated=draft.repeats,
-        markers=markers,
-        kept=draft.kept(),
-        dropped=dropped,
-        text=text,
-    )
+    fields = {
+        "name": section.name,
+        "role": section.role,
+        "tokens": tokens,
+        "cap": section.cap,
+        "form": form,
+        "shown": shown,
+        "omitted": omitted,
+        "total": shown + omitted,
+        "cut": draft.size - shown,
+        "shortened": shortened,
+        "deduplicated": draft.repeats,
+        "markers": markers,
+        "kept": draft.kept(),
+        "dropped": dropped,
+        "text": text,
+    }
+    return made(Entry, fields)

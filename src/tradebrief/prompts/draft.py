@@ -77,14 +77,15 @@ class Draft:
         too_many = section.max_items is not None and len(items) > section.max_items
         if too_many or self.is_conversation or section.item_cap is not None:
             return False
-        texts = self._fullest = self._fullest or [
-            f"{form}\n" if type(form := item.forms[0]) is str and form[-1:] != "\n" else _line(form)
+        lines = self._fullest = self._fullest or [
+            form.rstrip("\n") if type(form := item.forms[0]) is str else _line(form)
             for item in items
         ]
-        orders = list(map(_ORDER, items))
-        if any(orders):
-            texts = [texts[rank] for rank in sorted(range(len(items)), key=orders.__getitem__)]
-        text = valid_utf8(self._top(self.size) + "".join(texts) + self._withheld)
+        if any(map(_ORDER, items)):
+            lines = [
+                lines[rank] for rank in sorted(range(len(items)), key=lambda r: items[r].order)
+            ]
+        text = valid_utf8(self._top(self.size) + "\n".join([*lines, self._withheld]))
         tokens = self.counter(text) if text else 0
         if section.cap is not None and tokens > section.cap:
             return False
@@ -110,9 +111,8 @@ class Draft:
                 tokens = sum([count_message(message, self.counter) for message in messages])
                 rungs.append(Rung(tokens, depth, "", messages))
             else:
-                text = valid_utf8(
-                    self._fullest[rank] if self._fullest and not depth else _line(form)
-                )
+                line = self._fullest[rank] if self._fullest and not depth else _line(form)
+                text = valid_utf8(f"{line}\n")
                 rungs.append(Rung(self.counter(text), depth, text))
         return rungs
 
@@ -200,7 +200,7 @@ def _line(form: Form) -> str:
     if not isinstance(text, str):
         problem = "a form must be text, and a section holds either text or messages"
         raise InputError("item", f"{problem}; this one is a {type(text).__name__}")
-    return text.rstrip("\n") + "\n"
+    return text.rstrip("\n")
 
 
 def count_message(message: Message, counter: Counter) -> int:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from tradebrief.prompts.assemble import assemble
@@ -10,6 +9,7 @@ from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.dedupe import deduplicate
 from tradebrief.prompts.draft import Draft
 from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.search import cap_name, limits_of, search
 from tradebrief.prompts.section import Section
@@ -35,7 +35,7 @@ def fit(sections: Iterable[Section | None], budget: Budget | int) -> Prompt:
         used = _usage(prompt)
         excess = {name: used[name] - n for name, n in limits.items() if used[name] > n}
         if not excess:
-            return replace(prompt, warnings=tuple(_warnings(present, prompt, used)))
+            return changed(prompt, warnings=tuple(_warnings(present, prompt, used)))
         held_back.update(excess)
 
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from tradebrief.prompts.section import Section
+from tradebrief.prompts.section import Item, Section
 
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n+", re.DOTALL)
 
@@ -17,4 +17,4 @@ def read_instructions(package: str, file: str) -> str:
 
 def fixed_section(name: str, text: str) -> Section:
     """System text that is never trimmed and is the same in every prompt."""
-    return Section(name, [text], role="system", required=True, fixed=True)
+    return Section(name, [Item(text)], role="system", required=True, fixed=True)

@@ -19,7 +19,7 @@ class Tokens:
     total: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     """The ledger's line for one section."""
 
@@ -48,7 +48,7 @@ class Entry:
     text: str = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prompt:
     """Messages for a chat API, within their budget, with an exact account of their tokens."""
 

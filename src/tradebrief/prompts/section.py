@@ -61,8 +61,9 @@ class Item:
 
     def but(self, *forms: Form, **changes: Any) -> "Item":
         """A copy with other forms, if any are given, or other settings."""
-        settings = {**self.__dict__, **changes}
-        return Item(*(forms or self.forms), **{k: v for k, v in settings.items() if k != "forms"})
+        settings = vars(self) | changes
+        del settings["forms"]
+        return Item(*(forms or self.forms), **settings)
 
 
 _ITEM_TYPES = frozenset((str, Item))

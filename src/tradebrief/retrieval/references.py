@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tradebrief.prompts.frozen import made
 from tradebrief.prompts.text import clip, fence
 from tradebrief.retrieval.chunking import LONGEST_CHUNK, Chunk
 
@@ -26,14 +27,17 @@ class Reference:
 
     @classmethod
     def of(cls, chunk: Chunk, score: float, source: Origin) -> "Reference":
-        document, made = chunk.document, object.__new__(cls)
-        # Every prompt makes several, and one update is faster than a frozen class's initializer.
-        made.__dict__.update(
-            id=chunk.id, score=round(score, 4), text=chunk.text, title=chunk.title,
-            kind=document.scope.kind, source=source, path=document.path,
-            lines=(chunk.first_line, chunk.last_line),
-        )  # fmt: skip
-        return made
+        fields = {
+            "id": chunk.id,
+            "score": round(score, 4),
+            "text": chunk.text,
+            "title": chunk.title,
+            "kind": chunk.document.scope.kind,
+            "source": source,
+            "path": chunk.document.path,
+            "lines": (chunk.first_line, chunk.last_line),
+        }
+        return made(cls, fields)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the text, ready for JSON."""

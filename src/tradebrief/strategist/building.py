@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
@@ -89,11 +89,11 @@ def _build(
     role, flags = options.get("role", ROLE), options.get("flags")
     brief = Brief.of(contract, mode, budget_for("strategist", budget))
     retrieves = role.is_on("references", flags)
-    brief = replace(brief, schema=schema, routing=_route(brief, options) if retrieves else None)
+    brief = changed(brief, schema=schema, routing=_route(brief, options) if retrieves else None)
     if (wanted := options.get("timeframes")) is not None:
-        brief = replace(brief, timeframes=timeframes.chosen(brief, wanted))
+        brief = changed(brief, timeframes=timeframes.chosen(brief, wanted))
     prompt = fit_brief(brief, role, flags)
-    return replace(prompt, meta=_meta(brief, prompt))
+    return changed(prompt, meta=_meta(brief, prompt))
 
 
 def _route(brief: Brief, options: Options) -> Routing:

@@ -1,14 +1,14 @@
 """The fixed text, the references, and the statement of what is to be decided."""
 
-from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import tradebrief.strategist.instructions as fixed
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import Counter
+from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.numbers import LEVEL_DIGITS
-from tradebrief.prompts.schema import reply_contract
+from tradebrief.prompts.schema import SchemaName, reply_contract
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
@@ -24,11 +24,21 @@ MOST_TIMEFRAMES = 12
 
 
 def instructions(_: Brief) -> Section:
-    return fixed_section("instructions", fixed.instructions())
+    return _instructions()
 
 
 def schema(brief: Brief) -> Section:
-    return fixed_section("schema", reply_contract(Plan, brief.schema))
+    return _schema(brief.schema)
+
+
+@cache
+def _instructions() -> Section:
+    return fixed_section("instructions", fixed.instructions())
+
+
+@cache
+def _schema(name: SchemaName) -> Section:
+    return fixed_section("schema", reply_contract(Plan, name))
 
 
 def references(brief: Brief) -> Section | None:
@@ -40,7 +50,9 @@ def references(brief: Brief) -> Section | None:
     if items and isinstance(items[0], Item):
         items[0] = items[0].but(priority=priorities.TEMPLATE)
     cap, warnings = _room(brief.budget), brief.routing.warnings
-    return replace(section, items=items, priority=priorities.REFERENCES, cap=cap, warnings=warnings)
+    return changed(
+        section, items=tuple(items), priority=priorities.REFERENCES, cap=cap, warnings=warnings
+    )
 
 
 def _room(budget: Budget) -> int | None:
