@@ -136,6 +136,12 @@ def test_nothing_dated_after_the_decision_is_shown():
     assert view == {"bars": [bars[0], "withheld"], "news": "withheld"}
 
 
+def test_news_of_an_unfinished_day_is_withheld_and_its_snapshot_is_not():
+    given = {"news": {"published_at": "2024-03-01"}, "bar": {"as_of": "2024-03-01"}}
+    view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of(given)
+    assert view == {"news": "withheld", "bar": given["bar"]}
+
+
 def test_a_state_that_holds_itself_has_a_view():
     loop = {"a": 1}
     loop |= {"b": loop, "c": loop}

@@ -7,7 +7,7 @@ belong to a symbol that the prompt may see.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from tradebrief.prompts.errors import InputError
@@ -15,6 +15,7 @@ from tradebrief.prompts.files import MAX_NESTING
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS, STRUCTURE_NAMES
+from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.symbols import symbol_key
 
 WITHHELD = "withheld"
@@ -27,7 +28,6 @@ _NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id
 _TIME_FIELDS = ("as_of", "known_at", "published_at", "timestamp", "time", "date")
 _WORD = re.compile(r"[^\W_]+")
 _READING = re.compile(r"""\b(\w++)\\*+["']?\s*+[:=]\s*+["']?-?\d""")
-_BARE_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8}")
 _DIGIT = re.compile(r"\d")
 _LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
 
@@ -83,9 +83,7 @@ class View:
     def _record(
         self, fields: Mapping[Any, Any], owned: bool, names: bool, above: tuple[int, ...]
     ) -> Any:
-        if any(self._is_later(fields.get(name)) for name in _TIME_FIELDS):
-            return WITHHELD
-        if _is_whole_day(day := fields.get("date")) and self._is_later(day, until_midnight=True):
+        if any(self._is_later(fields.get(name), name) for name in _TIME_FIELDS):
             return WITHHELD
         if self._local:
             named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
@@ -141,18 +139,13 @@ class View:
             return True
         return not owned and not _MARKET_FIELDS.isdisjoint(_READING.findall(text.lower()))
 
-    def _is_later(self, value: object, *, until_midnight: bool = False) -> bool:
-        if self._at is None or value is None:
-            return False
+    def _is_later(self, value: object, name: str = "") -> bool:
         try:
-            return self._at - read_time(value, "") < timedelta(days=until_midnight)
+            # A snapshot's `as_of` is a moment however it is written, as it is in the prompt.
+            exact = name == "as_of" and value is not None
+            return is_future(read_time(value) if exact else value, self._at)
         except InputError:
             return False
-
-
-def _is_whole_day(value: object) -> bool:
-    """A report on a whole day is known only once that day is over."""
-    return bool(_BARE_DATE.fullmatch(str(value).strip()))
 
 
 def _lower(key: object) -> str:

@@ -10,6 +10,7 @@ from tradebrief.prompts.errors import InputError
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")
+_BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*")
 _ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
 
 
@@ -30,6 +31,15 @@ def read_time(value: object, place: str = "time") -> datetime:
     raise InputError(
         place, f"{str(value)[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
     )
+
+
+def is_bare_date(value: object) -> bool:
+    """Whether `value` names a day and no time in it. 20240131 is a date, not seconds since 1970."""
+    if isinstance(value, str):
+        return bool(_BARE_DATE.fullmatch(value))
+    if isinstance(value, date):
+        return not isinstance(value, datetime)
+    return isinstance(value, int) and 19_000_101 <= value <= 21_991_231
 
 
 @lru_cache(maxsize=256)

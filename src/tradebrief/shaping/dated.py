@@ -1,26 +1,23 @@
 """When a dated record becomes known, and lists of them in context that we do not know."""
 
-import re
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
+from tradebrief.prompts.times import is_bare_date, read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
 from tradebrief.shaping.market import later, time_order
 
 _TIME_KEYS = ("known_at", "published_at", "published", "timestamp", "datetime", "time", "date")
 _MOST_RECORDS = 8
-_BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*").fullmatch
-_NUMERIC_DATES = range(19_000_101, 22_000_101)
 _DAY = timedelta(days=1)
 
 
 def read_dated(when: object, place: str = "") -> datetime:
     """As `read_time`, but the number 20240131 is a date and not a moment in 1970."""
-    return read_time(str(when) if type(when) is int and when in _NUMERIC_DATES else when, place)
+    return read_time(str(when) if isinstance(when, int) and is_bare_date(when) else when, place)
 
 
 def is_future(when: object, now: datetime | None, place: str = "") -> bool:
@@ -30,12 +27,8 @@ def is_future(when: object, now: datetime | None, place: str = "") -> bool:
     """
     if when is None or now is None:
         return False
-    if isinstance(when, str):
-        moment, whole_day = read_time(when, place), bool(_BARE_DATE(when))
-    else:
-        moment = read_dated(when, place)
-        whole_day = type(when) is date or (type(when) is int and when in _NUMERIC_DATES)
-    return now - moment < _DAY if whole_day else moment > now
+    moment = read_dated(when, place)
+    return now - moment < _DAY if is_bare_date(when) else moment > now
 
 
 def as_known(notes: Sequence[Note], now: datetime | None) -> tuple[list[Note], list[Omission]]:

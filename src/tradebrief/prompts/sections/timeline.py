@@ -8,11 +8,10 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import KEY, TIME_NAMES, Rows
-from tradebrief.prompts.times import format_age, read_time
+from tradebrief.prompts.times import format_age, is_bare_date, read_time
 
 DAY = timedelta(days=1)
 _LEAST_EPOCH = 100_000_000
-_DATE_ONLY = re.compile(r"\s*(\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|\d{8})\s*")
 _ANY_DATE = re.compile(r"\s*\d+[/.-]\d+[/.-]\d")
 _MIDNIGHT = re.compile(r"\s*(\d{4}[/.-]\d\d?[/.-]\d\d?)[T ]00:00(?::00(?:\.0+)?)?(?![:.\d])")
 
@@ -78,7 +77,7 @@ def read_stamps(read: Rows, column: int | None) -> dict[int, Stamp]:
         except InputError as error:
             place = child(child(read.place, read.key(number)), read.names[column])
             raise InputError(place, error.problem) from None
-        stamps[number] = Stamp(moment, _day_starting(value, moment), dates or _is_date(value))
+        stamps[number] = Stamp(moment, _day_starting(value, moment), dates or is_bare_date(value))
     return stamps
 
 
@@ -91,21 +90,12 @@ def _day_starting(value: object, moment: datetime) -> date | None:
 
 
 def _read_time(value: object) -> datetime:
-    if _is_date(value):
+    if is_bare_date(value):
         return read_time(str(value))
     if isinstance(value, int | float) and abs(value) < _LEAST_EPOCH:
         # A spreadsheet's day number, a year or a step count would pass for a moment in 1970.
         raise InputError("", f"{value!r} is too small for a time; write it as in 2024-01-31")
     return read_time(value)
-
-
-def _is_date(value: object) -> bool:
-    """Whether `value` names a day and no time in it. 20240131 is a date, not seconds since 1970."""
-    if isinstance(value, date):
-        return not isinstance(value, datetime)
-    if isinstance(value, int):
-        return 19_000_101 <= value <= 21_991_231
-    return isinstance(value, str) and bool(_DATE_ONLY.fullmatch(value))
 
 
 def unknown(kind: str, later: int, undated: int, pointer: str) -> list[Omission]:
