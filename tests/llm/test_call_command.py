@@ -24,6 +24,14 @@ def test_a_valid_reply_is_printed_alone(serve, call, role, reply):
     assert done.err.splitlines()[-1].startswith("fake: valid; requests 1, repairs 0, tokens in ")
 
 
+def test_the_page_never_goes_over_the_state(serve, cli, tmp_path):
+    server, file = serve(plan()), tmp_path / "state.json"
+    file.write_text(json.dumps(state()))
+    done = cli("call", "strategist", file, *server.flags(), "--html", file)
+    assert (done.status, server.requests) == (2, [])
+    assert json.loads(file.read_text()) == state()
+
+
 def test_it_sends_what_build_prints(serve, call, cli):
     server, flags = serve(plan()), ("--symbol", "solusd", "--budget", 2600, "--timeframes", "1h")
     account = json.loads(call(server, "strategist", *flags, "--json").out)

@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tradebrief.cli import call
+from tradebrief.cli import model_flags
 from tradebrief.cli.report import percent, table
 from tradebrief.evaluation.cache import Cache
 from tradebrief.evaluation.layouts import LAYOUTS, WITHOUT_EXTRAS
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--peers", action="store_true", help="also measure TOON and priompt (the bench extra)")
     add("--plot", metavar="FILE", type=Path, help="draw facts kept against budget (the plot extra)")
     add("--json", action="store_true", help="print the results as JSON")
-    call.add_model_arguments(parser)
+    model_flags.add_model_arguments(parser)
     add = parser.add_argument_group("with a model").add_argument
     add("--questions", type=int, default=20, metavar="N", help="look-ups a prompt; 20 by default")
     add("--decisions", type=int, metavar="N", help="ask only the first N for a plan or a verdict")
@@ -135,7 +135,7 @@ def _trials(args: argparse.Namespace) -> Trials:
     if args.minutes is not None and not args.minutes >= 0:
         raise InputError("--minutes", f"give a number, 0 or more, not {args.minutes:g}")
     return Trials(
-        call.model_of(args),
+        model_flags.model_of(args),
         Cache(args.cache),
         budget,
         questions=args.questions,

@@ -5,7 +5,7 @@ import sys
 from itertools import count
 
 from tradebrief.backtest import Replayed, replay
-from tradebrief.cli import call, options
+from tradebrief.cli import model_flags, options
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of
 from tradebrief.prompts.text import clip
@@ -25,12 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, default=1, metavar="N", help="build in N processes")
     add("--scheduler", metavar="ADDRESS", help="build on this Dask cluster")
     options.add_prompt_arguments(parser)
-    call.add_model_arguments(parser)
+    model_flags.add_model_arguments(parser)
     parser.epilog = "Exits with 1 if a line gave no prompt, and 2 if the replay did not finish."
 
 
 def run(args: argparse.Namespace) -> int:
-    limits = call.limits_of(args)
+    limits = model_flags.limits_of(args)
     if args.model is None and (limits or args.base_url or args.fallback):
         raise InputError("--model", "name the model to call, or leave out its other flags")
     failures = count()
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         args.out,
         role=args.role,
         every_symbol=args.every_symbol,
-        model=None if args.model is None else call.model_of(args),
+        model=None if args.model is None else model_flags.model_of(args),
         text=not args.no_text,
         workers=args.workers,
         scheduler=args.scheduler,

@@ -1,0 +1,73 @@
+"""The flags that name a model, for every command that calls one."""
+
+import argparse
+from dataclasses import replace
+from typing import Any, get_args
+
+from tradebrief.llm.model import Api, Model
+from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.files import parse_json
+
+_FIELDS = ("base_url", "api", "window", "reserve", "tokenizer", "key_env", "timeout", "retries")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    """The flags that `model_of` and `limits_of` read."""
+    add = parser.add_argument_group("the model").add_argument
+    add("--model", metavar="M", required=required, help="such as gpt-5-mini or claude-haiku-4-5")
+    add("--base-url", metavar="U", help="another server, such as http://127.0.0.1:11434/v1")
+    add("--api", choices=get_args(Api), help="by default it follows from the name and the URL")
+    add("--window", type=int, metavar="N", help="its context window; needed for unknown models")
+    add("--reserve", type=int, metavar="N", help="most tokens for the reply; 2,000 by default")
+    add("--tokenizer", metavar="T", help="a Hugging Face name or path, or provider")
+    add("--key-env", metavar="VAR", help="the variable with the key; a base URL gets none without")
+    add("--timeout", type=float, metavar="S", help="seconds for each try; 120 by default")
+    add("--retries", type=int, metavar="N", help="the SDK's retries; 2 by default")
+    add("--set", action="append", metavar="KEY=JSON", help="such as temperature=0; may repeat")
+    add("--no-structured", action="store_true", help="send no JSON Schema")
+    add("--allow-shortfall", action="store_true", help="only warn if the prompt seems to be cut")
+    add("--fallback", metavar="M", help="a model to ask if the first gives no valid reply")
+    add("--repairs", type=int, metavar="N", help="rounds to mend a faulty reply; 1 by default")
+    add(
+        "--tools",
+        nargs="?",
+        const="all",
+        metavar="LIST",
+        help="offer read-only tools: all, or some of expand,search_references,search_files",
+    )
+    add("--tool-rounds", type=int, metavar="N", help="rounds of tool calls; 2 by default")
+    add("--tool-tokens", type=int, metavar="N", help="tokens of tool results; 1,200 by default")
+
+
+def model_of(args: argparse.Namespace) -> Model:
+    """The model that the flags describe. At a base URL, the fallback shares all its settings."""
+    fields = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
+    fields |= {"structured": not args.no_structured, "allow_shortfall": args.allow_shortfall}
+    model = Model(args.model, settings=dict(map(_setting, args.set or ())), **fields)
+    if args.fallback is None:
+        return model
+    if args.base_url is not None:
+        return replace(model, fallback=replace(model, name=args.fallback))
+    shared = {name: fields[name] for name in ("reserve", "timeout", "retries") if name in fields}
+    return replace(model, fallback=Model(args.fallback, **shared))
+
+
+def limits_of(args: argparse.Namespace) -> dict[str, Any]:
+    """`repairs`, `tools` and the tools' limits, as plain keywords for a role's `call`."""
+    names = ("repairs", "tool_rounds", "tool_tokens")
+    limits = {name: value for name in names if (value := getattr(args, name)) is not None}
+    if args.tools is not None:
+        limits["tools"] = args.tools == "all" or [name.strip() for name in args.tools.split(",")]
+    return limits
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise InputError("--set", "give a key and a value, such as temperature=0")
+    try:
+        return key, parse_json(value, "--set")
+    except InputError:
+        if value.lstrip().startswith(("{", "[")):
+            raise
+        return key, value  # A bare word, as in reasoning_effort=low.
