@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.markers import child
 from tradebrief.prompts.times import read_time
 from tradebrief.shaping.account import Account, Envelope, Position, exposure_pct
 from tradebrief.shaping.advice import Advice, Screening
+from tradebrief.shaping.assets import Bar, read_assets
 from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.keyed import BySymbol, group_by_symbol
 from tradebrief.shaping.market import (
@@ -18,11 +19,9 @@ from tradebrief.shaping.market import (
     Instrument,
     Peer,
     Regime,
-    Snapshot,
     Structure,
     Trigger,
     is_later,
-    later,
     read_structure,
 )
 from tradebrief.shaping.memo import recall
@@ -41,20 +40,6 @@ CONTEXT = "/global_context"
 _ASSET_KEYS = {"symbol", "indicators", "trend_state", "vol_state", "regime_assessment"}
 
 
-class Bar(NamedTuple):
-    """The few fields of a snapshot that every symbol needs read."""
-
-    timeframe: str
-    as_of: datetime
-    close: float
-
-
-class Asset(NamedTuple):
-    fields: Mapping[str, Any]
-    pointer: str
-    bars: list[Bar]
-
-
 class State:
     """The host's strategist input: a dict, a pydantic model or a dataclass.
 
@@ -66,7 +51,7 @@ class State:
         if "summary" in self.root and "assets" not in self.root:
             raise InputError("/assets", "is missing; this is a judge's input, so build a judge")
         self.context = mapping(self.root.get("global_context"), CONTEXT)
-        self.assets = _assets(required(sequence, self.root, "assets", ""))
+        self.assets = read_assets(required(sequence, self.root, "assets", ""))
         self.symbols = Symbols(self.assets)
         self._at = None if at is None else read_time(at, "at")
 
@@ -225,7 +210,7 @@ class State:
         """All of one symbol. `tests` reads its structure's recent tests too."""
         fields, pointer, _ = self.assets[symbol]
         labelled, held = self._labelled(symbol), self.held.get(symbol)
-        snapshots, withheld = self._snapshots(symbol)
+        snapshots, withheld = self.assets[symbol].snapshots(symbol, self.decision_time)
         structure: Structure | None = None
         copies = (self.by_symbol(holder, "market_structure", at) for at, holder in self._holders)
         if found := self.structures.get(symbol) or next(
@@ -251,52 +236,6 @@ class State:
         }
         return Instrument.checked(parts, pointer)
 
-    def _snapshots(self, symbol: str) -> tuple[list[Snapshot], list[Omission]]:
-        """The newest known snapshot of each timeframe, and what that leaves out."""
-        fields, pointer, _ = self.assets[symbol]
-        place = f"{pointer}/indicators"
-        entries = enumerate(sequence(fields.get("indicators"), place))
-        every = [Snapshot.read(raw, f"{place}/{index}", symbol=symbol) for index, raw in entries]
-        known = [shot for shot in every if not is_later(shot.as_of, self.decision_time)]
-        newest: dict[str, Snapshot] = {}
-        for shot in known:
-            if shot.timeframe not in newest or shot.as_of > newest[shot.timeframe].as_of:
-                newest[shot.timeframe] = shot
-        withheld = (
-            later(len(every) - len(known), "snapshots", place),
-            Omission(len(known) - len(newest), "older snapshots", place),
-        )
-        return list(newest.values()), [omission for omission in withheld if omission.count]
-
 
 def _triggers(rows: Sequence[tuple[object, str]], symbol: str) -> tuple[Trigger, ...]:
     return tuple([Trigger.read(raw, place, symbol=symbol) for raw, place in rows])
-
-
-def _assets(entries: Any) -> dict[str, Asset]:
-    if not entries:
-        raise InputError("/assets", "is empty; give at least one asset")
-    assets: dict[str, Asset] = {}
-    for index, raw in enumerate(entries):
-        pointer = f"/assets/{index}"
-        fields = mapping(raw, pointer)
-        symbol = required(text, fields, "symbol", pointer)
-        if symbol in assets:
-            problem = f"{symbol[:40]!r} is also at {assets[symbol].pointer}; merge the two"
-            raise InputError(f"{pointer}/symbol", problem)
-        shots = enumerate(required(sequence, fields, "indicators", pointer))
-        bars = [_bar(shot, f"{pointer}/indicators/{place}") for place, shot in shots]
-        assets[symbol] = Asset(fields, pointer, bars)
-    return assets
-
-
-def _bar(raw: object, pointer: str) -> Bar:
-    fields = mapping(raw, pointer)
-    timeframe, as_of, close = fields.get("timeframe"), fields.get("as_of"), fields.get("close")
-    if type(timeframe) is str and type(close) is float and as_of is not None:
-        return Bar(timeframe, read_time(as_of, f"{pointer}/as_of"), close)
-    return Bar(
-        required(text, fields, "timeframe", pointer),
-        required(read_time, fields, "as_of", pointer),
-        required(number, fields, "close", pointer),
-    )
