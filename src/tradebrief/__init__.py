@@ -12,6 +12,7 @@ from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.errors import BudgetError, InputError, MissingExtraError, TradebriefError
 from tradebrief.prompts.expand import expand
 from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.profiles import NO_CONTROL_PLANE
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
@@ -44,6 +45,7 @@ __all__ = [
     "InputError",
     "Item",
     "MissingExtraError",
+    "Omission",
     "Prompt",
     "Role",
     "Section",

@@ -6,10 +6,14 @@ from tradebrief.prompts.sections.news import dated
 from tradebrief.prompts.sections.rows import table
 from tradebrief.prompts.sections.turns import conversation, question
 from tradebrief.prompts.sections.writing import instructions, prose, reply_schema
+from tradebrief.prompts.text import cell, clip, fence
 
 __all__ = [
+    "cell",
+    "clip",
     "conversation",
     "dated",
+    "fence",
     "instructions",
     "prose",
     "question",
