@@ -147,6 +147,14 @@ def test_a_judge_is_measured_too(symbol):
     assert score(state, symbol, read_back(swapped)).lost_by_kind.keys() == {"level", "indicator"}
 
 
+@pytest.mark.parametrize("prefix", ["t", "my rule ", "a(b)"])
+def test_a_judges_trigger_reads_back_though_its_id_does_not_name_its_symbol(prefix):
+    state = synthetic_judge_state(3)
+    for number, trigger in enumerate(state["summary"]["active_triggers"]):
+        trigger["id"] = f"{prefix}{number}"
+    assert fidelity(state, judge.build(state, symbol=SYMBOL)).lost == ()
+
+
 def test_a_prompt_of_another_role_is_refused(state):
     with pytest.raises(InputError, match="strategist's prompt"):
         fidelity(state, judge.monitor.build(state))

@@ -141,6 +141,8 @@ def test_verdicts_print_as_a_table(cli, tmp_path):
         (-1234.0, "\u22121,230", True),
         (8.98e-05, "8.98e-05", True),
         (8.98e-05, "0.0000898", True),
+        (1.0, "True.", True),
+        (1.0, "false", False),
         ("long", "It is Long.", True),
         ("long", "long or short", False),
         ("long", "", False),
@@ -148,6 +150,10 @@ def test_verdicts_print_as_a_table(cli, tmp_path):
 )
 def test_marking(raw, reply, right):
     assert is_right(Fact("indicator", "rsi_14", "1000PEPE-USD", "4h"), raw, reply) is right
+
+
+def test_an_answer_may_be_the_name_of_what_was_asked_about():
+    assert is_right(Fact("trigger", "category", "reversal"), "reversal", "reversal")
 
 
 def test_questions_cover_every_kind_and_none_can_be_guessed_as_a_flag():

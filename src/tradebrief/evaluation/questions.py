@@ -17,6 +17,7 @@ _WORDING = {
 }
 # A number that stands alone: not the 14 of rsi_14, nor the 4 of 4h.
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?(?!\w|\.\d)")
+_TRUTH = re.compile(r"\b(?:true|false)\b")  # A flag is 0 or 1 among the facts.
 _WORD = re.compile(r"\w+")
 _CHOICES = (
     {"long", "short", "exit", "flat"},
@@ -53,10 +54,10 @@ def question(fact: Fact) -> str:
 def is_right(fact: Fact, raw: Value, reply: str) -> bool:
     """Whether a reply gives the value, to the promised digits. Its first number is its answer."""
     reply = reply.rpartition("</think>")[2].lower().replace("\u2212", "-")
-    for echoed in filter(None, (fact.subject, fact.name)):
+    for echoed in (word for word in (fact.subject, fact.name) if word and word != raw):
         reply = re.sub(rf"(?<!\w){re.escape(echoed.lower())}(?!\w)", " ", reply)
     if isinstance(raw, float):
-        found = _NUMBER.search(reply)
+        found = _NUMBER.search(_TRUTH.sub(lambda word: str(int(word[0] == "true")), reply))
         return found is not None and is_kept(fact, raw, value_of(found[0].replace(",", "")))
     answer, words = raw.lower(), set(_WORD.findall(reply))
     # A reply that lists the choices has not chosen.

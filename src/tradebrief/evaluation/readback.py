@@ -24,6 +24,7 @@ Read = Iterator[tuple[Fact, str]]
 _CELL = r'"(?:[^"]|"")*"|[^\s="]+'
 _PAIR = re.compile(rf"(?:^| )({_CELL})=({_CELL})")
 _WORD = re.compile(rf"(?:{_CELL})(?:=(?:{_CELL}))?")
+_WITH_SYMBOL = re.compile(r"(?:^| )(.{1,300}?)\([^()]+\)(?= |$)")
 _STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown) (.*)")
 _OF_SYMBOL = re.compile(r"(.+) (indicators|structure and regime|in full)")
 _TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
@@ -144,7 +145,8 @@ def _triggers(lines: Sequence[str]) -> Read:
                 if (rule := fields.pop(name, "none")) != "none":
                     fields[name] = rule.replace("\\|", "|")
             # Triggers that read alike share a line, and one id may itself hold spaces.
-            for one in {_unquoted(ids), *map(_unquoted, _WORD.findall(ids))}:
+            texts = {ids, *_WORD.findall(ids)}
+            for one in map(_unquoted, texts.union(*map(_WITH_SYMBOL.findall, texts))):
                 yield from ((Fact("trigger", name, one), cell) for name, cell in fields.items())
 
 
