@@ -94,11 +94,10 @@ class Chat:
         text = self.tokenizer.apply_chat_template(
             request["messages"], add_generation_prompt=True, tokenize=False
         )
-        prompt, end = self.tokenizer.encode(text), self.tokenizer.eos_token_id
-        most = request["max_tokens"]
-        choose = self.chooser(
-            request.get("response_format", {}).get("json_schema", {}).get("schema")
-        )
+        prompt = self.tokenizer.encode(text, add_special_tokens=False)  # The template has them.
+        most, end = request["max_tokens"], self.tokenizer.eos_token_id
+        wanted = request.get("response_format") or {}
+        choose = self.chooser(wanted["json_schema"]["schema"] if "json_schema" in wanted else None)
         reply: list[int] = []
         while len(reply) < most and end not in reply:
             guess = guessed(prompt + reply) if reply else []

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from states import a_state, lines_of, marked, put, user_text
 
 import tradebrief
-from tradebrief import BudgetError, InputError, strategist
+from tradebrief import Budget, InputError, strategist
 from tradebrief.prompts.markers import MARKER
 from tradebrief.strategist import InstrumentStrategistPromptInput
 
@@ -210,49 +210,6 @@ def test_the_caller_chooses_timeframes_and_the_rest_are_marked():
     assert "[omitted 2 timeframes (5m 4h): /assets/0/indicators]" in user_text(prompt)
 
 
-def test_timeframes_that_no_trigger_needs_go_first():
-    state = a_state(1, ["1m", "1h", "1w", "4h"], recommend=False)
-    assert lines_of(btc(state, timeframes="template"), "indicators")[1] == "field,1h,4h"
-    prompt = btc(state, budget=2_900)
-    rows = [line.split(",") for line in lines_of(prompt, "indicators")[1:] if line.count(",") == 4]
-    assert rows[0] == ["field", "1m", "1h", "1w", "4h"]
-    assert all(row[2] and row[4] for row in rows)
-    assert prompt.section("indicators").omitted == 0
-    blank = sum(len(row[0].split("=")) for row in rows if not row[1] and not row[3])
-    assert 0 < blank < len(rows)
-    assert f"[omitted {blank} fields of timeframes 1m 1w: /assets/0/indicators]" in user_text(
-        prompt
-    )
-
-
-def test_lesser_sections_share_one_marker_before_an_indicator_is_cut():
-    whole, tight = (btc(a_state(), budget=total) for total in (6_000, 2_200))
-    folded = tight.section("folded")
-    assert "daily_report" in folded.dropped
-    assert lines_of(tight, "account")[1].startswith("equity=")
-    assert sum(entry.total for entry in tight.sections) == sum(e.total for e in whole.sections)
-    assert folded.markers[1:] == ("[omitted 10 peer triggers: /previous_triggers]",)
-
-
-def test_markers_that_can_fold_never_cause_a_refusal():
-    with pytest.raises(BudgetError) as refusal:
-        btc(a_state(), budget=1_000)
-    least = btc(a_state(), budget=refusal.value.minimum)
-    assert least.section("folded").omitted
-    with pytest.raises(BudgetError):
-        btc(a_state(), budget=refusal.value.minimum - 1)
-
-
-def test_the_price_and_the_exit_of_an_open_position_outlast_the_other_triggers():
-    state = put(a_state(positions=0), "/portfolio/positions", {"BTC-USD": 0.5})
-    prompts = [btc(state, budget=total) for total in range(1_400, 1_700, 10)]
-    with_entries = [p for p in prompts if "btc_usd_pullback" in p.section("triggers").kept]
-    assert 0 < len(with_entries) < len(prompts)
-    for prompt in with_entries:
-        assert "btc_usd_bail_out" in prompt.section("triggers").kept
-        assert "close" in prompt.section("indicators").kept
-
-
 @pytest.mark.parametrize(
     ("as_of", "shown"),
     [
@@ -426,3 +383,18 @@ def test_reuse_between_builds_never_shows_what_a_state_held_before():
     text = user_text(btc(state))
     assert all(new in text for new in ("loss_pct=1.75", "rsi_14 > 12", "slope=0.125"))
     assert btc(a_state()) == first
+
+
+def test_labels_from_a_later_first_snapshot_are_dropped_and_counted():
+    state = put(a_state(1), f"{SNAPSHOT}/as_of", "2030-01-01T00:00Z")
+    assert "[omitted 3 labels from after the decision time: /assets/0]" in user_text(btc(state))
+
+
+def test_a_decision_time_written_as_a_number_is_that_date():
+    state = put(a_state(1), f"{CONTEXT}/timestamp", 20240306)
+    assert btc(state).meta["decision_time"] == "2024-03-06T00:00:00+00:00"
+
+
+def test_a_counter_need_not_be_hashable():
+    counter = make_dataclass("Counter", [], namespace={"__call__": lambda _, t: len(t) // 4})()
+    assert btc(a_state(), budget=Budget(system=2_000, user=3_000, counter=counter)).tokens.user

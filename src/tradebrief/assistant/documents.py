@@ -14,7 +14,6 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.files import place_of, read_text
 from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
 from tradebrief.prompts.times import read_time
-from tradebrief.shaping.dated import read_dated
 
 if TYPE_CHECKING:
     from tradebrief.retrieval.lexical import Postings
@@ -68,7 +67,7 @@ class Document:
             raise InputError(self.name, f"larger than the limit of {limit}; index it into a store")
         object.__setattr__(self, "text", text)
         if self.generated is not None:
-            object.__setattr__(self, "generated", read_dated(self.generated, "generated").date())
+            object.__setattr__(self, "generated", read_time(self.generated, "generated").date())
         for name, pattern in _FACTS.items():
             if not getattr(self, name) and (found := pattern.search(text, 0, _HEAD)):
                 object.__setattr__(self, name, _day(found[1]) if name == "generated" else found[1])

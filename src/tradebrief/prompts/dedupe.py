@@ -74,7 +74,7 @@ def deduplicate(sections: Sequence[Section]) -> list[tuple[list[Item], int]]:
 
     The copy that stays is the one least likely to be cut: fixed, then required, then by priority.
     """
-    items = [[Item(i) if isinstance(i, str) else i for i in s.items] for s in sections]
+    items = list(map(items_of, sections))
     repeats = [0] * len(sections)
     queue = sorted(
         (not s.fixed, not (s.required or i.required), -priority_of(i, s), place, rank)
@@ -95,6 +95,10 @@ def deduplicate(sections: Sequence[Section]) -> list[tuple[list[Item], int]]:
     for place, rank in sorted(gone, reverse=True):
         del items[place][rank]
     return list(zip(items, repeats, strict=True))
+
+
+def items_of(section: Section) -> list[Item]:
+    return [Item(item) if isinstance(item, str) else item for item in section.items]
 
 
 def priority_of(item: Item, section: Section) -> float:

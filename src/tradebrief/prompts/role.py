@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, Self, TypeVar
 
 from tradebrief.prompts.errors import InputError
+from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.section import Section
 
 Input = TypeVar("Input")
@@ -48,7 +49,7 @@ class Role(Generic[Input]):
         """Swap a provider in place. Plain text becomes fixed, required system text."""
         self._require(name)
         if isinstance(provider, str):
-            provider = Section(name, [provider], role="system", required=True, fixed=True)
+            provider = fixed_section(name, provider)
         return replace(self, providers={**self.providers, name: _as_provider(provider)})
 
     def remove(self, *names: str) -> Self:

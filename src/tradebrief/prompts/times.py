@@ -18,7 +18,7 @@ def read_time(value: object, place: str = "time") -> datetime:
     """A time in UTC, from a datetime, a date, year-first text or an epoch number.
 
     A time with no zone is UTC. An epoch number is in seconds, or in milliseconds, microseconds or
-    nanoseconds where its size says so (from 1e11, 1e14 and 1e17).
+    nanoseconds where its size says so (from 1e11, 1e14 and 1e17). The number 20240131 is a date.
     """
     try:
         if type(value) is str and len(value) < 40:
@@ -59,6 +59,8 @@ def _read(value: object) -> datetime | None:
         return value
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC)
+    if is_bare_date(value):
+        return _from_text(str(value))
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return _from_epoch(float(value))
     return None

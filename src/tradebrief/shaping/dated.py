@@ -15,11 +15,6 @@ _MOST_RECORDS = 8
 _DAY = timedelta(days=1)
 
 
-def read_dated(when: object, place: str = "") -> datetime:
-    """As `read_time`, but the number 20240131 is a date and not a moment in 1970."""
-    return read_time(str(when) if isinstance(when, int) and is_bare_date(when) else when, place)
-
-
 def is_future(when: object, now: datetime | None, place: str = "") -> bool:
     """Whether what is dated `when` was unknown at `now`. What is undated counts as known.
 
@@ -27,7 +22,7 @@ def is_future(when: object, now: datetime | None, place: str = "") -> bool:
     """
     if when is None or now is None:
         return False
-    moment = read_dated(when, place)
+    moment = read_time(when, place)
     return now - moment < _DAY if is_bare_date(when) else moment > now
 
 
@@ -82,6 +77,6 @@ def _when(entry: object) -> object:
 
 def _time(entry: object) -> datetime | None:
     try:
-        return None if (when := _when(entry)) is None else read_dated(when)
+        return None if (when := _when(entry)) is None else read_time(when)
     except InputError:
         return None  # These keys are not ours, so a value that is no time is just a value.

@@ -18,7 +18,7 @@ from tradebrief.shaping.market import Instrument, Trigger
 
 _LEVEL = re.compile(r"(.*_)?(open|high|low|close)(_200)?|vwap|.*_mid|(sma|ema|fib|donch|boll).*")
 LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_price_vs_daily_mid"}
-_HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
+HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _NEVER_ROUNDED = frozenset((*TERMINAL_NAMES, *STATE_NAMES, "is_flat", "is_long", "is_short"))
 
 
@@ -44,7 +44,7 @@ def _levels(values: Mapping[str, object]) -> list[float]:
     close = values.get("close")
     if isinstance(close, float):
         # A user's own indicator that lies near the price is taken for a level.
-        own = (values[name] for name in values.keys() - _HOST_FIELDS)
+        own = (values[name] for name in values.keys() - HOST_FIELDS)
         levels += [v for v in own if type(v) is float and close / 2 < v < close * 2]
     return levels
 

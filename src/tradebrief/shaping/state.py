@@ -22,6 +22,7 @@ from tradebrief.shaping.market import (
     Structure,
     Trigger,
     is_later,
+    later,
     read_structure,
 )
 from tradebrief.shaping.memo import recall
@@ -37,7 +38,8 @@ from tradebrief.shaping.reading import (
 from tradebrief.shaping.symbols import Symbols
 
 CONTEXT = "/global_context"
-_ASSET_KEYS = {"symbol", "indicators", "trend_state", "vol_state", "regime_assessment"}
+_LABELS = ("trend_state", "vol_state", "regime_assessment")
+_ASSET_KEYS = {"symbol", "indicators", *_LABELS}
 
 
 class State:
@@ -61,10 +63,6 @@ class State:
         stated = self._at or optional(read_time, self.context, "timestamp", CONTEXT)
         times = (bar.as_of for asset in self.assets.values() for bar in asset.bars)
         return stated or max(times, default=None)
-
-    def timeframes(self, symbol: str) -> tuple[str, ...]:
-        """The timeframes on which `symbol` had a snapshot at the decision time."""
-        return tuple(dict.fromkeys(bar.timeframe for bar in self._known_bars(symbol)))
 
     def _known_bars(self, symbol: str) -> list[Bar]:
         now = self.decision_time
@@ -184,7 +182,7 @@ class State:
         return Factors.read(*found, symbol=symbol) if found else None
 
     def _labelled(self, symbol: str) -> Mapping[str, Any]:
-        """An asset's fields, unless its labels come from a snapshot after the decision time."""
+        """An asset's fields, unless its first snapshot, which sets its labels, is yet to come."""
         asset = self.assets[symbol]
         return (
             {} if asset.bars and is_later(asset.bars[0].as_of, self.decision_time) else asset.fields
@@ -211,6 +209,8 @@ class State:
         fields, pointer, _ = self.assets[symbol]
         labelled, held = self._labelled(symbol), self.held.get(symbol)
         snapshots, withheld = self.assets[symbol].snapshots(symbol, self.decision_time)
+        if not labelled and (labels := sum(fields.get(key) is not None for key in _LABELS)):
+            withheld.append(later(labels, "labels", pointer))
         structure: Structure | None = None
         copies = (self.by_symbol(holder, "market_structure", at) for at, holder in self._holders)
         if found := self.structures.get(symbol) or next(

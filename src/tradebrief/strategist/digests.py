@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.advice import Note
-from tradebrief.shaping.dated import is_future, read_dated
+from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later, time_order
 from tradebrief.shaping.memo import recall
 from tradebrief.shaping.reading import mapping, optional
@@ -96,7 +97,7 @@ def _memory(results: Fields, memory: Fields, future: list[int], unread: int) -> 
             found.append((str(name), value, child(f"{_MEMORY}/category_performance", name)))
     every = entries_of(memory.get("recent_evaluations")) or ()
     known = [
-        (time_order(optional(read_dated, _fields(entry), "date", f"{_EVALUATIONS}/{n}")), n)
+        (time_order(optional(read_time, _fields(entry), "date", f"{_EVALUATIONS}/{n}")), n)
         for n, entry in enumerate(every)
         if n not in future
     ]

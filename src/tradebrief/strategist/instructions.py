@@ -18,6 +18,7 @@ def instructions() -> str:
     )
 
 
+@cache
 def fixed_text() -> str:
     """The prefix that every strategist prompt starts with."""
     return instructions() + reply_contract(Plan)

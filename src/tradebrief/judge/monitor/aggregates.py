@@ -10,9 +10,10 @@ from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioM
 from tradebrief.judge.monitor.correlation import correlations
 from tradebrief.judge.monitor.limits import POSITIONS, REPORT
 from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.account import Allocation
-from tradebrief.shaping.dated import is_future, read_dated
+from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later
 from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.state import CONTEXT, State
@@ -92,7 +93,7 @@ def _report(
         "return_pct": optional(number, report, "return_pct", REPORT),
         "risk_budget_used_pct": optional(number, budget, "used_pct", f"{REPORT}/risk_budget"),
     }
-    dated = optional(read_dated, report, "date", REPORT)
+    dated = optional(read_time, report, "date", REPORT)
     if dated and now and (days := (now.date() - dated.date()).days) > 1:
         return {}, [_aggregate(f"report of {dated.date()}", {"age_days": days, **figures}, REPORT)]
     return figures, []

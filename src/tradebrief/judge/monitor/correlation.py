@@ -13,7 +13,7 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import fields_of
-from tradebrief.shaping.dated import is_future, read_dated
+from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later
 from tradebrief.shaping.reading import number, sequence
 from tradebrief.shaping.state import State
@@ -67,7 +67,7 @@ def _series(raw: object, pointer: str, now: datetime | None) -> tuple[Series, in
     points: dict[datetime | int, tuple[object, str]] = {}
     future = 0
     if (dated := _by_time(raw)) is not None:
-        times = sorted((read_dated(key, pointer), str(key), key) for key in dated)
+        times = sorted((read_time(key, pointer), str(key), key) for key in dated)
         # pandas reads dates as midnights, and a day's return is known only once the day is over.
         daily = all(at.time() == time() for at, _, _ in times)
         known = [(at, k) for at, _, k in times if not is_future(at.date() if daily else k, now)]

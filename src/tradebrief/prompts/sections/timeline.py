@@ -90,9 +90,7 @@ def _day_starting(value: object, moment: datetime) -> date | None:
 
 
 def _read_time(value: object) -> datetime:
-    if is_bare_date(value):
-        return read_time(str(value))
-    if isinstance(value, int | float) and abs(value) < _LEAST_EPOCH:
+    if isinstance(value, int | float) and abs(value) < _LEAST_EPOCH and not is_bare_date(value):
         # A spreadsheet's day number, a year or a step count would pass for a moment in 1970.
         raise InputError("", f"{value!r} is too small for a time; write it as in 2024-01-31")
     return read_time(value)

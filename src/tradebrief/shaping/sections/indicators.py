@@ -10,13 +10,12 @@ from tradebrief.prompts.times import format_age, format_time
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import Instrument, Snapshot
-from tradebrief.shaping.precision import LEVEL_FIELDS
+from tradebrief.shaping.precision import HOST_FIELDS, LEVEL_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
 KEY_FIELDS = ("close", "rsi_14", "macd_hist", "atr_14", "adx_14", "sma_medium", "volume_multiple")
 
 _FLAGS = frozenset(FLAG_FIELDS)
-_HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _NEEDED, _CLOSE = 5, 7  # Added to the table's priority.
 _NONE, _MINUTE, _DAY = timedelta(0), timedelta(minutes=1), timedelta(days=1)
 
@@ -70,7 +69,7 @@ def indicator_rows(
     blank = [snapshot.timeframe in deferred for snapshot in snapshots]
     items = []
     for names, cells in rows:
-        own, shared = names[0] not in _HOST_FIELDS, cells.count(cells[0]) == len(cells)
+        own, shared = names[0] not in HOST_FIELDS, cells.count(cells[0]) == len(cells)
         label = cell(names[0]) if own else "=".join(names)
         cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
         if needed.isdisjoint(names):
@@ -100,7 +99,7 @@ def _rows(
     tables = [snapshot.values for snapshot in snapshots]
     populated = set[str]().union(*tables)
     fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
-    fields += sorted(populated - _HOST_FIELDS)
+    fields += sorted(populated - HOST_FIELDS)
     columns = [list(map(table.get, fields)) for table in tables]
     texts = zip(*[_column(column, rounding) for column in columns], strict=True)
     rows: dict[object, tuple[list[str], tuple[str, ...]]] = {}

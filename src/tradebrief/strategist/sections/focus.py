@@ -42,7 +42,7 @@ def indicators(brief: Brief) -> Section | None:
         title=f"{cell(focus.symbol)} indicators",
         header=indicator_header(chosen, brief.briefing.decision_time) if chosen else "",
         kind="fields",
-        short_kind=f"fields of timeframes {_names(deferred)}" if deferred else "",
+        short_kind=f"fields of timeframes {_names(deferred)} (blank cells)" if deferred else "",
         pointer=f"{focus.pointer}/indicators",
         withheld=withheld,
         dedupe=False,

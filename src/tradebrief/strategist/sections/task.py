@@ -1,10 +1,9 @@
 """The fixed text, the references, and the statement of what is to be decided."""
 
-from functools import cache, lru_cache
+from functools import cache
 
 import tradebrief.strategist.instructions as fixed
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.counting import Counter
 from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.numbers import LEVEL_DIGITS
@@ -59,12 +58,7 @@ def _room(budget: Budget) -> int | None:
     """References are optional reading, so they stop short of the budget's warning threshold."""
     if budget.system is None:
         return None
-    return max(int(budget.system * budget.warn_at) - _fixed_cost(budget.counter), 100)
-
-
-@lru_cache(maxsize=8)
-def _fixed_cost(counter: Counter) -> int:
-    return counter(fixed.fixed_text())
+    return max(int(budget.system * budget.warn_at) - budget.counter(fixed.fixed_text()), 100)
 
 
 def decision(brief: Brief) -> Section:
