@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tradebrief.prompts.errors import InputError
 from tradebrief.retrieval import Filter
 from tradebrief.retrieval.chunking import LONGEST_CHUNK, Source, split
-from tradebrief.retrieval.documents import Scope
+from tradebrief.retrieval.documents import Scope, admits
 from tradebrief.retrieval.lexical import rank, terms
 
 
@@ -104,7 +104,7 @@ def test_a_date_covers_its_section_and_those_under_it_until_the_end_of_its_day()
 
 def test_a_filter_holds_documents_to_what_the_state_has():
     where = Filter(timeframes=["60m"], identifiers={"rsi_14"}, regime="bull", direction="long")
-    assert where.admits(Scope(timeframes=("1h", "1d"), needs=("rsi", "tf_1h_rsi_14", "stop_hit")))
+    assert admits(where, Scope(timeframes=("1h", "1d"), needs=("rsi", "tf_1h_rsi_14", "stop_hit")))
     for scope in (
         Scope(timeframes=("4h",)),
         Scope(needs=("tf_4h_rsi_14",)),
@@ -113,8 +113,8 @@ def test_a_filter_holds_documents_to_what_the_state_has():
         Scope(regimes=("bear",)),
         Scope(direction="short"),
     ):
-        assert not where.admits(scope)
-        assert Filter().admits(scope)
+        assert not admits(where, scope)
+        assert admits(Filter(), scope)
 
 
 def test_names_match_whole_and_words_by_stem():

@@ -12,6 +12,7 @@ from tradebrief import assistant
 from tradebrief.prompts.errors import InputError
 from tradebrief.retrieval import Conditions, Filter, Store, StoreError, index, route
 from tradebrief.retrieval.archive import digest, read_archive, write_archive
+from tradebrief.retrieval.catalog import Catalog
 from tradebrief.retrieval.chunking import split
 from tradebrief.retrieval.conditions import PHRASES
 from tradebrief.retrieval.embedder import DEFAULT_MODEL, load_embedder, same_space
@@ -113,7 +114,7 @@ def test_another_model_sets_the_chunk_size_and_ranks_the_library_too(other_model
     newer = library_archive()._replace(
         chunks=[chunk._replace(text=chunk.text + "!") for chunk in library_archive().chunks]
     )
-    assert "index the store again" in Store(archive, newer, "s").warnings[0]
+    assert "index the store again" in Catalog(archive, newer).warnings[0]
     assert index(folder, tmp_path / "s", model=DEFAULT_MODEL).embedded > 0
 
 

@@ -16,6 +16,7 @@ from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.section import Section
 from tradebrief.retrieval import Conditions, Store, route
 from tradebrief.retrieval.archive import read_archive, write_archive
+from tradebrief.retrieval.catalog import Catalog
 from tradebrief.retrieval.conditions import REGIMES
 from tradebrief.retrieval.store import library_archive
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
@@ -122,7 +123,7 @@ def test_whole_chunks_within_the_cap_and_a_true_marker(conditions, cap):
 
 @given(st.lists(CONDITIONS, min_size=2, max_size=3))
 def test_what_was_routed_before_changes_nothing(conditions):
-    fresh = [route([c], store=Store(None, library_archive(), "library")) for c in conditions]
+    fresh = [route([c], store=Store(Catalog(None, library_archive()), "")) for c in conditions]
     assert [route([c]) for c in conditions] == fresh
 
 

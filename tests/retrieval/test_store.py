@@ -13,7 +13,7 @@ from tradebrief.prompts.errors import InputError, MissingExtraError
 from tradebrief.retrieval import Filter, Store, StoreError, embedder
 from tradebrief.retrieval.archive import read_archive
 from tradebrief.retrieval.embedder import DEFAULT_MODEL, SCALE, quantize
-from tradebrief.retrieval.store import library_archive
+from tradebrief.retrieval.store import catalog_of, library_archive
 
 
 @pytest.fixture
@@ -30,6 +30,11 @@ def test_without_the_extra_search_is_lexical_and_says_so(no_extra, cli, document
     assert cli("index", documents, "--store", tmp_path / "new").status == 2
     with pytest.raises(MissingExtraError):
         Store.open().search("hold rule", method="dense")
+
+
+def test_a_store_offers_only_what_the_manual_names():
+    public = {name for name in dir(Store.open()) if not name.startswith("_")}
+    assert public == {"open", "search", "place", "model", "warnings"}
 
 
 def test_a_kill_while_writing_leaves_the_old_store_whole(store):
@@ -90,7 +95,7 @@ def test_words_counted_by_another_release_are_counted_again(store):
 def test_faiss_gives_the_exact_whole_number_products(seed):
     vector = quantize(np.random.default_rng(seed).normal(size=384))
     exact = library_archive().vectors.astype(np.int64) @ vector.astype(np.int64)
-    assert np.array_equal(Store.open().cosines(vector) * SCALE**2, exact.clip(0))
+    assert np.array_equal(catalog_of(Store.open()).cosines(vector) * SCALE**2, exact.clip(0))
 
 
 @pytest.mark.parametrize(

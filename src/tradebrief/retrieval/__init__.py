@@ -5,7 +5,7 @@ from tradebrief.retrieval.conditions import Conditions
 from tradebrief.retrieval.documents import Filter
 from tradebrief.retrieval.explain import explain
 from tradebrief.retrieval.filesearch import search_files
-from tradebrief.retrieval.indexing import index
+from tradebrief.retrieval.indexing import Indexed, index
 from tradebrief.retrieval.references import Reference, Results
 from tradebrief.retrieval.routing import Routing, route
 from tradebrief.retrieval.store import Store
@@ -13,6 +13,7 @@ from tradebrief.retrieval.store import Store
 __all__ = [
     "Conditions",
     "Filter",
+    "Indexed",
     "Reference",
     "Results",
     "Routing",

@@ -7,14 +7,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tradebrief.prompts.text import cell, clip
+from tradebrief.retrieval.catalog import Catalog, Method
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.conditions import Situation
 from tradebrief.retrieval.corpus import Mask
-from tradebrief.retrieval.documents import Document, Filter
+from tradebrief.retrieval.documents import Document, Filter, has_value
 from tradebrief.retrieval.filesearch import Folder
 from tradebrief.retrieval.lexical import Scores
 from tradebrief.retrieval.references import Reference
-from tradebrief.retrieval.store import Method, Store
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 
 T = TypeVar("T")
@@ -64,22 +64,22 @@ class Followers(NamedTuple):
     """The ids of the chunks that apply, but were not yet known."""
 
 
-def remembered(store: Store, key: Hashable, make: Callable[[], T]) -> T:
+def remembered(catalog: Catalog, key: Hashable, make: Callable[[], T]) -> T:
     """Threads may both make a value, which is harmless: they make the same."""
     try:
-        value: T = store.memo[key]
+        value: T = catalog.memo[key]
     except KeyError:
-        if len(store.memo) >= _MEMO_SIZE:
-            store.memo.clear()
-        value = store.memo[key] = make()
+        if len(catalog.memo) >= _MEMO_SIZE:
+            catalog.memo.clear()
+        value = catalog.memo[key] = make()
     return value
 
 
 def choose_template(
-    store: Store, request: Request, method: Method | None = "fused"
+    catalog: Catalog, request: Request, method: Method | None = "fused"
 ) -> tuple[Lead | None, tuple[str, ...]]:
     """The template for a request, and warnings. With no `method`, ties go to the first by id."""
-    templates = _templates(store, request.era)
+    templates = _templates(catalog, request.era)
     warnings: list[str] = []
     row = None
     for name in request.recommended:
@@ -87,34 +87,36 @@ def choose_template(
             break
         warnings.append(f"the recommended template '{clip(name, 60)}' is unknown and is ignored")
     if row is None:
-        rows = _most_specific(store, templates, request)
+        rows = _most_specific(catalog, templates, request)
         if len(rows) > 1 and method:
-            mask = np.zeros(len(store), np.bool_)
+            mask = np.zeros(len(catalog.chunks), np.bool_)
             mask[rows] = True
-            rows = [rows[int(store.score(request.situation.phrases, mask, method)[rows].argmax())]]
+            rows = [
+                rows[int(catalog.score(request.situation.phrases, mask, method)[rows].argmax())]
+            ]
         row = rows[0] if rows else _named(templates, FALLBACK)
     if row is None:
         return None, tuple(warnings)
     key = "lead", row, request.timeframes, request.identifiers
-    return remembered(store, key, partial(_lead, store, row, request)), tuple(warnings)
+    return remembered(catalog, key, partial(_lead, catalog, row, request)), tuple(warnings)
 
 
-def _lead(store: Store, row: int, request: Request) -> Lead:
-    document = store.corpus.chunks[row].document
-    return Lead(document, row, store.reference(row, 1.0), _names(document, request))
+def _lead(catalog: Catalog, row: int, request: Request) -> Lead:
+    document = catalog.chunks[row].document
+    return Lead(document, row, catalog.reference(row, 1.0), _names(document, request))
 
 
-def _templates(store: Store, era: float) -> dict[int, Document]:
+def _templates(catalog: Catalog, era: float) -> dict[int, Document]:
     """The row of each template's first chunk."""
 
     def find() -> dict[int, Document]:
         firsts: dict[Document, int] = {}
-        mask = store.corpus.admitted(Filter(kind="strategy")) & store.visible(era)
+        mask = catalog.admitted(Filter(kind="strategy")) & catalog.visible(era)
         for row in np.flatnonzero(mask).tolist():
-            firsts.setdefault(store.corpus.chunks[row].document, row)
+            firsts.setdefault(catalog.chunks[row].document, row)
         return {row: document for document, row in firsts.items()}
 
-    return remembered(store, ("templates", era), find)
+    return remembered(catalog, ("templates", era), find)
 
 
 def _named(templates: dict[int, Document], name: str) -> int | None:
@@ -125,10 +127,10 @@ def _named(templates: dict[int, Document], name: str) -> int | None:
     return next(iter(by_id + by_file), None)
 
 
-def _most_specific(store: Store, templates: dict[int, Document], request: Request) -> list[int]:
+def _most_specific(catalog: Catalog, templates: dict[int, Document], request: Request) -> list[int]:
     """Of the templates that apply, those that name the regime, then a cue, then the lean."""
     lean = request.situation.lean
-    mask = _applying(store, request, lean)
+    mask = _applying(catalog, request, lean)
     fit = {
         row: (bool(document.scope.regimes), bool(document.scope.when), _side(document) == lean)
         for row, document in templates.items()
@@ -138,12 +140,12 @@ def _most_specific(store: Store, templates: dict[int, Document], request: Reques
     return [row for row, mark in fit.items() if mark == best]
 
 
-def _applying(store: Store, request: Request, direction: str | None) -> Mask:
+def _applying(catalog: Catalog, request: Request, direction: str | None) -> Mask:
     """Cues change from bar to bar, and the rest, which costs far more to test, seldom does."""
     regime, _, cues = request.situation
     key = "suits", regime, direction, request.timeframes, request.identifiers
-    suits = remembered(store, key, lambda: store.corpus.admitted(request.filter(direction)))
-    return suits & store.corpus.cued(cues)
+    suits = remembered(catalog, key, lambda: catalog.admitted(request.filter(direction)))
+    return suits & catalog.cued(cues)
 
 
 def _side(document: Document) -> str | None:
@@ -155,38 +157,38 @@ def _names(document: Document, request: Request) -> str:
     names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
     if not names:
         return ""
-    has = request.filter(None).has
+    where = request.filter(None)
     text = f" Its identifiers: {clip(' '.join(map(cell, names)), 600)}."
-    absent = " ".join([cell(name) for name in names if not has(name)])
+    absent = " ".join([cell(name) for name in names if not has_value(where, name)])
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
 
 
 def choose_followers(
-    store: Store, request: Request, lead: Lead | None, most: int = FOLLOWERS
+    catalog: Catalog, request: Request, lead: Lead | None, most: int = FOLLOWERS
 ) -> Followers:
     """The best other chunks that apply. The user's best come first: they are there to be read."""
-    corpus, situation = store.corpus, request.situation
-    neutral, rows, weights = remembered(store, "followers", partial(_for_followers, store))
-    mask = _applying(store, request, (lead and _side(lead.document)) or situation.lean) & neutral
+    situation = request.situation
+    neutral, rows, weights = remembered(catalog, "followers", partial(_for_followers, catalog))
+    mask = _applying(catalog, request, (lead and _side(lead.document)) or situation.lean) & neutral
     taken = []
     if lead:
         mask[rows[lead.document]] = True
         mask[lead.row] = False
         taken.append(lead.reference.text)
     future = []
-    if corpus.is_dated:
-        future = (mask & (corpus.known_from > request.era)).nonzero()[0].tolist()
-    if corpus.is_dated or store.own_size:
-        mask &= store.visible(request.era)
+    if catalog.is_dated:
+        future = (mask & (catalog.known_from > request.era)).nonzero()[0].tolist()
+    if catalog.is_dated or catalog.own_size:
+        mask &= catalog.visible(request.era)
     bonus = weights * mask
-    scores = bonus + (1 - _TARGETED) * store.score(situation.phrases, mask)
+    scores = bonus + (1 - _TARGETED) * catalog.score(situation.phrases, mask)
     chosen = []
-    if store.own_size:
-        own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: store.own_size]
-        chosen = _in_reading_order(corpus.best(own, _OWN_FIRST, taken), corpus.chunks)
-    chosen += corpus.best(scores, most - len(chosen), taken)
-    references = tuple([store.reference(row, scores.item(row)) for row in chosen])
-    return Followers(references, frozenset([corpus.chunks[row].id for row in future]))
+    if catalog.own_size:
+        own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: catalog.own_size]
+        chosen = _in_reading_order(catalog.best(own, _OWN_FIRST, taken), catalog.chunks)
+    chosen += catalog.best(scores, most - len(chosen), taken)
+    references = tuple([catalog.reference(row, scores.item(row)) for row in chosen])
+    return Followers(references, frozenset([catalog.chunks[row].id for row in future]))
 
 
 def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
@@ -195,16 +197,16 @@ def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
     return sorted(rows, key=lambda row: (documents.index(chunks[row].document), row))
 
 
-def _for_followers(store: Store) -> tuple[Mask, dict[Document, list[int]], Scores]:
+def _for_followers(catalog: Catalog) -> tuple[Mask, dict[Document, list[int]], Scores]:
     """The chunks outside the host's templates, each strategy's rows, and each chunk's bonus.
 
     The templates' advice must not mix. What names a regime or a cue earns the bonus: it is worth
     reading even if it shares no word with the query.
     """
-    chunks = store.corpus.chunks
-    neutral = np.ones(len(store), np.bool_)
+    chunks = catalog.chunks
+    neutral = np.ones(len(catalog.chunks), np.bool_)
     rows: dict[Document, list[int]] = {}
-    for row in np.flatnonzero(store.corpus.admitted(Filter(kind="strategy"))).tolist():
+    for row in np.flatnonzero(catalog.admitted(Filter(kind="strategy"))).tolist():
         rows.setdefault(chunks[row].document, []).append(row)
         neutral[row] = find_template(chunks[row].document.id) is None
     targeted = [bool(c.document.scope.regimes or c.document.scope.when) for c in chunks]

@@ -15,7 +15,7 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.times import read_time
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.conditions import CUES
-from tradebrief.retrieval.documents import Filter, Scope
+from tradebrief.retrieval.documents import Filter, Scope, admits
 from tradebrief.retrieval.lexical import Bm25, Postings, Scores
 from tradebrief.retrieval.references import Reference, Results
 
@@ -51,7 +51,7 @@ class Corpus:
         return self._moments[bisect_right(self._moments, read_time(at, "at").timestamp()) - 1]
 
     def admitted(self, where: Filter) -> Mask:
-        return np.array([where.admits(scope) for scope in self._scopes], np.bool_)[self._scope_of]
+        return np.array([admits(where, scope) for scope in self._scopes], np.bool_)[self._scope_of]
 
     def cued(self, cues: Collection[str]) -> Mask:
         """The chunks that wait for no cue, or for one of these."""

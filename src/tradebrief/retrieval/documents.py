@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import repeat
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -76,27 +77,30 @@ class Filter:
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
 
-    def admits(self, scope: Scope) -> bool:
-        return (
-            self.kind in (None, scope.kind)
-            and (not self.role or scope.role in ("", self.role))
-            and (not self.regime or not scope.regimes or self.regime in scope.regimes)
-            and (not self.direction or scope.direction in ("", self.direction))
-            and (not scope.timeframes or any(map(self._has_timeframe, scope.timeframes)))
-            and (self.identifiers is None or all(map(self.has, scope.needs)))
-        )
 
-    def has(self, name: str) -> bool:
-        """Whether a rule that used `name` would find a value."""
-        timeframe, field = resolve(name)
-        if timeframe and not self._has_timeframe(timeframe):
-            return False
-        return self.identifiers is None or field in self.identifiers or field in _ALWAYS_PRESENT
+def admits(where: Filter, scope: Scope) -> bool:
+    return (
+        where.kind in (None, scope.kind)
+        and (not where.role or scope.role in ("", where.role))
+        and (not where.regime or not scope.regimes or where.regime in scope.regimes)
+        and (not where.direction or scope.direction in ("", where.direction))
+        and (not scope.timeframes or any(map(_has_timeframe, repeat(where), scope.timeframes)))
+        and (where.identifiers is None or all(map(has_value, repeat(where), scope.needs)))
+    )
 
-    def _has_timeframe(self, timeframe: str) -> bool:
-        if self.timeframes is None:
-            return True
-        return timeframe_minutes(timeframe) in map(timeframe_minutes, self.timeframes)
+
+def has_value(where: Filter, name: str) -> bool:
+    """Whether a rule that used `name` would find a value."""
+    timeframe, field = resolve(name)
+    if timeframe and not _has_timeframe(where, timeframe):
+        return False
+    return where.identifiers is None or field in where.identifiers or field in _ALWAYS_PRESENT
+
+
+def _has_timeframe(where: Filter, timeframe: str) -> bool:
+    if where.timeframes is None:
+        return True
+    return timeframe_minutes(timeframe) in map(timeframe_minutes, where.timeframes)
 
 
 def read_document(front: FrontMatter, path: str) -> Document:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from tradebrief.retrieval.references import Reference
+from tradebrief.retrieval.references import Reference, reference_to
 from tradebrief.retrieval.store import library_archive
 
 _CODES = re.compile(r"^Finding codes: (.+)\.$", re.MULTILINE)
@@ -32,5 +32,5 @@ def _passages() -> dict[tuple[str, str], list[Reference]]:
         for code in ", ".join(_CODES.findall(chunk.text)).split(", "):
             if code:
                 key = chunk.document.scope.role, code
-                passages.setdefault(key, []).append(Reference.of(chunk, 1.0, "library"))
+                passages.setdefault(key, []).append(reference_to(chunk, 1.0, "library"))
     return passages

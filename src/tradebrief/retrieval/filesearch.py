@@ -12,7 +12,7 @@ from tradebrief.retrieval.corpus import Corpus, check_search, within_budget
 from tradebrief.retrieval.documents import Filter, slug
 from tradebrief.retrieval.folders import File, Listing, PathLike, list_files
 from tradebrief.retrieval.lexical import Postings
-from tradebrief.retrieval.references import Reference, Results
+from tradebrief.retrieval.references import Reference, Results, reference_to
 
 SUFFIXES = (
     *PROSE_SUFFIXES, ".rst", ".adoc", ".json", ".yaml", ".yml", ".toml", ".proto", ".graphql",
@@ -32,7 +32,7 @@ class Folder(Corpus):
         self.warnings = (*listing.warnings, *[warning for _, warning in read if warning])
 
     def reference(self, row: int, score: float) -> Reference:
-        return Reference.of(self.chunks[row], float(score), "files")
+        return reference_to(self.chunks[row], float(score), "files")
 
 
 def open_folder(root: PathLike) -> Folder:

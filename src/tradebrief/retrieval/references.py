@@ -25,20 +25,6 @@ class Reference:
     lines: tuple[int, int]
     """The first and the last, counted from 1."""
 
-    @classmethod
-    def of(cls, chunk: Chunk, score: float, source: Origin) -> "Reference":
-        fields = {
-            "id": chunk.id,
-            "score": round(score, 4),
-            "text": chunk.text,
-            "title": chunk.title,
-            "kind": chunk.document.scope.kind,
-            "source": source,
-            "path": chunk.document.path,
-            "lines": (chunk.first_line, chunk.last_line),
-        }
-        return made(cls, fields)
-
     def to_dict(self) -> dict[str, Any]:
         """Everything but the text, ready for JSON."""
         fields = {**vars(self), "lines": list(self.lines)}
@@ -64,3 +50,17 @@ class Results:
     omitted: int = 0
     """How many of the best matches did not fit the budget."""
     warnings: tuple[str, ...] = ()
+
+
+def reference_to(chunk: Chunk, score: float, source: Origin) -> Reference:
+    fields = {
+        "id": chunk.id,
+        "score": round(score, 4),
+        "text": chunk.text,
+        "title": chunk.title,
+        "kind": chunk.document.scope.kind,
+        "source": source,
+        "path": chunk.document.path,
+        "lines": (chunk.first_line, chunk.last_line),
+    }
+    return made(Reference, fields)

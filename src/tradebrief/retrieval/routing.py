@@ -13,6 +13,7 @@ from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.retrieval.archive import archive_file
+from tradebrief.retrieval.catalog import Catalog
 from tradebrief.retrieval.choosing import (
     FOLLOWERS,
     Followers,
@@ -28,7 +29,7 @@ from tradebrief.retrieval.corpus import near_duplicates
 from tradebrief.retrieval.filesearch import open_folder
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.references import Reference
-from tradebrief.retrieval.store import Store
+from tradebrief.retrieval.store import Store, catalog_of
 
 _MIXED = "A template_id binds every trigger, so leave it null if symbols need different templates."
 _NAMED_SYMBOLS = 6
@@ -87,7 +88,7 @@ def route(
     opened = _usable(store, warnings)
     if opened is None or not conditions:
         return Routing(warnings=tuple(warnings))
-    era = opened.corpus.era(at)
+    era = opened.era(at)
     groups: dict[str | None, tuple[Request, Lead | None, list[str]]] = {}
     for c in conditions:
         names = frozenset(c.identifiers)
@@ -117,7 +118,7 @@ def route(
     )
 
 
-def _usable(store: Store | PathLike | None, warnings: list[str]) -> Store | None:
+def _usable(store: Store | PathLike | None, warnings: list[str]) -> Catalog | None:
     """The store asked for, or failing that the library."""
     try:
         opened = store if isinstance(store, Store) else current_store(store)
@@ -126,7 +127,7 @@ def _usable(store: Store | PathLike | None, warnings: list[str]) -> Store | None
         warnings.append(f"retrieval failed, so the prompt has {left}: {error}")
         return None if store is None else _usable(None, warnings)
     warnings += opened.warnings
-    return opened
+    return catalog_of(opened)
 
 
 def current_store(path: PathLike | None) -> Store:

@@ -1,0 +1,108 @@
+"""What a store holds in memory: the user's chunks and the library's, with their vectors."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+import numpy as np
+
+from tradebrief.retrieval.archive import Archive, digest
+from tradebrief.retrieval.corpus import Corpus, Mask
+from tradebrief.retrieval.embedder import SCALE, Vectors, same_space
+from tradebrief.retrieval.lexical import Scores
+from tradebrief.retrieval.references import Reference, reference_to
+
+Method = Literal["fused", "dense", "lexical"]
+
+_DENSE_WEIGHT = 0.7
+_UNRELATED = 0.15  # Under this cosine, a chunk is returned only if it shares a word with the query.
+
+
+class Catalog(Corpus):
+    """The user's chunks are its first `own_size` rows."""
+
+    def __init__(self, own: Archive | None, library: Archive | None) -> None:
+        parts = [part for part in (own, library) if part]
+        chunks = [chunk for part in parts for chunk in part.chunks]
+        super().__init__(chunks, *[part.postings for part in parts])
+        self.model = parts[0].model
+        self.probe = parts[0].probe
+        self.warnings: tuple[str, ...] = ()
+        self.own_size = len(own.chunks) if own else 0
+        self.memo: dict[object, Any] = {}
+        """Routing's cache, kept here so that it goes when the store does."""
+        self._known = dict(parts[0].others)
+        self._by_phrase: dict[str, Scores] = {}
+        self._vectors = [parts[0].vectors]
+        if own and library:
+            self._add_library(library)
+        self._hidden_from = self._hiding()
+
+    def visible(self, era: float) -> Mask:
+        return (self.known_from <= era) & (era < self._hidden_from)
+
+    def score(self, phrases: Sequence[str], mask: Mask, method: Method = "fused") -> Scores:
+        """Rank `mask` for condition phrases, from their stored vectors: no embedder is needed."""
+        cosines = reduce(np.add, map(self._phrase_cosines, phrases)) / len(phrases)
+        return fuse(cosines, self.lexical(phrases, mask), mask, method)
+
+    def cosines(self, vector: Vectors) -> Scores:
+        """Every chunk's cosine with `vector`, or 0 where that is negative."""
+        # A range search has no k, so neither ties at the cut nor padding with -1.
+        _, products, rows = self._index.range_search(vector[None].astype(np.float32), 0)
+        cosines = np.zeros(len(self.chunks))
+        cosines[rows] = products
+        return cosines / SCALE**2
+
+    def _phrase_cosines(self, phrase: str) -> Scores:
+        if (cosines := self._by_phrase.get(phrase)) is None:
+            vector = self._known.get(digest(phrase))  # A store may be older than the phrase.
+            cosines = np.zeros(len(self.chunks)) if vector is None else self.cosines(vector)
+            self._by_phrase[phrase] = cosines
+        return cosines
+
+    def reference(self, row: int, score: float) -> Reference:
+        source: Literal["store", "library"] = "store" if row < self.own_size else "library"
+        return reference_to(self.chunks[row], float(score), source)
+
+    def _hiding(self) -> Scores:
+        """A user's document hides the library's of its id and kind, from the day that it is known.
+
+        The kind counts so that evidence in a file named after a template leaves the template be.
+        """
+        names = [(chunk.document.id, chunk.document.scope.kind) for chunk in self.chunks]
+        hides: dict[tuple[str, str], float] = {}
+        for name, moment in zip(names[: self.own_size], self.known_from, strict=False):
+            hides[name] = min(moment, hides.get(name, math.inf))
+        theirs = [hides.get(name, math.inf) for name in names[self.own_size :]]
+        return np.concatenate([np.full(self.own_size, math.inf), theirs])
+
+    def _add_library(self, library: Archive) -> None:
+        if same_space(self.probe, library.probe):
+            self._known.update(library.others)
+            self._vectors.append(library.vectors)
+            return
+        # Another embedder: the user's store holds the library as it was on the day of indexing.
+        rows = [self._known.get(digest(chunk.embedded)) for chunk in library.chunks]
+        self._vectors.append(np.stack([self.probe * 0 if row is None else row for row in rows]))
+        if missing := sum(row is None for row in rows):
+            problem = f"{missing} library chunks are newer than the store and match by words alone"
+            self.warnings = (f"{problem}; index the store again",)
+
+    @cached_property
+    def _index(self) -> Any:
+        import faiss
+
+        index = faiss.IndexFlatIP(self._vectors[0].shape[1])
+        index.add(np.concatenate(self._vectors, dtype=np.float32))
+        return index
+
+
+def fuse(cosines: Scores | None, lexical: Scores, mask: Mask, method: Method) -> Scores:
+    """From 0 to 1 for each chunk in `mask`: cosine and BM25, each as a share of its best."""
+    if cosines is None or method == "lexical":
+        return lexical
+    dense: Scores = cosines * (mask & ((cosines >= _UNRELATED) | (lexical > 0)))
+    dense /= dense.max(initial=0) or 1
+    return dense if method == "dense" else _DENSE_WEIGHT * dense + (1 - _DENSE_WEIGHT) * lexical
