@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.section import Section
-from tradebrief.retrieval import Conditions, Store, route
+from tradebrief.retrieval import Conditions, Store, route, search_files
 from tradebrief.retrieval.archive import read_archive, write_archive
 from tradebrief.retrieval.catalog import Catalog
+from tradebrief.retrieval.chunking import Source, split
 from tradebrief.retrieval.conditions import REGIMES
+from tradebrief.retrieval.lexical import Postings
 from tradebrief.retrieval.store import library_archive
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 from tradebrief.rules.templates import TEMPLATES
@@ -52,6 +54,15 @@ def text_of(routing, cap=None, *before):
 
 def ids(routing):
     return [reference.id for reference in routing.references]
+
+
+def add_to_store(store, path, text):
+    """With no vectors, so that no model is needed: the new chunks match by their words."""
+    archive = read_archive(store)
+    chunks = [*archive.chunks, *split(Source.of(text, path, path), lambda _: True)]
+    vectors = np.pad(archive.vectors, ((0, len(chunks) - len(archive.chunks)), (0, 0)))
+    postings = Postings.of(chunk.searchable for chunk in chunks)
+    write_archive(store, archive._replace(chunks=chunks, vectors=vectors, postings=postings))
 
 
 def day(month, number, hour=0):
@@ -162,6 +173,25 @@ def test_evidence_from_the_future_is_withheld_and_counted(where, store, document
     assert "n_trades" not in early
     assert "[omitted 1 references dated after the decision time]" in early
     assert "dated after" not in late
+
+
+@pytest.mark.parametrize("where", ["store", "files"])
+def test_text_from_the_future_changes_no_earlier_score(where, store, documents):
+    def seen(at):
+        source = store if where == "store" else documents
+        if where == "store":
+            results = Store.open(store).search("bear market sellers", at=at, method="lexical")
+        else:
+            results = search_files(documents, "bear market sellers", at=at)
+        return route([BEAR], at=at, **{where: source}).references, results
+
+    (documents / "notes.md").write_text("# A\nA bear.\n# B\nThe market is thin at night.")
+    early, late = seen(day(4, 1)), seen(day(6, 1))
+    text = "---\ndate: 2024-05-01\n---\n" + "# Review\nSellers ruled the bear market.\n" * 30
+    (documents / "review.md").write_text(text)
+    add_to_store(store, "review.md", text)
+    assert seen(day(4, 1)) == early
+    assert seen(day(6, 1)) != late
 
 
 def test_outside_text_forges_nothing(write):

@@ -42,10 +42,12 @@ class Catalog(Corpus):
     def visible(self, era: float) -> Mask:
         return (self.known_from <= era) & (era < self._hidden_from)
 
-    def score(self, phrases: Sequence[str], mask: Mask, method: Method = "fused") -> Scores:
+    def score(
+        self, phrases: Sequence[str], mask: Mask, era: float, method: Method = "fused"
+    ) -> Scores:
         """Rank `mask` for condition phrases, from their stored vectors: no embedder is needed."""
         cosines = reduce(np.add, map(self._phrase_cosines, phrases)) / len(phrases)
-        return fuse(cosines, self.lexical(phrases, mask), mask, method)
+        return fuse(cosines, self.lexical(phrases, mask, era), mask, method)
 
     def cosines(self, vector: Vectors) -> Scores:
         """Every chunk's cosine with `vector`, or 0 where that is negative."""

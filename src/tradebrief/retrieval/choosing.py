@@ -91,9 +91,8 @@ def choose_template(
         if len(rows) > 1 and method:
             mask = np.zeros(len(catalog.chunks), np.bool_)
             mask[rows] = True
-            rows = [
-                rows[int(catalog.score(request.situation.phrases, mask, method)[rows].argmax())]
-            ]
+            scores = catalog.score(request.situation.phrases, mask, request.era, method)
+            rows = [rows[int(scores[rows].argmax())]]
         row = rows[0] if rows else _named(templates, FALLBACK)
     if row is None:
         return None, tuple(warnings)
@@ -181,7 +180,7 @@ def choose_followers(
     if catalog.is_dated or catalog.own_size:
         mask &= catalog.visible(request.era)
     bonus = weights * mask
-    scores = bonus + (1 - _TARGETED) * catalog.score(situation.phrases, mask)
+    scores = bonus + (1 - _TARGETED) * catalog.score(situation.phrases, mask, request.era)
     chosen = []
     if catalog.own_size:
         own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: catalog.own_size]
@@ -219,7 +218,7 @@ def choose_passages(folder: Folder, request: Request, words: str, era: float) ->
     mask &= folder.cued(request.situation.cues)
     query = [words, *request.situation.phrases]
     known = folder.known_from <= era
-    future = np.flatnonzero(folder.lexical(query, mask & ~known)).tolist()
-    scores = folder.lexical(query, mask & known)
+    future = np.flatnonzero(folder.lexical(query, mask & ~known, era)).tolist()
+    scores = folder.lexical(query, mask & known, era)
     found = [folder.reference(row, scores[row]) for row in folder.best(scores, FILE_PASSAGES)]
     return Followers(tuple(found), frozenset(folder.chunks[row].id for row in future))

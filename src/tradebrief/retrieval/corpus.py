@@ -25,6 +25,7 @@ _LONGEST_QUERY = 10_000
 _NEAR_DUPLICATE = 0.8
 _EXACT_WEIGHT = 0.5
 _SORTED_FIRST = 200
+_KEPT_ERAS = 3
 _ANY_CUE = 1
 _CUE_BITS = {cue: 2 << place for place, cue in enumerate(CUES)}
 
@@ -32,8 +33,8 @@ _CUE_BITS = {cue: 2 << place for place, cue in enumerate(CUES)}
 class Corpus:
     def __init__(self, chunks: Sequence[Chunk], *postings: Postings) -> None:
         self.chunks = chunks
-        self._words = Bm25(*postings)
-        self._bm25 = lru_cache(maxsize=32)(self._words.scores)  # Room for every condition phrase.
+        self._postings = postings
+        self._words = lru_cache(maxsize=_KEPT_ERAS)(self._words_known)
         scopes: dict[Scope, int] = {}
         numbers = [scopes.setdefault(chunk.document.scope, len(scopes)) for chunk in chunks]
         self._scopes, self._scope_of = list(scopes), np.array(numbers, np.int64)
@@ -57,14 +58,14 @@ class Corpus:
         """The chunks that wait for no cue, or for one of these."""
         return (self._when & (_cue_bits(cues) | _ANY_CUE)).astype(np.bool_)
 
-    def lexical(self, phrases: Sequence[str], mask: Mask) -> Scores:
+    def lexical(self, phrases: Sequence[str], mask: Mask, era: float) -> Scores:
         """The sum of each phrase's BM25, as a share of the best sum in `mask`."""
-        scores: Scores = reduce(np.add, map(self._bm25, phrases)) * mask
+        scores: Scores = reduce(np.add, map(self._words(era).kept_scores, phrases)) * mask
         return scores / (scores.max(initial=0) or 1)
 
-    def favour_exact(self, query: str, scores: Scores) -> Scores:
+    def favour_exact(self, query: str, scores: Scores, era: float) -> Scores:
         """Lift the chunks that hold the very names in `query`, so `rsi_14` outranks `rsi_7`."""
-        exact = self._words.exact(query) * (scores > 0)
+        exact = self._words(era).exact(query) * (scores > 0)
         return (1 - _EXACT_WEIGHT) * scores + _EXACT_WEIGHT * exact if exact.any() else scores
 
     def best(self, scores: Scores, limit: int, taken: list[str] | None = None) -> list[int]:
@@ -82,6 +83,10 @@ class Corpus:
                 rows.append(row)
                 taken.append(text)
         return rows
+
+    def _words_known(self, era: float) -> Bm25:
+        """Later text must not weigh on a word, or adding it would change an earlier prompt."""
+        return Bm25(*self._postings, counted=self.known_from <= era if self.is_dated else None)
 
 
 def _cue_bits(cues: Collection[str]) -> int:

@@ -76,7 +76,8 @@ def search_files(
     """The best passages under `root`, with path and lines, within `budget` tokens."""
     check_search(query, limit, budget)
     folder = open_folder(root)
-    mask = folder.admitted(where or Filter()) & (folder.known_from <= folder.era(at))
-    scores = folder.favour_exact(query, folder.lexical([query], mask))
+    era = folder.era(at)
+    mask = folder.admitted(where or Filter()) & (folder.known_from <= era)
+    scores = folder.favour_exact(query, folder.lexical([query], mask, era), era)
     found = [folder.reference(row, scores[row]) for row in folder.best(scores, limit)]
     return within_budget(found, budget, "lexical", folder.warnings)

@@ -86,14 +86,21 @@ class Postings(NamedTuple):
 
 
 class Bm25:
-    """Scores the texts of one or more `Postings` as one collection, numbered in order."""
+    """Scores the texts of one or more `Postings` as one collection, numbered in order.
 
-    def __init__(self, *parts: Postings) -> None:
+    With `counted`, only those texts set the mean length and how rare a word is.
+    """
+
+    def __init__(self, *parts: Postings, counted: NDArray[np.bool_] | None = None) -> None:
         lengths = np.concatenate([part.lengths for part in parts])
-        mean = max(int(lengths.sum()), 1) / max(len(lengths), 1)
+        sample = lengths if counted is None else lengths[counted]
+        mean = max(int(sample.sum()), 1) / max(len(sample), 1)
+        self._counted, self._size = counted, len(sample)
         self._parts = parts
         self._damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / mean)
         self._weights = lru_cache(maxsize=512)(self._weigh)
+        self.kept_scores = lru_cache(maxsize=32)(self.scores)
+        """`scores`, cached, with room for every condition phrase. Never write to a result."""
 
     def scores(self, query: str) -> Scores:
         """A score for every text; 0 where it shares no term with `query`."""
@@ -117,8 +124,9 @@ class Bm25:
             found.append(part.holding(term) + np.array([[first], [0]]))
             first += len(part.lengths)
         rows, counts = np.concatenate(found, axis=1)
+        holders = len(rows) if self._counted is None else int(self._counted[rows].sum())
         # Rounded because the last digit of a logarithm differs between machines.
-        rarity = round(math.log(1 + (first - len(rows) + 0.5) / (len(rows) + 0.5)), 6)
+        rarity = round(math.log(1 + (self._size - holders + 0.5) / (holders + 0.5)), 6)
         return rows, rarity * counts * (_SATURATION + 1) / (counts + self._damping[rows])
 
 

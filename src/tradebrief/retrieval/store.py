@@ -63,8 +63,8 @@ class Store:
         check_search(query, limit, budget)
         if method not in ("fused", "dense", "lexical"):
             raise InputError("method", f"{method!r} is unknown; use fused, dense or lexical")
-        catalog = self._catalog
-        mask = catalog.admitted(where or Filter()) & catalog.visible(catalog.era(at))
+        catalog, era = self._catalog, self._catalog.era(at)
+        mask = catalog.admitted(where or Filter()) & catalog.visible(era)
         cosines, warnings = None, list(self.warnings)
         try:
             cosines = None if method == "lexical" else catalog.cosines(self._embed(query))
@@ -73,9 +73,9 @@ class Store:
                 raise
             method = "lexical"
             warnings.append(f"the search is lexical only: {error}")
-        scores = fuse(cosines, catalog.lexical([query], mask), mask, method)
+        scores = fuse(cosines, catalog.lexical([query], mask, era), mask, method)
         if method != "dense":
-            scores = catalog.favour_exact(query, scores)
+            scores = catalog.favour_exact(query, scores, era)
         found = [catalog.reference(row, scores[row]) for row in catalog.best(scores, limit)]
         return within_budget(found, budget, method, warnings)
 
