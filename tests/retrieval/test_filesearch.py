@@ -1,10 +1,11 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.retrieval import search_files
+from tradebrief.retrieval import Filter, search_files
 
 GUIDE = "---\ntitle: Guide\n---\n\n# Fees\n\nMakers: none.\nTakers: 0.1%.\n\n# Hours\n\nAll day.\n"
 CONTRACT = "# Orders\nclass Order:\n    client_order_id: str\n"
@@ -71,6 +72,30 @@ def test_ties_go_by_path_edits_are_seen_and_nothing_is_written(write):
     write({"a.md": "nothing at all"})
     assert paths(folder, "fee") == ["b.md"]
     assert sorted(path.name for path in folder.iterdir()) == ["a.md", "b.md"]
+
+
+def test_a_kind_is_found_as_it_was_written_and_an_unknown_one_is_named(write, cli):
+    folder = write({"a.md": "---\ntype: Desk Rule\n---\nfee", "b.md": "a fee"})
+    [passage] = search_files(folder, "fee", where=Filter(kind="Desk Rule")).references
+    assert passage.path == "a.md"
+    assert "use desk-rule, note" in cli("search", "fee", "--files", folder, "--kind", "rule").err
+    assert "strategy" in cli("search", "fee", "--method", "lexical", "--kind", "template").err
+
+
+def test_a_folder_with_nothing_to_read_says_so(write):
+    [warning] = search_files(write({"fees.pdf": "fee"}), "fee").warnings
+    assert "holds no file" in warning
+
+
+def test_a_subfolder_that_cannot_be_listed_is_skipped_by_name(write, monkeypatch):
+    folder = write({"a.md": "fee"})
+    monkeypatch.chdir(folder)
+    for _ in range(25):  # Too long a path stops even root, which permissions do not.
+        Path("d" * 200).mkdir()
+        os.chdir("d" * 200)
+    results = search_files(folder, "fee")
+    assert [found.path for found in results.references] == ["a.md"]
+    assert "d/ is skipped" in results.warnings[0]
 
 
 def test_one_long_line_gives_distinct_short_passages(write):

@@ -129,4 +129,5 @@ def test_every_finding_code_has_a_passage(role, files):
 def test_explain_keeps_order_and_role_and_repeats_nothing():
     found = explain(["weak_hold_rule", "no_such_code", "pruned_id", "duplicate_id"])
     assert [r.id for r in found] == ["exits#hold-rules", "enforcement#limits-on-triggers"]
+    assert explain("weak_hold_rule") == found[:1]
     assert [r.id for r in explain(["no_evidence"], "monitor")] == ["recommendation#evidence"]

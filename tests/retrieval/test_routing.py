@@ -85,6 +85,7 @@ def day(month, number, hour=0):
         (replace(RANGE, values={**BANDS, "close": Decimal("98.2")}), "range_long"),
         (replace(RANGE, values={**BANDS, "close": np.float32(98.2)}), "range_long"),
         (replace(BULL, recommended="range_short"), "range_short"),
+        (replace(RANGE, side="Short"), "range_short"),
         (Conditions("X"), "uncertain_wait"),
     ],
 )
@@ -192,6 +193,13 @@ def test_text_from_the_future_changes_no_earlier_score(where, store, documents):
     add_to_store(store, "review.md", text)
     assert seen(day(4, 1)) == early
     assert seen(day(6, 1)) != late
+
+
+def test_evidence_that_shares_a_templates_name_and_heading_has_an_id_of_its_own(store):
+    add_to_store(store, "bear_defensive.md", "---\nregimes: [bear]\n---\n## Setup\nA bear market.")
+    sources = {r.id: r.source for r in route([BEAR], store=store).references}
+    assert sources["bear_defensive#setup"] == "library"
+    assert sources["bear_defensive#setup~store"] == "store"
 
 
 def test_outside_text_forges_nothing(write):

@@ -105,6 +105,7 @@ def test_faiss_gives_the_exact_whole_number_products(seed):
         (["search", "x", "--limit", "0"], "limit"),
         (["search", "x", "--store", "nowhere"], "is not a store"),
         (["search", "x", "--files", "nowhere"], "no such folder"),
+        (["search", "x", "--files", ""], "is empty"),
         (["search", "x", "--files", ".", "--method", "dense"], "lexical"),
         (["search", "x", "--at", "soon"], "--at"),
         (["search", "x", "--timeframe", "soon"], "--timeframe"),
@@ -117,6 +118,13 @@ def test_bad_arguments_get_one_line(words, said, cli):
     done = cli(*words)
     assert (done.status, done.err.count("\n")) == (2, 1)
     assert said in done.err
+
+
+def test_bad_keywords_are_named():
+    with pytest.raises(InputError, match="limit: must be 1 or more, not None"):
+        Store.open().search("stop", limit=None)
+    with pytest.raises(InputError, match=r"library: .*give a path"):
+        Store.open(library=False)
 
 
 def test_a_filter_takes_any_case_and_refuses_what_could_match_nothing():

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tradebrief.retrieval.archive import Archive, digest
+from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.corpus import Corpus, Mask
 from tradebrief.retrieval.embedder import SCALE, Vectors, same_space
 from tradebrief.retrieval.lexical import Scores
@@ -24,7 +25,7 @@ class Catalog(Corpus):
 
     def __init__(self, own: Archive | None, library: Archive | None) -> None:
         parts = [part for part in (own, library) if part]
-        chunks = [chunk for part in parts for chunk in part.chunks]
+        chunks = _joined(own.chunks if own else (), library.chunks if library else ())
         super().__init__(chunks, *[part.postings for part in parts])
         self.model = parts[0].model
         self.probe = parts[0].probe
@@ -99,6 +100,18 @@ class Catalog(Corpus):
         index = faiss.IndexFlatIP(self._vectors[0].shape[1])
         index.add(np.concatenate(self._vectors, dtype=np.float32))
         return index
+
+
+def _joined(own: Sequence[Chunk], library: Sequence[Chunk]) -> list[Chunk]:
+    """Chunks of two kinds may meet in one prompt, so they must not share an id."""
+    kinds = {chunk.id: chunk.document.scope.kind for chunk in library}
+    apart = [
+        chunk._replace(id=f"{chunk.id}~store")
+        if chunk.id in kinds and kinds[chunk.id] != chunk.document.scope.kind
+        else chunk
+        for chunk in own
+    ]
+    return [*apart, *library]
 
 
 def fuse(cosines: Scores | None, lexical: Scores, mask: Mask, method: Method) -> Scores:

@@ -100,8 +100,8 @@ def situation_of(conditions: Conditions) -> Situation:
     if volatility:
         cues.add(volatility)
     lean = _lean(regime, trend, cues)
-    if conditions.side in ("long", "short"):
-        lean = conditions.side
+    if (side := (conditions.side or "").lower()) in ("long", "short"):
+        lean = side
         cues.add("holding")
     if lean != "long":
         cues.discard("daily_high")

@@ -54,6 +54,12 @@ class Corpus:
     def admitted(self, where: Filter) -> Mask:
         return np.array([admits(where, scope) for scope in self._scopes], np.bool_)[self._scope_of]
 
+    def unknown_kind(self, where: Filter) -> list[str]:
+        """A warning, if no chunk is of the kind asked for: `Filter` cannot know a user's kinds."""
+        if where.kind is None or where.kind in (kinds := {scope.kind for scope in self._scopes}):
+            return []
+        return [f"nothing is of the kind {where.kind!r}; use {', '.join(sorted(kinds)[:20])}"]
+
     def cued(self, cues: Collection[str]) -> Mask:
         """The chunks that wait for no cue, or for one of these."""
         return (self._when & (_cue_bits(cues) | _ANY_CUE)).astype(np.bool_)
@@ -126,8 +132,8 @@ def check_search(query: str, limit: int, budget: int | None) -> None:
         raise InputError("query", "is empty; give a question or some words")
     if len(query) > _LONGEST_QUERY:
         raise InputError("query", f"is over {_LONGEST_QUERY} characters; shorten it")
-    for name, value in (("limit", limit), ("budget", budget)):
-        if value is not None and not (isinstance(value, int) and value >= 1):
+    for name, value in (("limit", limit), ("budget", 1 if budget is None else budget)):
+        if not (isinstance(value, int) and value >= 1):
             raise InputError(name, f"must be 1 or more, not {value!r}")
 
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import read_time
+from tradebrief.prompts.times import is_bare_date, read_time
 from tradebrief.retrieval.conditions import CUES, REGIMES
 from tradebrief.retrieval.frontmatter import FrontMatter
 from tradebrief.rules.identifiers import PLAIN_NAMES, SNAPSHOT_FIELDS, resolve, timeframe_minutes
@@ -22,7 +22,7 @@ DATE_KEYS = (
 )  # fmt: skip
 
 _ALWAYS_PRESENT = PLAIN_NAMES.difference(SNAPSHOT_FIELDS) | {"close"}
-_CHOICES = {"kind": (), "role": ROLES, "regime": REGIMES, "direction": ("long", "short")}
+_CHOICES = {"role": ROLES, "regime": REGIMES, "direction": ("long", "short")}
 _ANY = ("any", "all")
 _EITHER_SIDE = ("either", "both", "neutral", "any")
 
@@ -67,11 +67,13 @@ class Filter:
     """The snapshot fields that the state has."""
 
     def __post_init__(self) -> None:
+        if self.kind is not None:
+            object.__setattr__(self, "kind", slug(str(self.kind).lower()))
         # A misspelt value would otherwise just match nothing.
         for name, known in _CHOICES.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, value := str(value).strip().lower())
-                if known and value not in known:
+                if value not in known:
                     raise InputError(name, f"{value[:40]!r} is unknown; use {', '.join(known)}")
         for name in ("timeframes", "identifiers"):
             if isinstance(value := getattr(self, name), str):
@@ -136,7 +138,5 @@ def slug(text: str) -> str:
 
 def known_from(text: str, place: str) -> float:
     """When something dated `text` became known, in epoch seconds. A bare date means its end."""
-    moment = read_time(text, place)
-    if ":" not in text and len(text) <= 10 and not (text.isdigit() and len(text) > 8):
-        return moment.timestamp() + timedelta(days=1).total_seconds()
-    return moment.timestamp()
+    wait = timedelta(days=1 if is_bare_date(text) else 0)
+    return read_time(text, place).timestamp() + wait.total_seconds()

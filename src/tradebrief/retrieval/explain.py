@@ -19,7 +19,7 @@ def explain(codes: Iterable[str], role: str = "strategist") -> tuple[Reference, 
     return tuple(
         dict.fromkeys(
             passage
-            for code in codes
+            for code in ([codes] if isinstance(codes, str) else codes)
             for passage in (*passages.get((role, code), ()), *passages.get(("", code), ()))
         )
     )

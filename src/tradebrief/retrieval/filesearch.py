@@ -41,6 +41,9 @@ def open_folder(root: PathLike) -> Folder:
     if sum(file.stamp[0] for file in listing.files) > MAX_FOLDER_BYTES:
         remedy = "give a subfolder, or index it into a store"
         raise InputError(os.fspath(root), f"holds over {MAX_FOLDER_BYTES >> 20} MB; {remedy}")
+    if not listing.files:
+        empty = f"{os.fspath(root)} holds no file that can be searched, such as Markdown or JSON"
+        listing = listing._replace(warnings=(*listing.warnings, empty))
     return _folder(listing)
 
 
@@ -76,8 +79,8 @@ def search_files(
     """The best passages under `root`, with path and lines, within `budget` tokens."""
     check_search(query, limit, budget)
     folder = open_folder(root)
-    era = folder.era(at)
-    mask = folder.admitted(where or Filter()) & (folder.known_from <= era)
+    era, where = folder.era(at), where or Filter()
+    mask = folder.admitted(where) & (folder.known_from <= era)
     scores = folder.favour_exact(query, folder.lexical([query], mask, era), era)
     found = [folder.reference(row, scores[row]) for row in folder.best(scores, limit)]
-    return within_budget(found, budget, "lexical", folder.warnings)
+    return within_budget(found, budget, "lexical", [*folder.warnings, *folder.unknown_kind(where)])

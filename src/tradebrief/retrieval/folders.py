@@ -41,13 +41,16 @@ def list_files(root: PathLike, suffixes: tuple[str, ...]) -> Listing:
 
     A link to a file is followed only if it ends inside the root, and a link to a folder never.
     """
+    if root == "":  # As an unset shell variable gives. `Path` would take it for the current folder.
+        raise InputError("folder", "the path is empty; write . for the current folder")
     top = Path(root)
     if not top.is_dir():
         if not top.is_file():
             raise InputError(os.fspath(root), "no such folder; check the path")
         return Listing((_file(top.name, os.fspath(top), top.stat()),), ())
-    files, warnings = [], []
-    for path, entry in _walk(os.fspath(top)):
+    files = []
+    warnings: list[str] = []
+    for path, entry in _walk(os.fspath(top), warnings):
         if entry.is_symlink():
             target = Path(os.path.realpath(entry))
             if not (target.is_relative_to(top.resolve()) and target.exists()):
@@ -67,11 +70,18 @@ def _file(path: str, place: str, info: os.stat_result) -> File:
     return File(path, place, (info.st_size, info.st_mtime_ns, info.st_ctime_ns))
 
 
-def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(root: str, warnings: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     folders = [(root, "")]
     while folders:
         folder, prefix = folders.pop()
-        with os.scandir(folder) as entries:
+        try:
+            entries = os.scandir(folder)
+        except OSError as error:
+            if not prefix:
+                raise InputError(root, f"cannot be read: {error.strerror}") from None
+            warnings.append(f"{prefix} is skipped: it cannot be read ({error.strerror})")
+            continue
+        with entries:
             for entry in entries:
                 if entry.name.startswith((".", "~$")) or entry.name in _NOT_DOCUMENTS:
                     continue

@@ -40,6 +40,8 @@ class Store:
         Raises `StoreError` if it is missing, damaged or from a later release.
         """
         if path is None:
+            if not library:
+                raise InputError("library", "False leaves nothing to search; give a path too")
             return _library_store()
         return cls(Catalog(read_archive(path), library_archive() if library else None), str(path))
 
@@ -64,8 +66,9 @@ class Store:
         if method not in ("fused", "dense", "lexical"):
             raise InputError("method", f"{method!r} is unknown; use fused, dense or lexical")
         catalog, era = self._catalog, self._catalog.era(at)
-        mask = catalog.admitted(where or Filter()) & catalog.visible(era)
-        cosines, warnings = None, list(self.warnings)
+        where = where or Filter()
+        mask = catalog.admitted(where) & catalog.visible(era)
+        cosines, warnings = None, [*self.warnings, *catalog.unknown_kind(where)]
         try:
             cosines = None if method == "lexical" else catalog.cosines(self._embed(query))
         except TradebriefError as error:
