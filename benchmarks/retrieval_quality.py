@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from tradebrief.retrieval import Conditions, Filter, Store, route
+from tradebrief.retrieval.catalog import Method
 from tradebrief.retrieval.choosing import Request, choose_template
 from tradebrief.retrieval.conditions import situation_of
-from tradebrief.retrieval.store import Method
+from tradebrief.retrieval.store import catalog_of
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 
 Case = dict[str, str]
@@ -49,18 +50,18 @@ def routed(case: Case) -> list[str]:
 
 
 def filtered(method: Method | None, case: Case) -> list[str]:
-    store, given = Store.open(), conditions_of(case)
-    era = store.corpus.era(None)
+    catalog, given = catalog_of(Store.open()), conditions_of(case)
+    era = catalog.era(None)
     request = Request(situation_of(given), given.timeframes, given.identifiers, (), era)
-    lead, _ = choose_template(store, request, method)
+    lead, _ = choose_template(catalog, request, method)
     return [lead.document.id] if lead else []
 
 
 def unfiltered(method: Method, case: Case) -> list[str]:
-    store, phrases = Store.open(), situation_of(conditions_of(case)).phrases
-    mask = store.corpus.admitted(Filter(kind="strategy"))
-    scores = store.score(phrases, mask, method)
-    return [store.corpus.chunks[int(np.argmax(scores))].document.id]
+    catalog, phrases = catalog_of(Store.open()), situation_of(conditions_of(case)).phrases
+    mask = catalog.admitted(Filter(kind="strategy"))
+    scores = catalog.score(phrases, mask, catalog.era(None), method)
+    return [catalog.chunks[int(np.argmax(scores))].document.id]
 
 
 def searched(method: Method, case: Case) -> list[str]:
@@ -72,7 +73,7 @@ def searched(method: Method, case: Case) -> list[str]:
 
 def unranked(_: Case) -> list[str]:
     """Free text has no metadata to filter on, so a filter alone gives the first three chunks."""
-    return [chunk.id for chunk in Store.open().corpus.chunks[:3]]
+    return [chunk.id for chunk in catalog_of(Store.open()).chunks[:3]]
 
 
 RANKERS: dict[str, dict[str, Callable[[Case], list[str]]]] = {

@@ -28,7 +28,7 @@ from tradebrief.retrieval import Conditions, Store, index, route, search_files
 from tradebrief.retrieval.archive import PROBE
 from tradebrief.retrieval.conditions import REGIMES
 from tradebrief.retrieval.embedder import DEFAULT_MODEL, Vectors, load_embedder, quantize
-from tradebrief.retrieval.store import library_archive
+from tradebrief.retrieval.store import catalog_of, library_archive
 
 REAL_UP_TO = 1_000
 SECTIONS = 10
@@ -101,7 +101,7 @@ def use(root: Path) -> dict[str, str]:
         figures["search, fused, given its vector"] = median_ms(
             partial(store.search, query) for query in QUERIES
         )
-    if store.own_size > REAL_UP_TO:  # A folder this large is for indexing.
+    if catalog_of(store).own_size > REAL_UP_TO:  # A folder this large is for indexing.
         return figures
     files = [partial(search_files, root / "documents", query) for query in QUERIES]
     figures["file search, first"] = f"{seconds(files.pop()):.2f} s"
