@@ -4,7 +4,7 @@
     python fuzz/run.py [rules replies front_matter pointers llms_txt] [--seconds 60]
 
 Inputs and crashes are kept under --work, so a later run goes on from them. Exits with 1 on a
-finding: mend it, and add a test of its kind to tests/hardening.
+finding: mend it, and add a test of its kind beside that parser's others.
 """
 
 import argparse

@@ -176,3 +176,10 @@ def test_templates_are_found_by_either_id_and_name_only_known_identifiers():
 def test_arithmetic_takes_every_kind_of_number(kind):
     assert parse("-volume * 0.5 == 1 - 3").evaluate({"volume": kind(4)})
     assert not parse("1 / volume != 0").evaluate({"volume": kind(0)})
+
+
+@pytest.mark.parametrize(
+    "text", ["a > 2 .b", "(2.5).b.c", "1e3 .e1 > 0", "2[0].b", "(-2).b", "'x'.b"]
+)
+def test_a_field_of_a_literal_prints_as_a_rule_that_reads_the_same(text):
+    assert parse(str(parse(text))) == parse(text)

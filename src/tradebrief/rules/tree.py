@@ -49,6 +49,8 @@ class Node(NamedTuple):
             for part in parts
         )
         if kind == "lookup":
+            if first[0].isdigit():  # A dot after a number would read as its decimal point.
+                first = f"({first})"
             return f"{first}.{value}" if isinstance(value, str) else f"{first}[{value}]"
         if not rest:
             return f"not {first}" if kind == "not" else f"{value}{first}"
