@@ -4,7 +4,7 @@
     python examples/local_model.py HuggingFaceTB/SmolLM2-360M-Instruct --port 8080
 
 Enough of a server to try `tradebrief call` and `tradebrief eval` on a CPU, with no key. Decoding
-is greedy. It obeys max_tokens and a JSON Schema in response_format, and ignores other settings.
+is greedy. Of the settings it obeys only max_tokens, frequency_penalty and a JSON Schema.
 """
 
 import argparse
@@ -13,8 +13,9 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
-import llguidance.hf
 import torch
+from llguidance import LLMatcher
+from llguidance.hf import from_tokenizer
 from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 MOST_GUESSED = 10
@@ -57,7 +58,7 @@ class Chat:
     def __init__(self, name: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.model = load(name)
-        self.vocabulary = llguidance.hf.from_tokenizer(self.tokenizer, self.model.config.vocab_size)
+        self.vocabulary = from_tokenizer(self.tokenizer, self.model.config.vocab_size)
         self.cache = DynamicCache()
         self.cached: list[int] = []
 
@@ -73,19 +74,27 @@ class Chat:
         # By position, because the cache's keyword differs between versions of transformers.
         return self.model(fresh, None, None, self.cache, logits_to_keep=last).logits[0]
 
-    def chooser(self, schema: dict[str, Any] | None) -> Callable[[torch.Tensor], int]:
-        """Picks each token of one reply: the likeliest that the schema allows."""
-        if schema is None:
-            return lambda logits: int(logits.argmax())
-        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=ONE_LINE)
-        matcher = llguidance.LLMatcher(self.vocabulary, grammar)
-        if matcher.is_error():
-            raise ValueError(matcher.get_error())
+    def chooser(self, request: dict[str, Any]) -> Callable[[torch.Tensor], int]:
+        """Picks each token of one reply: the likeliest that the schema allows, less its penalty."""
+        matcher = None
+        if wanted := (request.get("response_format") or {}).get("json_schema"):
+            grammar = LLMatcher.grammar_from_json_schema(wanted["schema"], overrides=ONE_LINE)
+            matcher = LLMatcher(self.vocabulary, grammar)
+            if matcher.is_error():
+                raise ValueError(matcher.get_error())
+        penalties = torch.zeros(self.model.config.vocab_size)
 
         def choose(logits: torch.Tensor) -> int:
-            allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-            token = int(logits.masked_fill(allowed == 0, -torch.inf).argmax())
-            matcher.consume_token(token)
+            logits = logits - penalties
+            if matcher:
+                allowed = torch.frombuffer(
+                    bytearray(matcher.compute_logit_bias()), dtype=torch.uint8
+                )
+                logits[allowed == 0] = -torch.inf
+            token = int(logits.argmax())
+            penalties[token] += request.get("frequency_penalty") or 0
+            if matcher:
+                matcher.consume_token(token)
             return token
 
         return choose
@@ -96,8 +105,7 @@ class Chat:
         )
         prompt = self.tokenizer.encode(text, add_special_tokens=False)  # The template has them.
         most, end = request["max_tokens"], self.tokenizer.eos_token_id
-        wanted = request.get("response_format") or {}
-        choose = self.chooser(wanted["json_schema"]["schema"] if "json_schema" in wanted else None)
+        choose = self.chooser(request)
         reply: list[int] = []
         while len(reply) < most and end not in reply:
             guess = guessed(prompt + reply) if reply else []
