@@ -56,6 +56,7 @@ class State:
         self.assets = read_assets(required(sequence, self.root, "assets", ""))
         self.symbols = Symbols(self.assets)
         self._at = None if at is None else read_time(at, "at")
+        self._copies: dict[str, BySymbol] = {}
 
     @cached_property
     def decision_time(self) -> datetime | None:
@@ -150,16 +151,26 @@ class State:
     @cached_property
     def structures(self) -> BySymbol:
         """The first populated copy: the top-level one is empty unless a rule needs it."""
-        populated = (pair for pair in self._holders if pair[1].get("market_structure"))
-        pointer, holder = next(populated, self._holders[0])
-        return self.by_symbol(holder, "market_structure", pointer)
+        populated = (at for at, holder in self._holders.items() if holder.get("market_structure"))
+        return self._copy(next(populated, ""))
+
+    def _copy(self, pointer: str) -> BySymbol:
+        """One copy of the market structure, keyed once however many symbols look in it."""
+        if pointer not in self._copies:
+            holder = self._holders[pointer]
+            self._copies[pointer] = self.by_symbol(holder, "market_structure", pointer)
+        return self._copies[pointer]
+
+    def _structure_of(self, symbol: str) -> tuple[Any, str] | None:
+        found = (self._copy(pointer).get(symbol) for pointer in self._holders)
+        return next(filter(None, found), None)
 
     @cached_property
-    def _holders(self) -> list[tuple[str, Mapping[str, Any]]]:
+    def _holders(self) -> dict[str, Mapping[str, Any]]:
         """The objects that may hold a copy of the market structure, freshest first."""
         place = f"{CONTEXT}/recent_activity"
         activity = mapping(self.context.get("recent_activity"), place)
-        return [("", self.root), (CONTEXT, self.context), (place, activity)]
+        return {"": self.root, CONTEXT: self.context, place: activity}
 
     @cached_property
     def exposures(self) -> BySymbol:
@@ -212,10 +223,7 @@ class State:
         if not labelled and (labels := sum(fields.get(key) is not None for key in _LABELS)):
             withheld.append(later(labels, "labels", pointer))
         structure: Structure | None = None
-        copies = (self.by_symbol(holder, "market_structure", at) for at, holder in self._holders)
-        if found := self.structures.get(symbol) or next(
-            filter(None, (c.get(symbol) for c in copies)), None
-        ):
+        if found := self.structures.get(symbol) or self._structure_of(symbol):
             structure, future = read_structure(*found, symbol, self.decision_time, tests=tests)
             withheld += future
         triggers = self.raw_triggers.get(symbol, ())
