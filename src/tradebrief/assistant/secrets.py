@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from tradebrief.prompts.section import Form, Item, Section
+from tradebrief.prompts.dedupe import items_of
+from tradebrief.prompts.section import Form, Section
 
 REDACTED = "[redacted]"
 
@@ -66,7 +67,7 @@ def scrub(text: str) -> str:
 
 def scrubbed(section: Section) -> Section:
     """A section of text with every form of its items scrubbed."""
-    items = [item if isinstance(item, Item) else Item(item) for item in section.items]
+    items = items_of(section)
     return replace(section, items=[i.but(*[partial(_render, f) for f in i.forms]) for i in items])
 
 

@@ -7,6 +7,9 @@ from functools import lru_cache
 
 from tradebrief.prompts.errors import InputError
 
+LEAST_EPOCH = 10**8
+"""A smaller number is more likely a row, a year or a spreadsheet's day than a time."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")

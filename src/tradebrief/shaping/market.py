@@ -22,7 +22,7 @@ from tradebrief.shaping.reading import (
 )
 from tradebrief.shaping.symbols import symbol_key
 
-_NUMERIC = frozenset(SNAPSHOT_FIELDS)
+HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _IDENTITY = ("symbol", "timeframe", "as_of")
 
 
@@ -44,7 +44,7 @@ class Snapshot(Record):
         for key in sorted(fields.keys() - values.keys() - set(_IDENTITY), key=str):
             if (value := fields[key]) is None:
                 continue
-            if key in _NUMERIC or (fields_of(value) is None and entries_of(value) is None):
+            if key in HOST_FIELDS or (fields_of(value) is None and entries_of(value) is None):
                 value = _indicator(key, value, pointer)
                 if value == value:
                     values[str(key)] = value
@@ -60,7 +60,7 @@ class Snapshot(Record):
 def _indicator(key: str, value: Any, pointer: str) -> float | bool | str:
     if isinstance(value, bool):
         return value
-    if key in _NUMERIC or hasattr(value, "__float__"):
+    if key in HOST_FIELDS or hasattr(value, "__float__"):
         return number(value, child(pointer, key))
     return str(getattr(value, "value", value))
 
@@ -150,6 +150,11 @@ class Trigger(Record):
     @property
     def rules(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.entry_rule, self.exit_rule, self.hold_rule)))
+
+
+def never_fires(rule: str) -> bool:
+    """Whether a rule is switched off, as an exit trigger's entry rule is."""
+    return rule.strip().lower() in ("", "false")
 
 
 class Regime(Record):

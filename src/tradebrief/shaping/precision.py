@@ -14,11 +14,10 @@ from tradebrief.rules.identifiers import (
     TERMINAL_NAMES,
     split_timeframe,
 )
-from tradebrief.shaping.market import Instrument, Trigger
+from tradebrief.shaping.market import HOST_FIELDS, Instrument, Trigger
 
 _LEVEL = re.compile(r"(.*_)?(open|high|low|close)(_200)?|vwap|.*_mid|(sma|ema|fib|donch|boll).*")
 LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_price_vs_daily_mid"}
-HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _NEVER_ROUNDED = frozenset((*TERMINAL_NAMES, *STATE_NAMES, "is_flat", "is_long", "is_short"))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tradebrief.llm.findings import Finding, error, listed, quoted, warning
 from tradebrief.prompts.markers import child
+from tradebrief.shaping.market import never_fires
 from tradebrief.strategist.check_scope import Scope
 from tradebrief.strategist.plan import Plan, RiskConstraints
 
@@ -68,7 +69,7 @@ def _envelope(plan: Plan, scope: Scope) -> Iterator[Finding]:
 def _allocations(plan: Plan, scope: Scope) -> Iterator[Finding]:
     """An allocation's sizes have no stated unit, so only a refusal can be held against a plan."""
     for index, trigger in enumerate(plan.triggers):
-        opens = trigger.is_entry and trigger.entry_rule.strip().lower() not in ("", "false")
+        opens = trigger.is_entry and not never_fires(trigger.entry_rule)
         given = scope.allocation(trigger.symbol) if opens else None
         if given and (given.approved == 0 or given.other.get("is_approved") is False):
             message = f"the allocation approves nothing for {quoted(trigger.symbol)}"

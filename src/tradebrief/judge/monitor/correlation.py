@@ -11,7 +11,7 @@ from typing import Any
 from tradebrief.judge.monitor.contract import Correlation
 from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
+from tradebrief.prompts.times import LEAST_EPOCH, read_time
 from tradebrief.prompts.values import fields_of
 from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later
@@ -21,7 +21,6 @@ from tradebrief.shaping.state import State
 _MOST_SYMBOLS = 20
 _WINDOW = 250
 _FEWEST_OBSERVATIONS = 3
-_LEAST_EPOCH = 10**8  # An index below it counts rows.
 
 Series = Mapping[datetime | int, float]
 
@@ -54,7 +53,7 @@ def _by_time(raw: Any) -> Mapping[Any, Any] | None:
         return fields
     dated = dict(raw.items())
     first = next(iter(dated), None)
-    if isinstance(first, Real) and float(first) < _LEAST_EPOCH:
+    if isinstance(first, Real) and float(first) < LEAST_EPOCH:  # The index counts rows.
         return None
     try:
         read_time(first)

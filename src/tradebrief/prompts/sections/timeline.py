@@ -8,10 +8,9 @@ from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission, child
 from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import KEY, TIME_NAMES, Rows
-from tradebrief.prompts.times import format_age, is_bare_date, read_time
+from tradebrief.prompts.times import LEAST_EPOCH, format_age, is_bare_date, read_time
 
 DAY = timedelta(days=1)
-_LEAST_EPOCH = 100_000_000
 _ANY_DATE = re.compile(r"\s*\d+[/.-]\d+[/.-]\d")
 _MIDNIGHT = re.compile(r"\s*(\d{4}[/.-]\d\d?[/.-]\d\d?)[T ]00:00(?::00(?:\.0+)?)?(?![:.\d])")
 
@@ -90,7 +89,7 @@ def _day_starting(value: object, moment: datetime) -> date | None:
 
 
 def _read_time(value: object) -> datetime:
-    if isinstance(value, int | float) and abs(value) < _LEAST_EPOCH and not is_bare_date(value):
+    if isinstance(value, int | float) and abs(value) < LEAST_EPOCH and not is_bare_date(value):
         # A spreadsheet's day number, a year or a step count would pass for a moment in 1970.
         raise InputError("", f"{value!r} is too small for a time; write it as in 2024-01-31")
     return read_time(value)

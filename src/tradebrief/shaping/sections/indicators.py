@@ -9,8 +9,8 @@ from tradebrief.prompts.text import cell
 from tradebrief.prompts.times import format_age, format_time
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
-from tradebrief.shaping.market import Instrument, Snapshot
-from tradebrief.shaping.precision import HOST_FIELDS, LEVEL_FIELDS
+from tradebrief.shaping.market import HOST_FIELDS, Instrument, Snapshot
+from tradebrief.shaping.precision import LEVEL_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
 KEY_FIELDS = ("close", "rsi_14", "macd_hist", "atr_14", "adx_14", "sma_medium", "volume_multiple")

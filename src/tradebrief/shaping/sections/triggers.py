@@ -8,7 +8,7 @@ from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell, clip
 from tradebrief.prompts.values import pairs
-from tradebrief.shaping.market import Trigger
+from tradebrief.shaping.market import Trigger, never_fires
 from tradebrief.shaping.sections.notes import extras
 
 _LONGEST_RULE = 1_000
@@ -29,7 +29,7 @@ def trigger_header(usual: Trigger | None) -> str:
 def trigger_body(trigger: Trigger, usual: Trigger | None, *, named: bool = True) -> str:
     """All of a trigger but its id and symbol."""
     parts = [_setup(trigger, named=named)]
-    if trigger.entry_rule.strip().lower() not in ("", "false"):
+    if not never_fires(trigger.entry_rule):
         parts.append(f"entry: {_rule(trigger, 'entry_rule')}")
     if trigger.exit_rule != (usual.exit_rule if usual else ""):
         parts.append(f"exit: {_rule(trigger, 'exit_rule') or 'none'}")

@@ -107,12 +107,12 @@ def sizing(brief: Brief) -> Section | None:
         return None
     # What is enforced, as a multiplier or an allocation is, ranks with the judge's orders.
     binding = any(not note.pointer.startswith(_ADVISORY) for note in notes)
-    priority = priorities.ORDERS - 2 if binding and brief.focus else priorities.SIZING
+    enforced = priorities.ORDERS - 2 if brief.focus else priorities.OWN_FILLS
     return notes_section(
         "sizing",
         "Size adjustments",
         _merged(notes) if len(notes) > 1 else notes,
-        priority=priorities.OWN_FILLS if binding and not brief.focus else priority,
+        priority=enforced if binding else priorities.SIZING,
         pointer=common_pointer(note.pointer for note in notes),
         digits=EXACT_DIGITS,
     )
