@@ -7,13 +7,13 @@ same input.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tradebrief.data.errors import BudgetError, InputError, MissingExtraError, TradebriefError
+from tradebrief.profiles import NO_CONTROL_PLANE
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.errors import BudgetError, InputError, MissingExtraError, TradebriefError
 from tradebrief.prompts.expand import expand
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import Omission
-from tradebrief.prompts.profiles import NO_CONTROL_PLANE
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.section import Item, Section

@@ -9,7 +9,7 @@ from states import a_judge_state, a_state, put
 
 from tradebrief import BudgetError, InputError, assistant, count_tokens, judge, sections
 from tradebrief.assistant import Connection, Document, Example, Reading, Source, Tool
-from tradebrief.prompts.expand import resolve
+from tradebrief.data.pointers import resolve
 from tradebrief.prompts.markers import MARKER
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 

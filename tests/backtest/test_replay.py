@@ -20,7 +20,7 @@ from tradebrief import InputError, Section, TradebriefError, count_tokens, judge
 from tradebrief.backtest import Replayed, replay, replaying
 from tradebrief.backtest.pools import open_pool
 from tradebrief.backtest.resume import claim
-from tradebrief.prompts import lines
+from tradebrief.data import lines
 from tradebrief.telemetry import Record, read_records, use_providers
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from states import a_judge_state, a_state, lines_of, marked, put, user_text
 
 from tradebrief import InputError, judge, monitor
-from tradebrief.prompts.expand import resolve
+from tradebrief.data.pointers import resolve
 from tradebrief.prompts.markers import MARKER
 from tradebrief.testing import assert_guarantee, assert_sound, budgets, judge_states, reordered
 

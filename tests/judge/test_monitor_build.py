@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from states import a_state, lines_of, marked, put, user_text
 
 from tradebrief import InputError, monitor
-from tradebrief.prompts.expand import resolve
+from tradebrief.data.pointers import resolve
 from tradebrief.testing import assert_guarantee, assert_sound, budgets, reordered, states
 
 

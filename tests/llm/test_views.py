@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from sample_replies import NOW, judge_state, state
 
 from tradebrief import fit, judge, llm, monitor, strategist
+from tradebrief.data.pointers import child
 from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.tools import answer_call
-from tradebrief.llm.views import View
-from tradebrief.prompts.markers import child
+from tradebrief.shaping.views import View
 
 OWN, PEER = "4242.25", "7331.75"
 SHOT = {"rsi_14": float(PEER), "atr_14": float(PEER), "my_signal": float(PEER)}

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tradebrief import InputError
+from tradebrief.data.times import format_age, format_time, read_time
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.numbers import Rounding, format_number, format_numbers
 from tradebrief.prompts.text import cell, clip, fence
-from tradebrief.prompts.times import format_age, format_time, read_time
 from tradebrief.prompts.values import scalar, summarize
 from tradebrief.testing import hostile_text
 

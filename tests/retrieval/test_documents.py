@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.retrieval import Filter
 from tradebrief.retrieval.chunking import LONGEST_CHUNK, Source, split
 from tradebrief.retrieval.documents import Scope, admits

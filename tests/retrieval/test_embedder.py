@@ -9,7 +9,7 @@ from manuals import ANSWER, QUESTION, manual
 from stores import found, rewrite
 
 from tradebrief import assistant
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.retrieval import Conditions, Filter, Store, StoreError, index, route
 from tradebrief.retrieval.archive import digest, read_archive, write_archive
 from tradebrief.retrieval.catalog import Catalog

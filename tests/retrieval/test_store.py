@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stores import found, rewrite
 
-from tradebrief.prompts.errors import InputError, MissingExtraError
+from tradebrief.data.errors import InputError, MissingExtraError
 from tradebrief.retrieval import Filter, Store, StoreError, embedder
 from tradebrief.retrieval.archive import read_archive
 from tradebrief.retrieval.embedder import DEFAULT_MODEL, SCALE, quantize

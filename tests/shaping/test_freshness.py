@@ -1,6 +1,6 @@
 import pytest
 
-from tradebrief.prompts.times import read_time
+from tradebrief.data.times import read_time
 from tradebrief.shaping.freshness import age_note
 
 FRIDAY = read_time("2024-03-01T21:00Z")

@@ -1,7 +1,7 @@
 import pytest
 from sample_replies import USUAL_EXIT, emergency, entry, found, plan, sizing, state, way_out
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.shaping.state import State
 from tradebrief.strategist.check import check_plan
 from tradebrief.strategist.reading import read_focus, read_local, read_multi

@@ -204,7 +204,7 @@ def test_damage_is_logged_when_nobody_asks_for_it(run, caplog):
     ],
 )
 def test_other_files_are_refused(run, content, problem, monkeypatch):
-    monkeypatch.setattr("tradebrief.prompts.lines.LONGEST_LINE", 1_000)
+    monkeypatch.setattr("tradebrief.data.lines.LONGEST_LINE", 1_000)
     run.write_bytes(content)
     with pytest.raises(InputError, match=problem):
         read(run)

@@ -9,8 +9,8 @@ from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading, Source, afetch, fetch
 from tradebrief.assistant.providers import STYLES, Connection, Example, Tool
 from tradebrief.assistant.role import ROLE, Inquiry
-from tradebrief.assistant.secrets import scrub
-from tradebrief.llm.lazy import lazy_exports
+from tradebrief.data.lazy import lazy_exports
+from tradebrief.data.secrets import scrub
 
 if TYPE_CHECKING:
     from tradebrief.assistant.calling import acall, call

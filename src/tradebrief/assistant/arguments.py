@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.sections.writing import require_text
 
 T = TypeVar("T")

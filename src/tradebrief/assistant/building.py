@@ -13,14 +13,14 @@ from tradebrief.assistant.live import Reading
 from tradebrief.assistant.providers import Connection, Example, Tool
 from tradebrief.assistant.role import GROUNDING, ROLE, Inquiry
 from tradebrief.assistant.searching import search
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of, read_json
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of, read_json
+from tradebrief.data.times import read_time
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.fitter import fit
-from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.sections.writing import require_text
-from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Store
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.telemetry import observe

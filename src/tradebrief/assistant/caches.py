@@ -7,7 +7,7 @@ from collections import OrderedDict
 from typing import Any, Protocol
 from urllib.parse import quote
 
-from tradebrief.prompts.errors import InputError, import_extra
+from tradebrief.data.errors import InputError, import_extra
 
 CACHE_TIMEOUT = 0.5
 """The seconds that a fetch waits for a cache before going on without it."""

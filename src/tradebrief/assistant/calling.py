@@ -5,7 +5,7 @@ from typing import Unpack
 from tradebrief import llm
 from tradebrief.assistant.building import Options, build, with_files_read
 from tradebrief.llm.requests import Build
-from tradebrief.prompts.profiles import BudgetLike, budget_for
+from tradebrief.profiles import BudgetLike, budget_for
 
 
 def call(

@@ -8,15 +8,16 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of, summarize
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, number, optional
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.symbols import Symbols, symbol_key
+from tradebrief.prompts.values import summarize
 from tradebrief.shaping.account import Envelope, Position, exposure_pct
 from tradebrief.shaping.keyed import BySymbol
-from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.state import CONTEXT, State
-from tradebrief.shaping.symbols import Symbols, symbol_key
 
 _WORD = re.compile(r"[^\W_]+(?:[-/:._][^\W_]+)*")
 _LONGEST_QUESTION = 10_000

@@ -6,13 +6,15 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from tradebrief.assistant.desk import Desk
-from tradebrief.assistant.secrets import scrub
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.data.pointers import child
+from tradebrief.data.secrets import scrub
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import MOST_ITEMS, Options, section_of
 from tradebrief.prompts.text import cell, clip
-from tradebrief.prompts.values import entries_of, fields_of, pairs, summarize
+from tradebrief.prompts.values import pairs, summarize
 from tradebrief.retrieval.lexical import rank, terms
 from tradebrief.shaping.account import side_of
 from tradebrief.shaping.advice import Note

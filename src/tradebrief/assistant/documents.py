@@ -5,15 +5,15 @@ import re
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, date, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from tradebrief.assistant.secrets import scrub
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of, read_text
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of, read_text
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.secrets import scrub
+from tradebrief.data.times import read_time
 from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
-from tradebrief.prompts.times import read_time
 
 if TYPE_CHECKING:
     from tradebrief.retrieval.lexical import Postings
@@ -88,7 +88,7 @@ class Document:
         name = "docs" if path == "-" else Path(path).name
         return cls(text, name=name, source=source, version=version, generated=generated)
 
-    @cached_property
+    @lazy_property
     def _passages(self) -> tuple[Passage, ...]:
         """Paragraphs, with short ones joined and long ones parted. None crosses a heading."""
         from tradebrief.retrieval.chunking import by_heading
@@ -111,7 +111,7 @@ class Document:
             return tuple(p._replace(headings=p.headings[1:] or p.headings) for p in passages)
         return tuple(passages)
 
-    @cached_property
+    @lazy_property
     def _postings(self) -> "Postings":
         """The words of each passage and its headings, counted once for any number of questions."""
         from tradebrief.retrieval.lexical import Postings

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.caches import CACHE_TIMEOUT, Cache, MemoryCache
-from tradebrief.assistant.secrets import scrub
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import valid_utf8
+from tradebrief.data.secrets import scrub
+from tradebrief.data.values import plain
 from tradebrief.prompts.numbers import EXACT_DIGITS
-from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import read_rows
 from tradebrief.prompts.sections.writing import require_text
-from tradebrief.prompts.text import valid_utf8
 from tradebrief.prompts.values import summarize
 
 if TYPE_CHECKING:

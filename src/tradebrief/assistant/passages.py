@@ -13,12 +13,12 @@ from typing import NamedTuple, Unpack
 
 from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.documents import Document, Passage, passages_of, postings_of
-from tradebrief.assistant.secrets import scrub
+from tradebrief.data.secrets import scrub
+from tradebrief.data.times import read_time
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
 from tradebrief.prompts.sections.writing import quote
 from tradebrief.prompts.text import clip
-from tradebrief.prompts.times import read_time
 
 _KEY = re.compile(
     r"\b(overview|intro|about|summary|concept|architecture|getting started|quick ?start|api\b"

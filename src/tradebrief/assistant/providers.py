@@ -9,15 +9,16 @@ from typing import Literal, Unpack
 from tradebrief.assistant.arguments import list_of, require_texts
 from tradebrief.assistant.passages import documents
 from tradebrief.assistant.readings import live
-from tradebrief.assistant.secrets import scrub, scrubbed
-from tradebrief.prompts.errors import InputError
+from tradebrief.assistant.scrubbing import scrubbed
+from tradebrief.data.errors import InputError
+from tradebrief.data.secrets import scrub
+from tradebrief.data.times import format_time, read_time
 from tradebrief.prompts.instructions import fixed_section, read_instructions
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections import dated
 from tradebrief.prompts.sections.options import Options, section_of
 from tradebrief.prompts.sections.timeline import relative, require_span
 from tradebrief.prompts.text import cell, clip
-from tradebrief.prompts.times import format_time, read_time
 
 __all__ = [
     "behaviour",

@@ -8,14 +8,14 @@ from typing import Unpack
 
 from tradebrief.assistant.arguments import list_of
 from tradebrief.assistant.live import KINDS, Reading, require_distinct
-from tradebrief.assistant.secrets import scrub
+from tradebrief.data.secrets import scrub
+from tradebrief.data.times import format_time, read_time
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
 from tradebrief.prompts.sections.timeline import relative
 from tradebrief.prompts.sections.writing import quote, split
 from tradebrief.prompts.text import cell, clip
-from tradebrief.prompts.times import format_time, read_time
 
 _LINE_BYTES = 300
 _NAMED_IN_TAIL = 4

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from functools import cached_property
 from typing import Any
 
 from tradebrief.assistant import desk_sections, providers
 from tradebrief.assistant.desk import Desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
+from tradebrief.assistant.scrubbing import scrubbed
 from tradebrief.assistant.searching import Found
-from tradebrief.assistant.secrets import scrub, scrubbed
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.secrets import scrub
 from tradebrief.prompts import sections
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.markers import Omission
@@ -53,7 +54,7 @@ class Inquiry:
         """The top-level fields of the state that the build was given."""
         return self.desk.root
 
-    @cached_property
+    @lazy_property
     def named(self) -> list[str]:
         """The symbols that the question names."""
         return self.desk.named_in(self.question)

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 from tradebrief.retrieval import Reference, Results, Store, search_files
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.routing import current_store

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from tradebrief import judge, strategist
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import read_time
 from tradebrief.llm.model import Model
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.prompts.role import Role
-from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Store
 
 PACKAGES: Mapping[str, Any] = {"strategist": strategist, "judge": judge, "monitor": judge.monitor}

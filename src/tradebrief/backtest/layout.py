@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.rules import timeframe_minutes
 
 _LONGEST_MINUTES = 366 * 24 * 60

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import parse_json, place_of
-from tradebrief.prompts.lines import Line, open_bytes
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import parse_json, place_of
+from tradebrief.data.lines import Line, open_bytes
 
 _INDENTED_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*[\[{][ \r]*\n[ \t]+["{]')
 

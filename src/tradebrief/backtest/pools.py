@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from tradebrief.prompts.errors import InputError, TradebriefError, import_extra
+from tradebrief.data.errors import InputError, TradebriefError, import_extra
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

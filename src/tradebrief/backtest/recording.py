@@ -8,9 +8,9 @@ from typing import Any
 from tradebrief import judge
 from tradebrief.backtest.job import PACKAGES, Job
 from tradebrief.backtest.lines import parse_line
+from tradebrief.data.errors import BudgetError, InputError
+from tradebrief.data.lines import Line
 from tradebrief.llm.errors import ModelError, ProviderError
-from tradebrief.prompts.errors import BudgetError, InputError
-from tradebrief.prompts.lines import Line
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.shaping.state import State
 from tradebrief.telemetry import Record, count_raw

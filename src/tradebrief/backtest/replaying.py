@@ -11,10 +11,10 @@ from tradebrief.backtest.lines import open_input
 from tradebrief.backtest.pools import RESUME, open_pool
 from tradebrief.backtest.recording import HaltError, records_of
 from tradebrief.backtest.resume import Replayed, claim, count_into, left_off, source_of
+from tradebrief.data.errors import InputError, TradebriefError
+from tradebrief.data.files import place_of
+from tradebrief.data.lines import Line, read_lines
 from tradebrief.llm.model import Model
-from tradebrief.prompts.errors import InputError, TradebriefError
-from tradebrief.prompts.files import place_of
-from tradebrief.prompts.lines import Line, read_lines
 from tradebrief.prompts.role import Role
 from tradebrief.telemetry import Record, append_records
 from tradebrief.telemetry.spans import listener, taping

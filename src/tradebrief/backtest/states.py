@@ -10,8 +10,8 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tradebrief.backtest.layout import Layout, span_of
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import format_age, format_time, read_time
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import format_age, format_time, read_time
 from tradebrief.shaping.sections.portfolio import STATISTICS
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tradebrief.cli.options import keywords_of
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.prompt import Prompt
 
 if TYPE_CHECKING:

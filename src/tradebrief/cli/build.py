@@ -8,7 +8,7 @@ from pathlib import Path
 from tradebrief.cli import assistant, options
 from tradebrief.cli.ledger import ledger_table, messages_text
 from tradebrief.cli.pages import check_page, write_page
-from tradebrief.prompts.files import read_json
+from tradebrief.data.files import read_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

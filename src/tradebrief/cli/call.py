@@ -11,13 +11,13 @@ from tradebrief import llm
 from tradebrief.cli import assistant, options
 from tradebrief.cli.model_flags import add_model_arguments, limits_of, model_of
 from tradebrief.cli.pages import check_page, write_page
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import read_json
 from tradebrief.llm.model import Model
 from tradebrief.llm.reply_model import as_json
 from tradebrief.llm.results import Result
 from tradebrief.llm.tools import Tool
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import read_json
 from tradebrief.prompts.text import escape
 
 

@@ -4,11 +4,11 @@ import argparse
 import json
 from typing import Any
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of, read_json, read_text
 from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.llm.findings import Checked
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of, read_json, read_text
 from tradebrief.strategist.check import check_plan
 
 

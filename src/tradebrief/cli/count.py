@@ -2,8 +2,8 @@
 
 import argparse
 
+from tradebrief.data.files import read_text
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.files import read_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

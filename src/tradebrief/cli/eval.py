@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from tradebrief.cli import model_flags
 from tradebrief.cli.report import percent, table
+from tradebrief.data.errors import InputError
 from tradebrief.evaluation.cache import Cache
 from tradebrief.evaluation.layouts import LAYOUTS, WITHOUT_EXTRAS
 from tradebrief.evaluation.outcomes import summarize
@@ -23,8 +24,7 @@ from tradebrief.evaluation.sweep import BUDGETS, sweep
 from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision, OutOfTimeError, Trials
 from tradebrief.llm.errors import ModelError
 from tradebrief.llm.model import require_count
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.prompts.text import escape
 
 Rows = Sequence[dict[str, Any]]

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from tradebrief.data.files import read_json
 from tradebrief.prompts.expand import expand
-from tradebrief.prompts.files import read_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tradebrief.cli.otlp import exporting
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 
 COMMANDS = {
     "build": "build a prompt from a state",

@@ -4,9 +4,9 @@ import argparse
 from dataclasses import replace
 from typing import Any, get_args
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import parse_json
 from tradebrief.llm.model import Api, Model
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import parse_json
 
 _FIELDS = ("base_url", "api", "window", "reserve", "tokenizer", "key_env", "timeout", "retries")
 

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tradebrief.data.errors import InputError
+from tradebrief.profiles import budget_for, refuse_control_plane
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.profiles import budget_for, refuse_control_plane
 from tradebrief.prompts.prompt import Prompt
 
 ROLES = ("strategist", "judge", "monitor")

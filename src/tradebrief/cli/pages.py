@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 
 def check_page(page: Path | None, source: str) -> None:

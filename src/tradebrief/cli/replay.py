@@ -6,8 +6,8 @@ from itertools import count
 
 from tradebrief.backtest import Replayed, replay
 from tradebrief.cli import model_flags, options
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of
 from tradebrief.prompts.text import clip
 from tradebrief.telemetry import Record
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from tradebrief.cli.pages import check_page, write_page
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of
+from tradebrief.desk.symbols import symbol_key
 from tradebrief.prompts.numbers import format_number
 from tradebrief.prompts.text import escape
-from tradebrief.shaping.symbols import symbol_key
 from tradebrief.telemetry.page import render
 from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.summary import Tally

@@ -6,10 +6,10 @@ import os
 import sys
 from functools import partial
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import read_time
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.text import escape
-from tradebrief.prompts.times import read_time
 from tradebrief.retrieval import Filter, Results, Store, search_files
 from tradebrief.retrieval.conditions import REGIMES
 from tradebrief.rules import timeframe_minutes

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tradebrief.backtest import Layout, build_states
 from tradebrief.backtest.states import EQUITY, RISK_LIMITS, WARMUP
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 VERSION = 1
 _OPENING = b'{"tradebrief_answers":'

@@ -10,10 +10,10 @@ from datetime import datetime
 from numbers import Real
 from typing import Any, NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
-from tradebrief.shaping.symbols import Symbols
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.symbols import Symbols
 
 
 class Fact(NamedTuple):

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from tradebrief import judge, strategist
+from tradebrief.data.errors import BudgetError, import_extra
+from tradebrief.data.files import valid_utf8
 from tradebrief.evaluation.facts import Facts, Value, facts_of, role_of
 from tradebrief.evaluation.ranking import document, ranked_rows, read_document
 from tradebrief.evaluation.readback import read_back
 from tradebrief.evaluation.scoring import user_text
 from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
 from tradebrief.prompts.counting import encoder
-from tradebrief.prompts.errors import BudgetError, import_extra
 from tradebrief.prompts.numbers import EXACT_DIGITS, format_number
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.text import valid_utf8
 
 FRAMING = 2 * MESSAGE_FRAMING + REPLY_FRAMING
 _MOST_CHARACTERS_A_TOKEN = 12

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tradebrief.prompts.errors import InputError, import_extra
+from tradebrief.data.errors import InputError, import_extra
 
 # Colours that stay apart for colour-blind readers, and a marker each for print.
 _STYLES: dict[str, dict[str, Any]] = {

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tradebrief.data.errors import InputError
 from tradebrief.evaluation.facts import RULES, Fact, Facts, facts_of, is_kept, role_of
 from tradebrief.evaluation.readback import read_back
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.rules import Rule, RuleError, parse, resolve
 from tradebrief.rules.identifiers import split_timeframe

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tradebrief.data.errors import BudgetError
 from tradebrief.evaluation.layouts import FRAMING, LAYOUTS, WITHOUT_EXTRAS, Task, count
 from tradebrief.evaluation.scoring import score
 from tradebrief.evaluation.states import Case
-from tradebrief.prompts.errors import BudgetError
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.telemetry.quality import share
 
 BUDGETS: tuple[int | str, ...] = (1_500, 2_000, 2_500, 3_000, 4_000, 6_000, "lean")

@@ -11,16 +11,16 @@ from random import Random
 from typing import Any, NamedTuple
 
 from tradebrief import judge, llm, strategist
+from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.evaluation.cache import Cache, Shape
 from tradebrief.evaluation.facts import facts_of, is_kept
 from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
 from tradebrief.llm.requests import Build, as_build
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import BudgetError, InputError
 from tradebrief.prompts.fitter import fit
-from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Section
 from tradebrief.rules.templates import find_template

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from tradebrief.data.lazy import lazy_exports
 from tradebrief.judge import monitor
 from tradebrief.judge.building import ROLE, build
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.contract import AccountJudgePromptInput, InstrumentJudgePromptInput
 from tradebrief.judge.reading import read
 from tradebrief.judge.verdict import Verdict
-from tradebrief.llm.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from tradebrief.judge.calling import acall, call

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from tradebrief.data.errors import InputError
+from tradebrief.desk.symbols import Symbols
 from tradebrief.judge import results, standing
 from tradebrief.judge.contract import Contract, InstrumentJudgePromptInput
 from tradebrief.judge.instructions import contract, instructions
 from tradebrief.judge.reading import read
-from tradebrief.prompts.errors import InputError
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.instructions import fixed_section
-from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.schema import SchemaName
-from tradebrief.shaping.symbols import Symbols
 from tradebrief.telemetry import observe
 
 ROLE: Role[Contract] = Role(

@@ -14,10 +14,10 @@ from tradebrief.llm.reply import Reply
 from tradebrief.llm.results import Result
 from tradebrief.llm.tasks import RoleOptions, Task, split
 from tradebrief.llm.tools import read_only_tools
-from tradebrief.llm.views import View
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.schema import SchemaName
+from tradebrief.shaping.views import View
 
 
 class SharedOptions(RoleOptions, total=False):

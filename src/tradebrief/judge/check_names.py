@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from tradebrief.data.pointers import child
+from tradebrief.desk.symbols import Symbols, symbol_key
 from tradebrief.judge.contract import Contract
 from tradebrief.judge.reading import read
 from tradebrief.judge.verdict import Verdict
 from tradebrief.llm.findings import Finding, listed, quoted, warning
-from tradebrief.prompts.markers import child
-from tradebrief.shaping.symbols import Symbols, symbol_key
 
 
 class Reviewed(NamedTuple):

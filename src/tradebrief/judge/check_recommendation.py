@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import resolve
 from tradebrief.judge.monitor.aggregates import read as read_portfolio
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
 from tradebrief.judge.recommendation import ACTION_FIELDS, Action, Recommendation
 from tradebrief.llm.extract import ReplyLike, read
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.expand import resolve
 
 _POINTER = re.compile(r"/[^\s=,;]*")  # A model may add the value that it read there.
 _SETTINGS = [name for names in ACTION_FIELDS.values() for name in names]

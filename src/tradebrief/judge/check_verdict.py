@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from tradebrief.data.pointers import child
 from tradebrief.judge.check_names import name_findings, read_reviewed
 from tradebrief.judge.verdict import (
     DISABLEABLE_CATEGORIES,
@@ -14,7 +15,6 @@ from tradebrief.judge.verdict import (
 )
 from tradebrief.llm.extract import JSON_MARKER, ReplyLike, read
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
-from tradebrief.prompts.markers import child
 
 _NOTES = re.compile(r"^[ \t*#]{0,8}NOTES\**[:\uff1a]\**", re.MULTILINE)
 _MARKER = re.compile(JSON_MARKER)

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
+from tradebrief.data.reading import Model, Record, Time
 from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Allocation, Envelope, Fill, Position
 from tradebrief.shaping.advice import Note
 from tradebrief.shaping.market import Factors, Structure, Trigger, require_symbol
-from tradebrief.shaping.reading import Model, Record, Time
 
 
 class Quality(Record):

@@ -3,9 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, number, optional, required, sequence, text, unknown
+from tradebrief.data.times import read_time
+from tradebrief.data.values import fields_of
+from tradebrief.desk.symbols import Symbols, symbol_key
 from tradebrief.judge.contract import (
     AccountJudgePromptInput,
     Attempts,
@@ -17,25 +23,12 @@ from tradebrief.judge.contract import (
     SymbolReview,
     refuse_contract,
 )
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Envelope, Fill, Position, exposure_pct, oldest_first
 from tradebrief.shaping.advice import Note, notes_of
 from tradebrief.shaping.keyed import BySymbol, allocation_of, group_by_symbol
 from tradebrief.shaping.market import Factors, Trigger, is_later, later, read_structure
-from tradebrief.shaping.reading import (
-    mapping,
-    number,
-    optional,
-    required,
-    sequence,
-    text,
-    unknown,
-)
 from tradebrief.shaping.sections.notes import common_pointer
-from tradebrief.shaping.symbols import Symbols, symbol_key
 
 FILLS = "/summary/fills_since_last_judge"
 ATTEMPTS = "/summary/trigger_attempts"
@@ -222,7 +215,7 @@ class _JudgeState:
         self.dropped[later(0, "fills", "").kind, FILLS] += len(every) - len(known)
         return oldest_first(known)
 
-    @cached_property
+    @lazy_property
     def _attempts(self) -> list[Attempts]:
         raw = unknown(mapping(self.summary.get("trigger_attempts"), ATTEMPTS), (), ATTEMPTS)
         every = [

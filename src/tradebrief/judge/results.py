@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from tradebrief.data.pointers import child
+from tradebrief.data.values import fields_of
 from tradebrief.judge.contract import AccountJudgePromptInput, Attempts, Contract
 from tradebrief.judge.reading import ATTEMPTS, FILLS, RISK_STATE, TRIGGERS
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.values import fields_of, pairs, scalar, summarize
+from tradebrief.prompts.values import pairs, scalar, summarize
 from tradebrief.shaping.account import Fill
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.notes import as_notes, extras, note_line

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from tradebrief.data.errors import InputError
 from tradebrief.llm.reply_model import ReplyModel
-from tradebrief.prompts.errors import InputError
 
 ENTRY_CATEGORIES = ("trend_continuation", "reversal", "volatility_breakout", "mean_reversion")
 DISABLEABLE_CATEGORIES = (*ENTRY_CATEGORIES, "emergency_exit", "other")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tradebrief.llm.lazy import lazy_exports
+from tradebrief.data.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from tradebrief.llm.calling import acall, call

@@ -15,7 +15,7 @@ from tradebrief.llm.reply import Expected, Reply, as_reply
 from tradebrief.llm.requests import Build, as_build
 from tradebrief.llm.results import Result
 from tradebrief.llm.tools import Tool
-from tradebrief.prompts.profiles import BudgetLike
+from tradebrief.profiles import BudgetLike
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry import ModelCall, model_span
 

@@ -11,12 +11,12 @@ from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
 
+from tradebrief.data.errors import InputError, import_extra
 from tradebrief.llm.apis import DIALECTS
 from tradebrief.llm.apis.common import Completion, figure
 from tradebrief.llm.errors import ModelTimeoutError, ProviderError
 from tradebrief.llm.findings import error
 from tradebrief.llm.model import Model
-from tradebrief.prompts.errors import InputError, import_extra
 from tradebrief.prompts.text import cut
 
 _CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from tradebrief.data.errors import BudgetError
+from tradebrief.data.files import valid_utf8
 from tradebrief.llm.apis.common import Completion, ToolCall
 from tradebrief.llm.errors import (
     CutOffError,
@@ -22,10 +24,8 @@ from tradebrief.llm.results import Result, Round
 from tradebrief.llm.tokenizers import exact_counter
 from tradebrief.llm.tools import Tool, answer_call
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Item, Section
-from tradebrief.prompts.text import valid_utf8
 from tradebrief.telemetry import ModelCall, Outcome, Status
 
 _MOST_CALLS = 8  # In one round.

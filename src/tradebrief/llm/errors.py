@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 from tradebrief.telemetry.replies import Usage
 
 if TYPE_CHECKING:

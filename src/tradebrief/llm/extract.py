@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import check_nesting, parse_json
+from tradebrief.data.pointers import child
 from tradebrief.llm.errors import ReplyError
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
 from tradebrief.llm.reply_model import ReplyModel
 from tradebrief.llm.scan import Candidate, scan
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import check_nesting, parse_json
-from tradebrief.prompts.markers import child
 
 MAX_CHARACTERS = 4 * 1024 * 1024
 

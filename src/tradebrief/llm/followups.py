@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
+from tradebrief.data.errors import BudgetError
 from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.findings import Checked
 from tradebrief.llm.reply_model import as_json
 from tradebrief.llm.requests import Build, spent
 from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
-from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.prompt import Prompt, Tokens

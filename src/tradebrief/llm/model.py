@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import Counter
-from tradebrief.prompts.errors import InputError
 
 Api = Literal["responses", "chat", "anthropic"]
 

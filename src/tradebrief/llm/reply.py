@@ -7,11 +7,11 @@ from typing import Any, Generic
 
 from pydantic import BaseModel
 
+from tradebrief.data.errors import InputError
 from tradebrief.llm.errors import ReplyError
 from tradebrief.llm.extract import M, extract, read
 from tradebrief.llm.findings import Checked
 from tradebrief.llm.schemas import with_maps
-from tradebrief.prompts.errors import InputError
 from tradebrief.telemetry.replies import Outcome
 
 

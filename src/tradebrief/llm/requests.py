@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
+from tradebrief.data.errors import BudgetError, InputError
+from tradebrief.data.lazy import lazy_property
 from tradebrief.llm.apis import DIALECTS
 from tradebrief.llm.apis.common import Ask
 from tradebrief.llm.clients import connect, require_client
@@ -14,10 +15,9 @@ from tradebrief.llm.reply import Expected, Reply, as_reply
 from tradebrief.llm.schemas import UnsupportedSchemaError, provider_schema
 from tradebrief.llm.tokenizers import estimate, exact_counter
 from tradebrief.llm.tools import Tool
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.draft import count_message
-from tradebrief.prompts.errors import BudgetError, InputError
-from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 
 Build = Callable[[Budget], Prompt]
@@ -60,7 +60,7 @@ class Requests:
     def estimated(self) -> bool:
         return not self.asks_provider and exact_counter(self.model) is None
 
-    @cached_property
+    @lazy_property
     def schema(self) -> tuple[dict[str, Any] | None, str]:
         """The schema to send, or why there is none though one was wanted."""
         if self.reply is None or not self.model.structured:
@@ -86,7 +86,7 @@ class Requests:
         counter = exact_counter(self.model) or estimate
         return sum(count_message(message, counter) for message in prompt.messages)
 
-    @cached_property
+    @lazy_property
     def overhead(self) -> int:
         """The schema, the tool definitions and the chat template's own text."""
         counter, tokens = exact_counter(self.model) or estimate, _PER_REQUEST

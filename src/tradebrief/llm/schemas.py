@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tradebrief.data.errors import InputError
 from tradebrief.llm.reply_model import ReplyModel
-from tradebrief.prompts.errors import InputError
 
 Schema = dict[str, Any]
 

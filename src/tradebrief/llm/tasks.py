@@ -12,7 +12,7 @@ from tradebrief.llm.reply import Reply
 from tradebrief.llm.requests import Build
 from tradebrief.llm.results import Result
 from tradebrief.llm.tools import Choice
-from tradebrief.prompts.profiles import BudgetLike
+from tradebrief.profiles import BudgetLike
 
 
 class RoleOptions(Limits, total=False):

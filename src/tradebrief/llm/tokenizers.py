@@ -4,10 +4,11 @@ import math
 from functools import cache
 from pathlib import Path
 
+from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.files import valid_utf8
 from tradebrief.llm.model import Model, openai_generation
 from tradebrief.prompts.counting import Counter, count_tokens
-from tradebrief.prompts.errors import InputError, import_extra
-from tradebrief.prompts.text import clip, valid_utf8
+from tradebrief.prompts.text import clip
 
 
 def exact_counter(model: Model) -> Counter | None:

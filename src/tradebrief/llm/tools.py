@@ -8,10 +8,11 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from tradebrief.data.errors import InputError, TradebriefError
+from tradebrief.data.files import parse_json
+from tradebrief.data.pointers import resolve
 from tradebrief.llm.apis.common import ToolCall
-from tradebrief.prompts.errors import InputError, TradebriefError
-from tradebrief.prompts.expand import resolve, value_section
-from tradebrief.prompts.files import parse_json
+from tradebrief.prompts.expand import value_section
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import clip

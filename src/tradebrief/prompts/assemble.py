@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise, takewhile
 from typing import Literal
 
+from tradebrief.data.frozen import made
 from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
 from tradebrief.prompts.counting import Counter
 from tradebrief.prompts.draft import Draft, count_message
-from tradebrief.prompts.frozen import made
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.prompt import Entry, Prompt, Tokens
 from tradebrief.prompts.section import Message

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import Counter, count_tokens
-from tradebrief.prompts.errors import InputError
 
 # OpenAI's chat framing: three tokens and the role for each message, three to open the reply.
 MESSAGE_FRAMING = 4

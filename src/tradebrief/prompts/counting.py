@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 
 Counter = Callable[[str], int]
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.budget import MESSAGE_FRAMING
 from tradebrief.prompts.counting import Counter
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import MARKER, Omission
 from tradebrief.prompts.section import Form, Item, Message, Section
-from tradebrief.prompts.text import valid_utf8
 
 
 class Rung(NamedTuple):

@@ -1,69 +1,24 @@
 """Following a marker's pointer to what it left out."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from urllib.parse import unquote
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child, resolve, respelled
+from tradebrief.data.values import entries_of, fields_of
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.fitter import fit
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, fence
-from tradebrief.prompts.values import entries_of, fields_of, summarize
+from tradebrief.prompts.values import summarize
 
-_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _STRETCH = re.compile(r".{1,300}(?:\s|\Z)|.{1,300}", re.DOTALL)
 _LIMITS = (20_000, 1_000, 400)
 _MOST_PARTS = 20_000
-
-
-def resolve(document: object, pointer: str) -> object:
-    """The value that a JSON Pointer names. Its keys may be percent-encoded."""
-    if pointer and not pointer.startswith("/"):
-        raise InputError("pointer", f"{pointer[:80]!r} must start with '/', as in /assets/0")
-    value, walked = document, ""
-    for step in _steps(pointer):
-        if (fields := fields_of(value)) is not None:
-            by_name = {str(name): part for name, part in fields.items()}
-            if (key := _key(step, by_name)) is None:
-                known = ", ".join(cell(name, 40) for name in sorted(by_name)[:20]) or "none"
-                raise InputError(walked or "/", f"has no key {step[:80]!r}; its keys are {known}")
-            value = by_name[key]
-        elif (entries := entries_of(value)) is not None:
-            if not _INDEX.fullmatch(step) or int(step) >= len(entries):
-                problem = f"has {len(entries)} entries, counted from 0, and no {step[:80]!r}"
-                raise InputError(walked or "/", problem)
-            value = entries[int(step)]
-        else:
-            raise InputError(walked or "/", f"is a single value and has no {step[:80]!r}")
-        walked += f"/{cell(step)}"
-    return value
-
-
-def _steps(pointer: str) -> list[str]:
-    # Markers write the root as "/", since an empty pointer cannot be seen.
-    return [] if pointer == "/" else pointer.split("/")[1:]
-
-
-def _key(step: str, names: Collection[str]) -> str | None:
-    """The key that a step means: as a marker spells it, as typed, or cut short with a `*`."""
-    decoded, typed = (s.replace("~1", "/").replace("~0", "~") for s in (_unquote(step), step))
-    if found := [key for key in (decoded, typed) if key in names]:
-        return found[0]
-    starts = (name for name in names if step.endswith("*") and name.startswith(decoded[:-1]))
-    return min(starts, default=None)
-
-
-def _unquote(step: str) -> str:
-    try:
-        return unquote(step, errors="surrogatepass")
-    except UnicodeDecodeError:
-        return step
 
 
 def expand(
@@ -81,7 +36,7 @@ def expand(
 
 def value_section(name: str, value: object, pointer: str, *, skip: int = 0) -> Section:
     """A line for each field or entry of `value`, in order, each as full as the budget allows."""
-    pointer = _rewritten(pointer)
+    pointer = respelled(pointer)
     if isinstance(value, str) and value:
         kind, size = "characters", len(value)
         stretches = _STRETCH.findall(value, skip)
@@ -102,14 +57,6 @@ def value_section(name: str, value: object, pointer: str, *, skip: int = 0) -> S
     section = Section(name, items, kind=kind, pointer=pointer or "/", contiguous=True, dedupe=False)
     withheld = (min(skip, size), f"earlier {kind}"), (unread, f"later {kind}")
     return replace(section, withheld=[Omission(n, what, section.pointer) for n, what in withheld])
-
-
-def _rewritten(pointer: str) -> str:
-    """The caller's pointer as markers spell it, so that it cannot break one."""
-    safe = ""
-    for step in _steps(pointer):
-        safe = child(safe, _unquote(step).replace("~1", "/").replace("~0", "~"))
-    return safe
 
 
 def _part(key: object, part: object, pointer: str) -> Item:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.frozen import changed
 from tradebrief.prompts.assemble import assemble
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.dedupe import deduplicate
 from tradebrief.prompts.draft import Draft
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.search import cap_name, limits_of, search
 from tradebrief.prompts.section import Section

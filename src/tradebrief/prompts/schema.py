@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -4,10 +4,10 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from tradebrief.data.errors import BudgetError
 from tradebrief.prompts.budget import REPLY_FRAMING, Budget
 from tradebrief.prompts.dedupe import priority_of
 from tradebrief.prompts.draft import Draft, Picks, Rung
-from tradebrief.prompts.errors import BudgetError
 
 # A section with more items than this share of the room can hardly fit, so it is not tried whole.
 _LEAST_ITEM_TOKENS = 8

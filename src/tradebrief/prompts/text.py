@@ -2,20 +2,15 @@
 
 import re
 
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.markers import Omission
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FORGED_MARKER = re.compile(r"\[(?=\s*omitted)", re.IGNORECASE)
 _LONG_GAP = re.compile(r"\s{32,}")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[\u3002\uff01\uff1f\n]")
 _HARMLESS = re.compile(r"\w[\w./:-]*", re.ASCII).fullmatch
 _NEEDS_QUOTES = re.compile(r'[,"|=]|^(?:[\s#>\[/`]|omitted\s)', re.IGNORECASE)
-
-
-def valid_utf8(text: str) -> str:
-    """Replace lone surrogates, which no encoder accepts."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def escape(text: str) -> str:

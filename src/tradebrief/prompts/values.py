@@ -1,47 +1,21 @@
 """Any value as one short line of text, with markers for what does not fit."""
 
-import dataclasses
 import numbers
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
 from operator import itemgetter
-from typing import Any
 
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.data.pointers import child
+from tradebrief.data.times import format_time, read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS, format_number
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.times import format_time, read_time
 
 _DEEPEST = 4
 _NAME = itemgetter(0)
-_NO_FIELDS = frozenset((type(None), bool, int, float, str, list, tuple))
-
-
-def fields_of(value: object) -> Mapping[Any, Any] | None:
-    """The fields of a mapping, a pydantic model or a dataclass, without copying what they hold."""
-    if isinstance(value, dict):
-        return value
-    if type(value) in _NO_FIELDS:
-        return None
-    if isinstance(value, Mapping):
-        return value
-    if hasattr(type(value), "model_fields") and isinstance(value, Iterable):
-        return dict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return None
-
-
-def entries_of(value: object) -> Sequence[Any] | None:
-    """The entries of a list, a tuple, a set (sorted) or an array."""
-    if isinstance(value, (list, tuple)):
-        return value
-    if isinstance(value, Set):
-        return sorted(value, key=repr)
-    listed = value.tolist() if hasattr(value, "tolist") else None
-    return listed if isinstance(listed, list) else None
 
 
 def scalar(value: object, digits: int = DIGITS, limit: int = 100, pointer: str = "") -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.documents import Document, Scope
 from tradebrief.retrieval.embedder import Vectors

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
 
+from tradebrief.data.lazy import lazy_property
 from tradebrief.retrieval.archive import Archive, digest
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.corpus import Corpus, Mask
@@ -93,7 +94,7 @@ class Catalog(Corpus):
             problem = f"{missing} library chunks are newer than the store and match by words alone"
             self.warnings = (f"{problem}; index the store again",)
 
-    @cached_property
+    @lazy_property
     def _index(self) -> Any:
         import faiss
 

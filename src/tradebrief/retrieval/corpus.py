@@ -10,9 +10,9 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import read_time
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import read_time
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.conditions import CUES
 from tradebrief.retrieval.documents import Filter, Scope, admits

@@ -8,8 +8,8 @@ from itertools import repeat
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import is_bare_date, read_time
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import is_bare_date, read_time
 from tradebrief.retrieval.conditions import CUES, REGIMES
 from tradebrief.retrieval.frontmatter import FrontMatter
 from tradebrief.rules.identifiers import PLAIN_NAMES, SNAPSHOT_FIELDS, resolve, timeframe_minutes

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tradebrief.prompts.errors import InputError, import_extra
+from tradebrief.data.errors import InputError, import_extra
 
 Vectors = NDArray[np.int16]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.text import valid_utf8
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import valid_utf8
 from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Chunk, Source, split
 from tradebrief.retrieval.corpus import Corpus, check_search, within_budget
 from tradebrief.retrieval.documents import Filter, slug

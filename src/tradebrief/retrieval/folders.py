@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import read_text
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import read_text
 from tradebrief.retrieval.chunking import Source
 
 PathLike = str | os.PathLike[str]

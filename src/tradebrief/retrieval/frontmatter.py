@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 _OPENING = re.compile(r"\s*+---[ \t]*\n(?=(?:[ \t]*+(?:#.*)?\n)*+[ \t]*[\w-]+[ \t]*:)")
 _CLOSING = re.compile(r"^[ \t]*(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)

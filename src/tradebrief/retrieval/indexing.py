@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.text import valid_utf8
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import valid_utf8
 from tradebrief.retrieval.archive import (
     PROBE,
     Archive,

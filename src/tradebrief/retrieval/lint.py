@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.dedupe import passages
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.text import escape
 from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split
 from tradebrief.retrieval.documents import ROLES

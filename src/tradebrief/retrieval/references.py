@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tradebrief.prompts.frozen import made
+from tradebrief.data.frozen import made
 from tradebrief.prompts.text import clip, fence
 from tradebrief.retrieval.chunking import LONGEST_CHUNK, Chunk
 

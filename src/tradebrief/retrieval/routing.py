@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from itertools import chain, islice, repeat, zip_longest
 
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell

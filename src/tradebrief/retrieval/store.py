@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from tradebrief.prompts.errors import InputError, TradebriefError
+from tradebrief.data.errors import InputError, TradebriefError
 from tradebrief.retrieval.archive import PROBE, Archive, StoreError, read_archive
 from tradebrief.retrieval.catalog import Catalog, Method, fuse
 from tradebrief.retrieval.corpus import check_search, within_budget

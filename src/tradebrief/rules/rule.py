@@ -1,8 +1,9 @@
 """A parsed rule."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from tradebrief.data.lazy import lazy_property
 from tradebrief.rules.evaluate import Getter, getter
 from tradebrief.rules.syntax import RuleError, read
 from tradebrief.rules.tree import Node
@@ -23,7 +24,7 @@ class Rule:
         """Whether the rule holds. A missing name or NaN is null, and no comparison with it does."""
         return bool(self._get(values))
 
-    @cached_property
+    @lazy_property
     def tests(self) -> tuple["Rule", ...]:
         """Its single comparisons and bare truth tests, without `and`, `or` and `not`."""
         return tuple(
@@ -31,7 +32,7 @@ class Rule:
             for test in _tests(self.tree)
         )
 
-    @cached_property
+    @lazy_property
     def _get(self) -> Getter:
         return getter(self.tree)
 

@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable, Collection
 
-from tradebrief.prompts.errors import TradebriefError
+from tradebrief.data.errors import TradebriefError
 from tradebrief.rules.tree import Kind, Node
 
 MAX_LENGTH = 4_000

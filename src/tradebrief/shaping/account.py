@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from tradebrief.prompts.markers import child
-from tradebrief.prompts.values import entries_of
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import Model, Pointer, Record, Time, mapping, number, unknown
+from tradebrief.data.values import entries_of
 from tradebrief.shaping.market import time_order
-from tradebrief.shaping.reading import Model, Pointer, Record, Time, mapping, number, unknown
 
 Side = Literal["long", "short", "flat", "unknown"]
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from tradebrief.prompts.markers import child
-from tradebrief.prompts.values import fields_of
-from tradebrief.shaping.reading import (
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import (
     AnyObject,
     Model,
     Pointer,
@@ -19,6 +18,7 @@ from tradebrief.shaping.reading import (
     text,
     unknown,
 )
+from tradebrief.data.values import fields_of
 
 Kind = Literal["must_fix", "veto", "boost", "regime_correction", "notes"]
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
+from tradebrief.data.reading import mapping, number, required, sequence, text
+from tradebrief.data.times import read_time
 from tradebrief.prompts.markers import Omission
-from tradebrief.prompts.times import read_time
 from tradebrief.shaping.market import Snapshot, is_later, later
-from tradebrief.shaping.reading import mapping, number, required, sequence, text
 
 
 class Bar(NamedTuple):

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import is_bare_date, read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.times import is_bare_date, read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.advice import Note
 from tradebrief.shaping.market import later, time_order
 

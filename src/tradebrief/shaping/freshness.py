@@ -3,9 +3,9 @@
 import re
 from datetime import datetime, timedelta
 
-from tradebrief.prompts.times import format_age
+from tradebrief.data.times import format_age
+from tradebrief.desk.symbols import symbol_key
 from tradebrief.rules import timeframe_minutes
-from tradebrief.shaping.symbols import symbol_key
 
 _FIAT = "USD|EUR|GBP|JPY|CHF|AUD|CAD|NZD|SEK|NOK|SGD|HKD|CNH|MXN|ZAR|TRY|BRL|KRW|INR|PLN|XAU|XAG"
 _INDEX = r"GOLD|SILVER|WTI|BRENT|(US|UK|DE|GER|JP|SPX|NAS)\d\d"

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, sequence, text
+from tradebrief.desk.symbols import Symbols
 from tradebrief.shaping.account import Allocation
-from tradebrief.shaping.reading import mapping, sequence, text
-from tradebrief.shaping.symbols import Symbols
 
 
 class BySymbol:

@@ -6,21 +6,13 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import Model, Pointer, Record, Time, mapping, number, sequence, unknown
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.prompts.markers import Omission
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
-from tradebrief.shaping.reading import (
-    Model,
-    Pointer,
-    Record,
-    Time,
-    mapping,
-    number,
-    sequence,
-    unknown,
-)
-from tradebrief.shaping.symbols import symbol_key
 
 HOST_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _IDENTITY = ("symbol", "timeframe", "as_of")

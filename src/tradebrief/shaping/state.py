@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
-from tradebrief.prompts.times import read_time
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, number, optional, required, sequence, text, unknown
+from tradebrief.data.times import read_time
+from tradebrief.desk.symbols import Symbols
 from tradebrief.shaping.account import Account, Envelope, Position, exposure_pct
 from tradebrief.shaping.advice import Advice, Screening
 from tradebrief.shaping.assets import Bar, read_assets
@@ -26,16 +28,6 @@ from tradebrief.shaping.market import (
     read_structure,
 )
 from tradebrief.shaping.memo import recall
-from tradebrief.shaping.reading import (
-    mapping,
-    number,
-    optional,
-    required,
-    sequence,
-    text,
-    unknown,
-)
-from tradebrief.shaping.symbols import Symbols
 
 CONTEXT = "/global_context"
 _LABELS = ("trend_state", "vol_state", "regime_assessment")
@@ -58,7 +50,7 @@ class State:
         self._at = None if at is None else read_time(at, "at")
         self._copies: dict[str, BySymbol] = {}
 
-    @cached_property
+    @lazy_property
     def decision_time(self) -> datetime | None:
         """The caller's time, else `global_context.timestamp`, else the newest snapshot's."""
         stated = self._at or optional(read_time, self.context, "timestamp", CONTEXT)
@@ -69,7 +61,7 @@ class State:
         now = self.decision_time
         return [bar for bar in self.assets[symbol].bars if now is None or bar.as_of <= now]
 
-    @cached_property
+    @lazy_property
     def _last_bars(self) -> dict[str, Bar]:
         """Each symbol's newest bar that has a price; the first listed wins a tie."""
         last: dict[str, Bar] = {}
@@ -83,7 +75,7 @@ class State:
     def by_symbol(self, holder: Mapping[str, Any], key: str, pointer: str) -> BySymbol:
         return BySymbol(holder.get(key), f"{pointer}/{key}", self.symbols)
 
-    @cached_property
+    @lazy_property
     def account(self) -> Account:
         """The portfolio, with its open positions largest first."""
         fields = required(mapping, self.root, "portfolio", "")
@@ -98,11 +90,11 @@ class State:
         positions.sort(key=lambda position: position.rank)
         return Account.read(fields, "/portfolio", positions=positions)
 
-    @cached_property
+    @lazy_property
     def held(self) -> dict[str, Position]:
         return {position.symbol: position for position in self.account.positions}
 
-    @cached_property
+    @lazy_property
     def envelope(self) -> Envelope:
         sources = {
             "/envelope": self.root.get("envelope"),
@@ -111,17 +103,17 @@ class State:
         }
         return recall(Envelope.read, sources)
 
-    @cached_property
+    @lazy_property
     def advice(self) -> Advice:
         keys = ("judge_feedback", "strategist_constraints", "judge_recommended_stance")
         return recall(Advice.read, {key: self.context.get(key) for key in keys})
 
-    @cached_property
+    @lazy_property
     def portfolio_mode(self) -> str:
         judged = self.advice.constraints.risk_mode if self.advice.constraints else None
         return optional(text, self.root, "portfolio_mode", "") or judged or "normal"
 
-    @cached_property
+    @lazy_property
     def screening(self) -> Screening | None:
         """The screener's pick, without its notes on the symbols that it passed over."""
         raw = self.context.get("instrument_recommendation")
@@ -130,7 +122,7 @@ class State:
         place = f"{CONTEXT}/instrument_recommendation"
         return Screening.read(raw, place, disqualified_symbols=None, disqualification_reasons=None)
 
-    @cached_property
+    @lazy_property
     def recommended(self) -> tuple[str, str] | None:
         """The recommended symbol as the state spells it there, and its pointer."""
         if (pick := self.screening) and pick.selected_symbol:
@@ -138,7 +130,7 @@ class State:
         name = optional(text, self.context, "preferred_symbol", CONTEXT)
         return (name, f"{CONTEXT}/preferred_symbol") if name else None
 
-    @cached_property
+    @lazy_property
     def cohorts(self) -> dict[str, tuple[str, ...]]:
         """Each cohort's symbols, by name."""
         cohorts = {}
@@ -148,7 +140,7 @@ class State:
             cohorts[name] = tuple(sorted({self.symbols.find(n, place) or n for n in names}))
         return cohorts
 
-    @cached_property
+    @lazy_property
     def structures(self) -> BySymbol:
         """The first populated copy: the top-level one is empty unless a rule needs it."""
         populated = (at for at, holder in self._holders.items() if holder.get("market_structure"))
@@ -165,23 +157,23 @@ class State:
         found = (self._copy(pointer).get(symbol) for pointer in self._holders)
         return next(filter(None, found), None)
 
-    @cached_property
+    @lazy_property
     def _holders(self) -> dict[str, Mapping[str, Any]]:
         """The objects that may hold a copy of the market structure, freshest first."""
         place = f"{CONTEXT}/recent_activity"
         activity = mapping(self.context.get("recent_activity"), place)
         return {"": self.root, CONTEXT: self.context, place: activity}
 
-    @cached_property
+    @lazy_property
     def exposures(self) -> BySymbol:
         return self.by_symbol(self.context, "factor_exposures", CONTEXT)
 
-    @cached_property
+    @lazy_property
     def raw_triggers(self) -> dict[str, list[tuple[Mapping[str, Any], str]]]:
         raw = self.root.get("previous_triggers")
         return group_by_symbol(raw, "/previous_triggers", self.symbols)
 
-    @cached_property
+    @lazy_property
     def always_open(self) -> bool | None:
         stated = self.context.get("always_open")
         if stated is not None and not isinstance(stated, bool):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tradebrief.llm.lazy import lazy_exports
+from tradebrief.data.lazy import lazy_exports
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.building import build, build_each
 from tradebrief.strategist.check import check_plan

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.frozen import changed
-from tradebrief.prompts.profiles import BudgetLike, budget_for
+from tradebrief.data.errors import InputError
+from tradebrief.data.frozen import changed
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.schema import SchemaName
@@ -15,7 +16,6 @@ from tradebrief.retrieval import Conditions, Routing, Store, route
 from tradebrief.shaping.account import side_of
 from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.state import State
-from tradebrief.shaping.symbols import symbol_key
 from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.contract import Mode

@@ -10,9 +10,9 @@ from tradebrief.llm.reply import Reply
 from tradebrief.llm.results import Result
 from tradebrief.llm.tasks import RoleOptions, Task, split
 from tradebrief.llm.tools import read_only_tools
-from tradebrief.llm.views import PORTFOLIO_KEYS, View
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.shaping.state import State
+from tradebrief.shaping.views import PORTFOLIO_KEYS, View
 from tradebrief.strategist.building import Options, build
 from tradebrief.strategist.check import check_plan
 from tradebrief.strategist.contract import (

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.reading import sequence, text
+from tradebrief.desk.symbols import Symbols, symbol_key
 from tradebrief.shaping.account import Allocation, Envelope
 from tradebrief.shaping.advice import Advice
 from tradebrief.shaping.keyed import allocation_of
 from tradebrief.shaping.market import Snapshot
-from tradebrief.shaping.reading import sequence, text
 from tradebrief.shaping.state import CONTEXT, State
-from tradebrief.shaping.symbols import Symbols, symbol_key
 from tradebrief.strategist.contract import (
     Contract,
     FocusStrategistPromptInput,
@@ -45,7 +46,7 @@ class Scope:
         """The tradable symbol that `symbol` stands for."""
         return self._by_key.get(symbol_key(symbol))
 
-    @cached_property
+    @lazy_property
     def _by_key(self) -> dict[str, str]:
         return {symbol_key(symbol): symbol for symbol in self.symbols or ()}
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from tradebrief.data.reading import Model, Pointer, Time
 from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Account, Allocation, Envelope, Fill
 from tradebrief.shaping.advice import Advice, Note, Screening
 from tradebrief.shaping.market import Instrument, Peer
-from tradebrief.shaping.reading import Model, Pointer, Time
 
 Mode = Literal[
     "symbol_local_preferred", "symbol_local", "multi_symbol_compact", "multi_symbol_full"

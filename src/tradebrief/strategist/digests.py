@@ -4,16 +4,17 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, optional
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.advice import Note
 from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later, time_order
 from tradebrief.shaping.memo import recall
-from tradebrief.shaping.reading import mapping, optional
 from tradebrief.shaping.state import CONTEXT, State
-from tradebrief.shaping.symbols import symbol_key
 from tradebrief.strategist.contract import Digest
 
 Fields = Mapping[Any, Any]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.profiles import refuse_control_plane
+from tradebrief.data.errors import InputError
+from tradebrief.desk.symbols import Symbols
+from tradebrief.profiles import refuse_control_plane
 from tradebrief.shaping.state import State
-from tradebrief.shaping.symbols import Symbols
 from tradebrief.strategist.contract import (
     Contract,
     FocusStrategistPromptInput,

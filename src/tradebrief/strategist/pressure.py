@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
+from tradebrief.data.errors import BudgetError
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.dedupe import deduplicate, items_of, priority_of
-from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.prompt import Prompt

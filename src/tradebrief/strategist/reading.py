@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tradebrief.data.reading import mapping, number, optional
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
 from tradebrief.prompts.markers import Omission
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
 from tradebrief.shaping.account import Fill, oldest_first
 from tradebrief.shaping.advice import Advice, Note, advice_sources, notes_of
 from tradebrief.shaping.keyed import allocation_of, group_by_symbol
 from tradebrief.shaping.market import is_later, later
 from tradebrief.shaping.memo import derive
-from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.sections.notes import common_pointer
 from tradebrief.shaping.sections.portfolio import peer_rank
 from tradebrief.shaping.state import CONTEXT, State

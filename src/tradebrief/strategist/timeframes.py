@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.rules import timeframe_minutes
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.strategist.brief import Brief

@@ -4,7 +4,7 @@ from collections import defaultdict
 from decimal import Decimal
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.telemetry.records import Record
 
 _PRICED = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")

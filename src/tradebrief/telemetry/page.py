@@ -14,8 +14,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.text import valid_utf8
 from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.runs import to_plain
 from tradebrief.telemetry.summary import Run, Tally, moment_of

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.counting import Counter, count_tokens
 from tradebrief.prompts.prompt import Entry, Prompt, Tokens
-from tradebrief.prompts.text import clip, valid_utf8
+from tradebrief.prompts.text import clip
 from tradebrief.telemetry.replies import Outcome, Usage
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]

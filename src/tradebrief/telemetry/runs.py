@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of
-from tradebrief.prompts.lines import open_bytes, read_lines
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of
+from tradebrief.data.lines import open_bytes, read_lines
 from tradebrief.telemetry.records import Record, compact_json
 
 if sys.platform != "win32":

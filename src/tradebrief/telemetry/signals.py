@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry.metrics import Histogram, MeterProvider, NoOpMeterProvider
 from opentelemetry.trace import NoOpTracerProvider, Span, SpanKind, StatusCode, TracerProvider
 
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.text import valid_utf8
 
 if TYPE_CHECKING:
     from tradebrief.telemetry.spans import ModelCall

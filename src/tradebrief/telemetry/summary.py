@@ -9,8 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import format_time, read_time
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import format_time, read_time
 from tradebrief.telemetry.costs import Costs
 from tradebrief.telemetry.quality import Quality, share
 from tradebrief.telemetry.records import Record, SectionRecord

@@ -7,7 +7,7 @@ The assertions and the synthetic states need nothing more. The Hypothesis strate
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tradebrief.prompts.errors import import_extra
+from tradebrief.data.errors import import_extra
 from tradebrief.testing.assertions import assert_guarantee, assert_sound, reordered
 from tradebrief.testing.synthetic import synthetic_judge_state, synthetic_state
 

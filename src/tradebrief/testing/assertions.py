@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from tradebrief.data.errors import BudgetError
+from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
 from tradebrief.prompts.counting import Counter, count_tokens, encoder
 from tradebrief.prompts.draft import count_message
-from tradebrief.prompts.errors import BudgetError
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.text import valid_utf8
 
 
 def assert_guarantee(build: Callable[[Budget], Prompt], budget: Budget | int) -> Prompt | None:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 
 from tradebrief.backtest.candles.tables import Table
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import read_time
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import read_time
 
 _MISSING = ("", "-", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat")
 _DRESSING = "[$€£¥₹' \u2019]"

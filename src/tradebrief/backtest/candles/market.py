@@ -11,8 +11,8 @@ from tradebrief.backtest.candles.indicators import BOOLEANS, daily_anchors, indi
 from tradebrief.backtest.candles.labels import labels, relative_volatility
 from tradebrief.backtest.candles.reading import Candles
 from tradebrief.backtest.candles.structure import Structure
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import format_age
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import format_age
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 
 _DAY = timedelta(days=1)

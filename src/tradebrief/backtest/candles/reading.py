@@ -14,9 +14,9 @@ from tradebrief.backtest.candles.cells import as_text, read_numbers, read_times
 from tradebrief.backtest.candles.columns import PRICES, find_columns, plain
 from tradebrief.backtest.candles.tables import Table, open_tables
 from tradebrief.backtest.layout import Layout, span_of
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.times import format_age, format_time
-from tradebrief.shaping.symbols import Symbols, symbol_key
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import format_age, format_time
+from tradebrief.desk.symbols import Symbols, symbol_key
 
 Warn = Callable[[str], object]
 Source = pd.DataFrame | str | os.PathLike[str]

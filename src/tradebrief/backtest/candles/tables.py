@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from tradebrief.backtest.candles.columns import find_columns, names_prices, plain
-from tradebrief.prompts.errors import InputError, import_extra
-from tradebrief.prompts.files import MAX_BYTES, decode, parse_json, place_of, read_text
+from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text
 
 _TITLE_LINES = 100
 _MOST_COLUMNS = 20_000

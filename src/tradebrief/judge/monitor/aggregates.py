@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, number, optional
+from tradebrief.data.times import read_time
+from tradebrief.data.values import fields_of
 from tradebrief.judge.contract import refuse_contract
 from tradebrief.judge.monitor import limits
 from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioMonitorPromptInput
 from tradebrief.judge.monitor.correlation import correlations
 from tradebrief.judge.monitor.limits import POSITIONS, REPORT
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Allocation
 from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later
-from tradebrief.shaping.reading import mapping, number, optional
 from tradebrief.shaping.state import CONTEXT, State
 
 _READ = {

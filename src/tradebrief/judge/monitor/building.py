@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from tradebrief.data.errors import InputError
 from tradebrief.judge.instructions import contract, instructions
 from tradebrief.judge.monitor import sections
 from tradebrief.judge.monitor.aggregates import read
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
-from tradebrief.prompts.errors import InputError
+from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.instructions import fixed_section
-from tradebrief.prompts.profiles import BudgetLike, budget_for
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.schema import SchemaName

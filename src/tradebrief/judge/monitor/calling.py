@@ -13,10 +13,10 @@ from tradebrief.llm.reply import Reply
 from tradebrief.llm.results import Result
 from tradebrief.llm.tasks import Task, split
 from tradebrief.llm.tools import read_only_tools
-from tradebrief.llm.views import PORTFOLIO_KEYS, View
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.profiles import budget_for
 from tradebrief.prompts.role import Role
 from tradebrief.shaping.state import State
+from tradebrief.shaping.views import PORTFOLIO_KEYS, View
 
 
 class CallOptions(SharedOptions, total=False):

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from tradebrief.data.reading import Model, Pointer, Time
 from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.account import Envelope, Position
 from tradebrief.shaping.market import Instrument
-from tradebrief.shaping.reading import Model, Pointer, Time
 
 
 class Aggregate(Model):

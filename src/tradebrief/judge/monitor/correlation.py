@@ -8,14 +8,15 @@ from itertools import combinations
 from numbers import Real
 from typing import Any
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import number, sequence
+from tradebrief.data.times import LEAST_EPOCH, read_time
+from tradebrief.data.values import fields_of
 from tradebrief.judge.monitor.contract import Correlation
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.times import LEAST_EPOCH, read_time
-from tradebrief.prompts.values import fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.shaping.dated import is_future
 from tradebrief.shaping.market import later
-from tradebrief.shaping.reading import number, sequence
 from tradebrief.shaping.state import State
 
 _MOST_SYMBOLS = 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, number
 from tradebrief.judge.monitor.contract import Cohort, LimitUse
-from tradebrief.prompts.markers import child
-from tradebrief.shaping.reading import mapping, number
 from tradebrief.shaping.state import CONTEXT, State
 
 POSITIONS = "/portfolio/positions"

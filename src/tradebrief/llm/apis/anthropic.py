@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import parse_json
 from tradebrief.llm.apis.common import (
     Ask,
     Completion,
@@ -12,8 +14,6 @@ from tradebrief.llm.apis.common import (
     figure,
     marked_opening,
 )
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import parse_json
 from tradebrief.prompts.section import Message
 from tradebrief.telemetry.replies import Usage
 

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, Unpack
 
+from tradebrief.data.times import format_age, read_time
+from tradebrief.data.values import is_number, plain
 from tradebrief.prompts.numbers import format_number
 from tradebrief.prompts.section import Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.plain import is_number, plain
 from tradebrief.prompts.sections.readers import Rows, read_rows
 from tradebrief.prompts.sections.rows import choose_columns, header_of, printer, row_items
 from tradebrief.prompts.sections.timeline import (
@@ -20,7 +21,6 @@ from tradebrief.prompts.sections.timeline import (
     unknown,
 )
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.times import format_age, read_time
 from tradebrief.prompts.values import scalar
 
 _LONGEST_CLOSURE = timedelta(days=4)

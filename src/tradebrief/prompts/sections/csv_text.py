@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 _DELIMITERS = ("\t", ";", ",", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)

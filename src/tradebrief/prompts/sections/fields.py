@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.values import plain
 from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import read_record
 from tradebrief.prompts.sections.rows import printer
 from tradebrief.prompts.text import cell, clip

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.values import plain
 from tradebrief.prompts.section import Message
-from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import read_rows
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar

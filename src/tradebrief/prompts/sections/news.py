@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, Unpack
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.times import read_time
+from tradebrief.data.values import plain
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.plain import plain
 from tradebrief.prompts.sections.readers import Rows, read_rows
 from tradebrief.prompts.sections.timeline import read_stamps, relative, time_column, unknown
 from tradebrief.prompts.text import clip, fence
-from tradebrief.prompts.times import read_time
 from tradebrief.prompts.values import scalar, summarize
 
 _HEADLINES = ("headline", "title", "event", "subject")

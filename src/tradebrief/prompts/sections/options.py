@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Form, Item, Section
 from tradebrief.prompts.text import escape
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import decode, place_of, read_text
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import decode, place_of, read_text
+from tradebrief.data.values import plain
 from tradebrief.prompts.sections.csv_text import read_csv
-from tradebrief.prompts.sections.plain import plain
 
 TIME_NAMES = (
     "time", "timestamp", "datetime", "date", "at", "as_of", "open_time", "happened_at",

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Unpack
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import child
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.values import is_number, plain
 from tradebrief.prompts.numbers import ALL_DIGITS, LEVEL_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.plain import is_number, plain
 from tradebrief.prompts.sections.readers import Rows, read_rows
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar, summarize

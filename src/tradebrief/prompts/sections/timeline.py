@@ -4,11 +4,12 @@ import re
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.markers import Omission, child
-from tradebrief.prompts.sections.plain import plain
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.times import LEAST_EPOCH, format_age, is_bare_date, read_time
+from tradebrief.data.values import plain
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.sections.readers import KEY, TIME_NAMES, Rows
-from tradebrief.prompts.times import LEAST_EPOCH, format_age, is_bare_date, read_time
 
 DAY = timedelta(days=1)
 _ANY_DATE = re.compile(r"\s*\d+[/.-]\d+[/.-]\d")

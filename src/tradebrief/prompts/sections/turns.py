@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Unpack
 
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.errors import InputError
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Form, Item, Message, Section
 from tradebrief.prompts.sections.messages import CHAT_ROLES, TOOL_FIELDS, read_messages

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Unpack
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.schema import schema_core
 from tradebrief.prompts.section import Item, Section

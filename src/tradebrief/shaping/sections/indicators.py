@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence, Set
 from datetime import datetime, timedelta
 
+from tradebrief.data.times import format_age, format_time
 from tradebrief.prompts.numbers import Rounding, format_number
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.times import format_age, format_time
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import HOST_FIELDS, Instrument, Snapshot

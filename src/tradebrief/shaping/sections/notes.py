@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from os.path import commonprefix
 
-from tradebrief.prompts.markers import Omission, child
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import Record
+from tradebrief.data.values import fields_of
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.values import fields_of, summarize
+from tradebrief.prompts.values import summarize
 from tradebrief.shaping.advice import Note
 from tradebrief.shaping.dated import as_known
-from tradebrief.shaping.reading import Record
 
 _MOST_NOTES = 40
 _MOST_MARKERS = 4

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from tradebrief.data.times import format_time
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.times import format_time
 from tradebrief.prompts.values import pairs, summarize
 from tradebrief.shaping.freshness import age_note
 from tradebrief.shaping.market import Factors, Regime, Structure, time_order

@@ -3,8 +3,8 @@
 from functools import cache
 
 import tradebrief.strategist.instructions as fixed
+from tradebrief.data.frozen import changed
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.frozen import changed
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.schema import SchemaName, reply_contract

@@ -1,16 +1,41 @@
 """Values of any library as plain ones."""
 
+import dataclasses
 import numbers
 from collections import deque
-from collections.abc import Mapping, ValuesView
+from collections.abc import Iterable, Mapping, Sequence, Set, ValuesView
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from tradebrief.prompts.values import entries_of, fields_of
-
 _MISSING_TYPES = ("NAType", "NaTType")
+_NO_FIELDS = frozenset((type(None), bool, int, float, str, list, tuple))
+
+
+def fields_of(value: object) -> Mapping[Any, Any] | None:
+    """The fields of a mapping, a pydantic model or a dataclass, without copying what they hold."""
+    if isinstance(value, dict):
+        return value
+    if type(value) in _NO_FIELDS:
+        return None
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(type(value), "model_fields") and isinstance(value, Iterable):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def entries_of(value: object) -> Sequence[Any] | None:
+    """The entries of a list, a tuple, a set (sorted) or an array."""
+    if isinstance(value, (list, tuple)):
+        return value
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    listed = value.tolist() if hasattr(value, "tolist") else None
+    return listed if isinstance(listed, list) else None
 
 
 def plain(value: Any) -> Any:

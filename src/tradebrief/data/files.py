@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import sys
 import zlib
 from collections import Counter
@@ -12,7 +13,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_NESTING = 100
@@ -23,6 +24,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
 
 
@@ -75,6 +77,11 @@ def decode(data: bytes, place: str) -> str:
         name = encoding.removesuffix("-sig").upper()
         raise InputError(place, f"line {line} is not valid {name}; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def valid_utf8(text: str) -> str:
+    """Replace lone surrogates, which no encoder accepts."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def read_json(path: str | os.PathLike[str]) -> Any:

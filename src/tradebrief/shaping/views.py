@@ -10,13 +10,13 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import MAX_NESTING
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import MAX_NESTING
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.symbols import symbol_key
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS, STRUCTURE_NAMES
 from tradebrief.shaping.dated import is_future
-from tradebrief.shaping.symbols import symbol_key
 
 WITHHELD = "withheld"
 PORTFOLIO_KEYS = ("portfolio", "cohorts", "allocations", "envelope", "risk_params")

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import read_text
 from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import read_text
 
 BudgetLike = Budget | int | str | os.PathLike[str] | None
 """A `Budget`, a total in tokens, a profile's name, a TOML file, or None for the default."""

@@ -2,10 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
-from functools import cached_property
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.shaping.reading import sequence, text
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.reading import sequence, text
 
 _MOST_LISTED = 12
 
@@ -21,7 +21,7 @@ class Symbols:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = set(names)
 
-    @cached_property
+    @lazy_property
     def _by_key(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         for name in sorted(self.names):

@@ -10,9 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import place_of, sniff_encoding
-from tradebrief.prompts.text import valid_utf8
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import place_of, sniff_encoding, valid_utf8
 
 LONGEST_LINE = 64 * 1024 * 1024
 

@@ -1,11 +1,6 @@
 """Taking API keys and passwords out of text before it reaches a prompt or a cache."""
 
 import re
-from dataclasses import replace
-from functools import partial
-
-from tradebrief.prompts.dedupe import items_of
-from tradebrief.prompts.section import Form, Section
 
 REDACTED = "[redacted]"
 
@@ -63,16 +58,6 @@ def scrub(text: str) -> str:
     """
     text = _BY_SHAPE.sub(lambda found: REDACTED + "\n" * found[0].count("\n"), text)
     return "\n".join(map(_without_named, text.split("\n")))
-
-
-def scrubbed(section: Section) -> Section:
-    """A section of text with every form of its items scrubbed."""
-    items = items_of(section)
-    return replace(section, items=[i.but(*[partial(_render, f) for f in i.forms]) for i in items])
-
-
-def _render(form: Form) -> str:
-    return scrub(str(form() if callable(form) else form))
 
 
 def _without_named(line: str) -> str:

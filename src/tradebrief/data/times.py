@@ -2,10 +2,11 @@
 
 import numbers
 import re
+import time
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
-from tradebrief.prompts.errors import InputError
+from tradebrief.data.errors import InputError
 
 LEAST_EPOCH = 10**8
 """A smaller number is more likely a row, a year or a spreadsheet's day than a time."""
@@ -14,11 +15,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")
 _BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*")
+_RFC_2822 = re.compile(r"(?:[A-Za-z]{3}, *)?\d\d? [A-Za-z]{3} \d{4} \d\d?:\d\d")
 _ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
 
 
 def read_time(value: object, place: str = "time") -> datetime:
-    """A time in UTC, from a datetime, a date, year-first text or an epoch number.
+    """A time in UTC, from a datetime, a date, year-first text, RFC 2822 or an epoch number.
 
     A time with no zone is UTC. An epoch number is in seconds, or in milliseconds, microseconds or
     nanoseconds where its size says so (from 1e11, 1e14 and 1e17). The number 20240131 is a date.
@@ -42,6 +44,8 @@ def is_bare_date(value: object) -> bool:
         return bool(_BARE_DATE.fullmatch(value))
     if isinstance(value, date):
         return not isinstance(value, datetime)
+    if type(value).__name__ == "datetime64":
+        return is_bare_date(str(value))
     return isinstance(value, int) and 19_000_101 <= value <= 21_991_231
 
 
@@ -62,7 +66,9 @@ def _read(value: object) -> datetime | None:
         return value
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC)
-    if is_bare_date(value):
+    if isinstance(value, time.struct_time):  # As feedparser gives.
+        return datetime(*value[:6], tzinfo=UTC)
+    if is_bare_date(value) or type(value).__name__ in ("datetime64", "Period"):
         return _from_text(str(value))
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return _from_epoch(float(value))
@@ -75,6 +81,10 @@ def _from_text(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
+        if _RFC_2822.match(text):
+            from email.utils import parsedate_to_datetime
+
+            return parsedate_to_datetime(text)
         text = _YEAR_FIRST.sub(lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text.upper())
         return datetime.fromisoformat(_ZONE_NAME.sub("", text))
 

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from tradebrief import Budget, InputError
-from tradebrief.prompts.files import MAX_BYTES, read_json, read_text
-from tradebrief.prompts.profiles import budget_for
+from tradebrief.data.files import MAX_BYTES, read_json, read_text
+from tradebrief.profiles import budget_for
 
 DATA = {"name": "价格", "rows": [1, 2.5]}
 TEXT = json.dumps(DATA, ensure_ascii=False, indent=1)

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tradebrief.prompts.errors import InputError
-from tradebrief.prompts.files import check_nesting
-from tradebrief.prompts.markers import child
-from tradebrief.prompts.times import read_time
-from tradebrief.prompts.values import entries_of, fields_of
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import check_nesting
+from tradebrief.data.pointers import child
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
 
 Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
 Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%*-]*)*$")]

@@ -1,0 +1,1 @@
+"""Files, tables, times, pointers and errors. Nothing here knows about prompts or trading."""

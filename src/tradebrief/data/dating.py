@@ -1,0 +1,124 @@
+"""The one rule that says when a record became known, and so whether it lies in the future."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+from tradebrief.data.errors import InputError
+from tradebrief.data.times import LEAST_EPOCH, is_bare_date, read_time
+
+# A name of an earlier tier outranks the later ones, so an announced event shows before its date.
+# Bookkeeping such as `created_at` and deadlines such as `expiry` date nothing.
+_TIERS = (
+    "knownat",
+    "publishedat published publishedutc publisheddate publishedon publishdate publishtime "
+    "publishedtime publishedparsed pubdate providerpublishtime timepublished announcedat",
+    "time timestamp ts t datetime date asof asofts asofdate asoftime timestampms eventtime "
+    "transacttime transactiontime tradetime tradedate filledat executedat reportedat releasedat",
+)
+_TIER_OF = {name: tier for tier, names in enumerate(_TIERS) for name in names.split()}
+
+_DAY = timedelta(days=1)
+_LAST_EPOCH_YEAR = 2100  # A number that would be later is an id or a volume.
+_CLOCK = re.compile(r"(?i) *\d\d?:\d\d(?::\d\d(?:\.\d+)?)? *(?:[AP]M)? *(?:Z|UTC|[+-][\d:]+)? *")
+_WRITTEN = re.compile(
+    r"(?i)(?:[a-z]+, )?("
+    r"\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?[ -][a-z]{3,9}[ -]\d{4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
+    r")[ ,T]*(.*)"
+)
+_LAYOUTS = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y")
+
+
+def is_later(known: datetime | None, now: datetime | None) -> bool:
+    """Whether what became `known` then lies after the decision time. Undated counts as known."""
+    return known is not None and now is not None and known > now
+
+
+def known_from(value: object, place: str = "time") -> datetime:
+    """When something with this time became known. A bare date is known once its day is over."""
+    moment = read_time(value, place)
+    return moment + _DAY if is_bare_date(value) and moment.date() < date.max else moment
+
+
+def time_fields(names: Iterable[Any]) -> tuple[tuple[Any, ...], ...]:
+    """Those of a record's field names that can date it, in any spelling, the best tier first."""
+    return _time_fields(tuple(names))
+
+
+@lru_cache(maxsize=2048)
+def _time_fields(names: tuple[Any, ...]) -> tuple[tuple[Any, ...], ...]:
+    tiers: dict[int, list[Any]] = {}
+    for name in names:
+        if (tier := _TIER_OF.get("".join(filter(str.isalnum, str(name))).lower())) is not None:
+            tiers.setdefault(tier, []).append(name)
+    return tuple(tuple(tiers[tier]) for tier in sorted(tiers))
+
+
+def known_at(fields: Mapping[Any, Any]) -> datetime | None:
+    """When a record became known, by its own fields. A value that is no time is just a value."""
+    for tier in _time_fields(tuple(fields)):
+        values = [fields[name] for name in tier]
+        days = [value for value in values if _is_day(value)]
+        moments = [as_known(value) for value in values if not _is_day(value)]
+        moments += [_at_clock(day, clock) for day in days for clock in values if _is_clock(clock)]
+        if found := [*filter(None, moments)] or [*filter(None, map(as_known, days))]:
+            return max(found)
+    return None
+
+
+def as_known(value: object) -> datetime | None:
+    """`known_from` for a key or a value that may be no time at all."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return _text_known(value) if 8 <= len(value) <= 60 else None
+    if isinstance(value, Real) and not is_bare_date(value) and not value >= LEAST_EPOCH:  # type: ignore[operator]
+        return None
+    with suppress(InputError):
+        moment = known_from(value)
+        return None if isinstance(value, Real) and moment.year >= _LAST_EPOCH_YEAR else moment
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _text_known(text: str) -> datetime | None:
+    with suppress(InputError):
+        moment = known_from(text)
+        return None if text.isdigit() and moment.year >= _LAST_EPOCH_YEAR else moment
+    written = _WRITTEN.fullmatch(text.strip())
+    if written is None or (day := _written_day(written[1])) is None:
+        return None
+    return (_at_clock(day, written[2]) if written[2] else None) or known_from(day)
+
+
+def _written_day(text: str) -> date | None:
+    """03/04/2026 may be either of two days. Taking the later one can never look ahead."""
+    words = " ".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", text.lower()))
+    days = []
+    for layout in _LAYOUTS:
+        with suppress(ValueError):
+            days.append(datetime.strptime(words, layout).replace(tzinfo=UTC).date())
+    return max(days, default=None)
+
+
+def _is_day(value: object) -> bool:
+    written = _WRITTEN.fullmatch(value) if isinstance(value, str) and len(value) < 30 else None
+    return is_bare_date(value) or (written is not None and not written[2])
+
+
+def _is_clock(value: object) -> bool:
+    return isinstance(value, time) or (isinstance(value, str) and bool(_CLOCK.fullmatch(value)))
+
+
+def _at_clock(day: object, clock: object) -> datetime | None:
+    """A date and a time of day that stand in two fields."""
+    end = as_known(day)
+    if end is None or not _is_clock(clock):
+        return None
+    hour, rest = str(clock).upper().replace(" ", "").split(":", 1)
+    hours = int(hour) % 12 + 12 * ("PM" in rest) if "M" in rest else int(hour)
+    return as_known(f"{(end - _DAY).date()}T{hours:02}:{re.sub('[AP]M', '', rest)}")

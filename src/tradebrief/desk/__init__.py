@@ -1,0 +1,1 @@
+"""One typed picture of a trader's situation, whatever the host or venue."""
