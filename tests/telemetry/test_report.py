@@ -130,7 +130,7 @@ def test_pooled_costs_equal_the_price_of_each_request_across_tiers(model):
     def each(**counts):
         return float(calc_price(PricedUsage(**counts), "claude-sonnet-4-5").total_price)
 
-    [record] = make_records(1, model=model)
+    record = replace(next(iter(make_records(1, model=model))), prefix_tokens=1_500)
     sizes = [5_001, 5_002, 5_700, 199_999, 200_000, 200_001, 250_000]
     cost = summarize(sized(record, n, usage=Usage(n, 90, n - 40, 40)) for n in sizes)["cost"]
     assert cost["sent"]["usd"] == pytest.approx(sum(each(input_tokens=n) for n in sizes))

@@ -27,6 +27,7 @@ from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Item, Section
 from tradebrief.telemetry import ModelCall, Outcome, Status
+from tradebrief.telemetry.costs import price
 
 _MOST_CALLS = 8  # In one round.
 # The least share of our count that a server may report: of the model's own, or of the budget's.
@@ -146,7 +147,9 @@ class Dialogue:
         """The result if this answer is valid, None if there is another round, or else an error."""
         text = valid_utf8(answer.text)
         asked = tuple(valid_utf8(f"{call.name}({call.arguments})") for call in answer.calls)
-        self._note(text=text, tool_calls=asked, usage=answer.usage)
+        model = self.requests.model
+        cost = answer.usage and price(model.name, answer.usage, model.server)
+        self._note(text=text, tool_calls=asked, usage=answer.usage, cost=cost)
         span.usage, span.response_model = answer.usage, answer.model and str(answer.model)
         try:
             self._require_whole(answer)

@@ -1,23 +1,20 @@
 """The ways in which a model gives nothing to act on. None of them is ever a decision."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from tradebrief.data.errors import TradebriefError
+from tradebrief.llm.finding import Finding
+from tradebrief.llm.results import Result
 from tradebrief.telemetry.replies import Usage
-
-if TYPE_CHECKING:
-    from tradebrief.llm.findings import Finding
-    from tradebrief.llm.results import Result
 
 
 class ModelError(TradebriefError):
     """A model gave nothing that can be acted on. `findings` says why."""
 
-    result: "Result[None] | None" = None
+    result: Result[None] | None = None
     """The account of the call, which has no value. Always set when a call raises the error."""
 
-    def __init__(self, findings: "Iterable[Finding]") -> None:
+    def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = tuple(findings)
         super().__init__(self.findings)
 

@@ -1,38 +1,20 @@
 """What a check found in a reply."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
 from tradebrief.llm.errors import CutOffError, InvalidReplyError, ReplyError, UnparsableError
+from tradebrief.llm.finding import Finding as Finding
 from tradebrief.llm.reply_model import as_json
 from tradebrief.prompts.text import escape
 
 T_co = TypeVar("T_co", covariant=True)
-Severity = Literal["error", "warning"]
 
 _UNPARSABLE = ("empty_reply", "too_large", "unparsable", "ambiguous_reply")
 _LONGEST_QUOTE = 80
 _LONGEST_LIST = 12
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """One thing wrong with a reply. `path` is a JSON Pointer into it, empty for the whole."""
-
-    code: str
-    severity: Severity
-    path: str
-    message: str
-    remedy: str
-
-    def to_dict(self) -> dict[str, str]:
-        return asdict(self)
-
-    def __str__(self) -> str:
-        place = f" at {self.path}" if self.path else ""
-        return f"{self.severity} {self.code}{place}: {self.message}; {self.remedy}"
 
 
 def error(code: str, path: str, message: str, remedy: str) -> Finding:

@@ -102,6 +102,11 @@ class Model:
         return "anthropic" if self.speaks == "anthropic" else "openai"
 
     @property
+    def server(self) -> str | None:
+        """The URL that was chosen, here or on the caller's own client."""
+        return self.base_url if self.client is None else str(self.client.base_url)
+
+    @property
     def capacity(self) -> int:
         """The stated window, or else the published one."""
         maker = "openai" if openai_generation(self) else "anthropic"

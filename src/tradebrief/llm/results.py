@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from tradebrief.llm.findings import Finding
+from tradebrief.llm.finding import Finding
 from tradebrief.llm.reply_model import as_json
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry.replies import Outcome, Usage
@@ -30,6 +30,8 @@ class Round:
     """Each as `name(arguments)`."""
     usage: Usage | None = None
     findings: tuple[Finding, ...] = ()
+    cost: float | None = None
+    """US dollars at list prices, or None if the usage or the price is not known."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -40,6 +42,7 @@ class Round:
             "text": self.text,
             "tool_calls": list(self.tool_calls),
             "usage": self.usage and asdict(self.usage),
+            "cost": self.cost,
             "findings": [found.to_dict() for found in self.findings],
         }
 
@@ -75,6 +78,12 @@ class Result(Generic[T_co]):
         reported = [one.usage for one in self.rounds if one.usage]
         return sum(reported, Usage()) if reported else None
 
+    @property
+    def cost(self) -> float | None:
+        """US dollars for all the rounds that were answered, or None if any has no known cost."""
+        costs = [one.cost for one in self.rounds if one.usage or one.text or one.tool_calls]
+        return round(sum(filter(None, costs)), 9) if costs and all(costs) else None
+
     def record(self, **more: Any) -> "Record":
         """A line for a run's file. The keywords are those of `Record.of`."""
         from tradebrief.telemetry.records import Record
@@ -92,6 +101,7 @@ class Result(Generic[T_co]):
             "findings": [found.to_dict() for found in self.findings],
             "warnings": list(self.warnings),
             "usage": self.usage and asdict(self.usage),
+            "cost": self.cost,
             "rounds": [one.to_dict() for one in self.rounds],
             "prompt": self.prompt.to_dict(),
         }

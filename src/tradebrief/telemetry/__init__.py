@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tradebrief.telemetry.replies import ModelCall as ModelCall
 from tradebrief.telemetry.replies import Outcome, Usage
 from tradebrief.telemetry.replies import Status as Status
-from tradebrief.telemetry.spans import ModelCall as ModelCall
 from tradebrief.telemetry.spans import model_span, observe, use_providers
 from tradebrief.telemetry.spans import retrieval_span as retrieval_span
 

@@ -1,79 +1,129 @@
-"""What a run's tokens cost, by the price list that ships with genai-prices. No network is used."""
+"""What tokens cost, by the price list that ships with genai-prices. No network is used."""
 
 from collections import defaultdict
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from tradebrief.data.errors import InputError
 from tradebrief.telemetry.records import Record
+from tradebrief.telemetry.replies import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 _PRICED = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 # Pricing one request takes longer than reading its record. Prices are linear between tiers, so
 # requests are pooled by size, in bands this wide, and each pool is priced once at its mean.
 _BAND = 1_000
+_LEAST_CACHED_BY_OPENAI = 1_024
+_LEAST_CACHED_BY_CLAUDE = {
+    f"claude-{name}": tokens
+    for tokens, names in {
+        512: "opus-5 fable-5-1",
+        1_024: "opus-4-8 sonnet-5 sonnet-4-6 sonnet-4-5",
+        2_048: "opus-4-7",
+        4_096: "opus-4-6 opus-4-5 haiku-4-5",
+    }.items()
+    for name in names.split()
+}
+
+
+def price(model: str, usage: Usage, server: str | None = None, requests: int = 1) -> float | None:
+    """US dollars at list prices for `usage`, spread evenly over `requests`. None if not known.
+
+    `model` may start with its provider and a colon or a slash. `server` is the URL that served it.
+    """
+    import genai_prices
+
+    if (listed := _listing(model, server)) is None:
+        return None
+    counts = [getattr(usage, name) for name in _PRICED]
+    # Some servers leave cached tokens out of their input count.
+    counts[0] = max(counts[0], usage.cache_read_tokens + usage.cache_write_tokens)
+    # Rounded down, so that the cached parts cannot add up to more than the input.
+    means: list[Any] = [Decimal(count * 10**9 // requests) / 10**9 for count in counts]
+    each = listed.model.calc_price(
+        genai_prices.Usage(**dict(zip(_PRICED, means, strict=True))), listed.provider
+    )
+    return float(each.total_price * requests) or None
+
+
+def least_cached_prefix(model: str) -> int | None:
+    """The fewest tokens, by the model's own count, that its provider caches. None if not known."""
+    if (listed := _listing(model, None)) is None or not _is_closed(listed):
+        return None
+    if listed.provider.id == "openai":
+        return _LEAST_CACHED_BY_OPENAI
+    return _LEAST_CACHED_BY_CLAUDE.get(listed.model.id)
+
+
+@lru_cache(maxsize=256)
+def _listing(model: str, server: str | None) -> "PriceCalculation | None":
+    """The model's entry in the price list."""
+    from genai_prices import Usage, calc_price
+
+    if server is not None:
+        with suppress(LookupError):
+            return calc_price(Usage(), model, provider_api_url=server)
+    provider, _, name = model.replace("/", ":", 1).partition(":")
+    for reference, provider_id in ((model, None), (name, provider)):
+        with suppress(LookupError):
+            listed = calc_price(Usage(), reference, provider_id=provider_id)
+            # An unlisted server may run open weights for nothing. A closed model it only relays.
+            return listed if server is None or _is_closed(listed) else None
+    return None
+
+
+def _is_closed(listed: "PriceCalculation") -> bool:
+    return listed.provider.id in ("openai", "anthropic") and "gpt-oss" not in listed.model.id
 
 
 class Costs:
     """Adds up records under `model`, or else under the model that each names."""
 
     def __init__(self, model: str | None = None) -> None:
-        if model is not None and price(model, input_tokens=1) is None:
-            remedy = "name one such as gpt-5 or anthropic:claude-sonnet-4-5"
+        if model is not None and price(model, Usage(input_tokens=1)) is None:
+            remedy = "name one such as gpt-6.1-terra or anthropic:claude-sonnet-5"
             raise InputError("model", f"no price is known for {model[:80]!r}; {remedy}")
         self._model = model
-        self._pools: dict[tuple[str, str, int], list[int]] = defaultdict(lambda: [0] * 5)
+        self._pools: dict[tuple[str, str, int], tuple[int, Usage]] = defaultdict(
+            lambda: (0, Usage())
+        )
 
     def add(self, record: Record) -> None:
         model = self._model or record.model
         if model is None or record.tokens is None:
             return
         total = record.tokens.total
-        self._pool("sent", model, total)
-        self._pool("cached", model, total, min(record.prefix_tokens, total))
+        prefix = min(record.prefix_tokens, total)
+        cached = prefix if prefix >= (least_cached_prefix(model) or 0) else 0
+        self._pool("sent", model, Usage(total))
+        self._pool("cached", model, Usage(total, cache_read_tokens=cached))
         if record.raw_tokens is not None:
-            self._pool("raw", model, record.raw_tokens)
-        if (usage := record.usage) is not None:
-            counts = [getattr(usage, name) for name in _PRICED]
-            # A server that leaves cached tokens out of its input count would fail the pricing.
-            counts[0] = max(counts[0], usage.cache_read_tokens + usage.cache_write_tokens)
-            self._pool("billed", record.model or model, *counts)
+            self._pool("raw", model, Usage(record.raw_tokens))
+        if record.usage is not None:
+            self._pool("billed", record.model or model, record.usage)
 
-    def _pool(self, kind: str, model: str, *counts: int) -> None:
-        pool = self._pools[kind, model, (counts[0] - 1) // _BAND]
-        for place, count in enumerate((1, *counts)):
-            pool[place] += count
+    def _pool(self, kind: str, model: str, usage: Usage) -> None:
+        key = kind, model, (usage.input_tokens - 1) // _BAND
+        requests, used = self._pools[key]
+        self._pools[key] = requests + 1, used + usage
 
     def to_dict(self) -> dict[str, Any] | None:
         """US dollars for each way of sending the run, or None when no model is named."""
+        if not self._pools:
+            return None
         ways: dict[str, dict[str, float]] = {}
         priced, unpriced = set(), set()
-        for (kind, model, _), (requests, *sums) in sorted(self._pools.items()):
-            # Rounded so that the parts cannot add up to more than the input that holds them.
-            means = [Decimal(total * 10**9 // requests) / 10**9 for total in sums]
-            each = price(model, **dict(zip(_PRICED, means, strict=True)))
-            if each is None:
+        for (kind, model, _), (requests, used) in sorted(self._pools.items()):
+            if (usd := price(model, used, requests=requests)) is None:
                 unpriced.add(model)
                 continue
             priced.add(model)
             way = ways.setdefault(kind, {"prompts": 0, "usd": 0.0})
             way["prompts"] += requests
-            way["usd"] = round(way["usd"] + each * requests, 9)
-        if not self._pools:
-            return None
+            way["usd"] = round(way["usd"] + usd, 9)
         named = {kind: ways.get(kind) for kind in ("raw", "sent", "cached", "billed")}
-        return {"models": sorted(priced), "unpriced": sorted(unpriced), **named}
-
-
-def price(model: str, **counts: int | Decimal) -> float | None:
-    """US dollars for one request. `model` may start with its provider and a colon or a slash."""
-    from genai_prices import Usage, calc_price
-
-    provider, _, name = model.replace("/", ":", 1).partition(":")
-    for reference, provider_id in ((model, None), (name, provider)):
-        try:
-            return float(
-                calc_price(Usage(**counts), reference, provider_id=provider_id).total_price
-            )
-        except LookupError:
-            continue
-    return None
+        return {"models": sorted(priced), "unpriced": sorted(unpriced - priced), **named}

@@ -33,3 +33,13 @@ class Outcome:
     rejected_triggers: int = 0
     repairs: int = 0
     """Repair rounds that it took."""
+
+
+@dataclass(slots=True)
+class ModelCall:
+    """What the body of `model_span` learns. Set what you know before the block ends."""
+
+    response_model: str | None = None
+    usage: Usage | None = None
+    outcome: Status | None = None
+    """Counted in the reply metric. Left unset, it is `error` if the block raises."""

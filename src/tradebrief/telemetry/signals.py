@@ -5,16 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry.metrics import Histogram, MeterProvider, NoOpMeterProvider
 from opentelemetry.trace import NoOpTracerProvider, Span, SpanKind, StatusCode, TracerProvider
 
 from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
-
-if TYPE_CHECKING:
-    from tradebrief.telemetry.spans import ModelCall
+from tradebrief.telemetry.replies import ModelCall
 
 MOST_LABELS = 100
 """Distinct values of one metric attribute. Later ones are reported as `other`."""
@@ -94,9 +92,7 @@ class Signals:
         return self._span(f"retrieval {source}", attributes)
 
     @contextmanager
-    def chat(
-        self, provider: str, model: str, role: str, call: "ModelCall"
-    ) -> Iterator["ModelCall"]:
+    def chat(self, provider: str, model: str, role: str, call: ModelCall) -> Iterator[ModelCall]:
         labels = {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": provider,
@@ -145,7 +141,7 @@ class Signals:
             name = valid_utf8(f"section {entry.name}")
             self._tracer.start_span(name, attributes=attributes, start_time=self.now).end(self.now)
 
-    def _replied(self, call: "ModelCall", span: Span, labels: dict[str, str]) -> None:
+    def _replied(self, call: ModelCall, span: Span, labels: dict[str, str]) -> None:
         facts = {"gen_ai.response.model": call.response_model, "tradebrief.outcome": call.outcome}
         span.set_attributes(_known(facts))
         if call.outcome is not None:

@@ -6,12 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.telemetry.replies import Status, Usage
+from tradebrief.telemetry.replies import ModelCall
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -30,16 +29,6 @@ _tape: ContextVar["Tape | None"] = ContextVar("tape", default=None)
 _NAMED = not os.environ.keys().isdisjoint(
     ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
 )
-
-
-@dataclass(slots=True)
-class ModelCall:
-    """What the body of `model_span` learns. Set what you know before the block ends."""
-
-    response_model: str | None = None
-    usage: Usage | None = None
-    outcome: Status | None = None
-    """Counted in the reply metric. Left unset, it is `error` if the block raises."""
 
 
 def observe(role: str, build: Callable[[], Prompt]) -> Prompt:

@@ -12,10 +12,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tradebrief.prompts.prompt import Prompt
+from tradebrief.telemetry.replies import ModelCall
 
 if TYPE_CHECKING:
     from tradebrief.telemetry.signals import Signals
-    from tradebrief.telemetry.spans import ModelCall
 
 
 @dataclass
@@ -46,9 +46,7 @@ class Tape:
         return self._noting("retrieval", source, top_k)
 
     @contextmanager
-    def chat(
-        self, provider: str, model: str, role: str, call: "ModelCall"
-    ) -> Iterator["ModelCall"]:
+    def chat(self, provider: str, model: str, role: str, call: ModelCall) -> Iterator[ModelCall]:
         with self._noting("chat", provider, model, role, call):
             yield call
 
