@@ -108,7 +108,7 @@ def test_every_marker_expands_within_a_budget(cli, file):
     pointers = {
         m[3] for m in MARKER.finditer(cli("build", "strategist", file, "--budget", 3_000).out)
     }
-    assert len(pointers) > 8
+    assert len(pointers) > 4
     for pointer in pointers - {None}:
         done = cli("expand", file, pointer, "--budget", 400)
         assert done.status == 0

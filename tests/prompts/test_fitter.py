@@ -5,21 +5,38 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tradebrief import Budget, BudgetError, InputError, Item, Section, count_tokens, fit
+from tradebrief.prompts.choosing import LONG_TEXT
 from tradebrief.prompts.markers import MARKER, Omission
 from tradebrief.testing import assert_guarantee, assert_sound, budgets, sections
 
 # Counts of pieces add up under the first two. The others merge across joins, or charge for them.
 COUNTERS = [count_tokens, len, lambda text: len(text) // 4, lambda text: len(text) ** 2 // 900]
 ROWS = [f"row number {n}" for n in range(30)]
+SHARING = st.none() | st.integers(1, 4)
 
 
 def text_of(prompt):
     return "".join(message["content"] for message in prompt.messages)
 
 
-@given(sections(), budgets(0, 500), st.sampled_from(COUNTERS))
-def test_the_guarantee_holds_under_any_counter(parts, budget, counter):
-    assert_guarantee(lambda given: fit(parts, given), replace(budget, counter=counter))
+def fitted(parts, budget, share_below=None):
+    return assert_guarantee(lambda given: fit(parts, given, share_below=share_below), budget)
+
+
+def kept(prompt):
+    return {(entry.name, id) for entry in prompt.sections for id in entry.kept}
+
+
+def numbered(parts, **changes):
+    return [
+        replace(p, dedupe=False, items=[i.but(id=str(n)) for n, i in enumerate(p.items)], **changes)
+        for p in parts
+    ]
+
+
+@given(sections(), budgets(0, 500), st.sampled_from(COUNTERS), SHARING)
+def test_the_guarantee_holds_under_any_counter(parts, budget, counter, share_below):
+    fitted(parts, replace(budget, counter=counter), share_below)
 
 
 @given(sections(), st.integers(0, 400))
@@ -33,27 +50,75 @@ def test_shown_and_omitted_make_the_total_in_text_and_ledger(parts, total):
         assert not (part.required and entry.omitted)
 
 
-@given(sections(), st.integers(30, 400))
-def test_nothing_is_omitted_that_its_caps_allow_and_that_would_fit(parts, total):
-    parts = [
-        replace(part, dedupe=False, items=[i.but(id=str(n)) for n, i in enumerate(part.items)])
-        for part in parts
-    ]
-    prompt = assert_guarantee(lambda budget: fit(parts, budget), total)
-    for entry in prompt.sections if prompt else ():
-        part = next(part for part in parts if part.name == entry.name)
-        if part.max_items is not None and len(entry.kept) >= part.max_items:
+@given(sections(), SHARING, st.booleans(), st.integers(1, 30))
+def test_a_larger_budget_keeps_every_item_that_a_smaller_one_did(parts, share_below, split, stride):
+    parts, before = numbered(parts, strict=True), None
+    for n in range(0, 25 * stride, stride):
+        try:
+            budget = Budget(system=n // 2, user=n) if split else n
+            now = kept(fit(parts, budget, share_below=share_below))
+        except BudgetError:
+            assert before is None
             continue
-        for name in entry.dropped[:1] if part.contiguous else entry.dropped:
-            # Requiring this item beside those shown gives the least that showing it could cost.
-            forced = [
-                replace(p, items=[i.but(required=i.id in wanted) for i in p.items])
-                for p in parts
-                if (shown := prompt.section(p.name))
-                for wanted in [{*shown.kept, *([name] if p is part else [])}]
-            ]
-            with pytest.raises(BudgetError):
-                fit(forced, total)
+        assert now >= (before or set())
+        before = now
+
+
+@given(sections(), st.integers(30, 400), SHARING)
+def test_nothing_is_admitted_below_an_item_that_was_cut(parts, total, share_below):
+    parts = numbered(parts, cap=None, item_cap=None, max_items=None, contiguous=False)
+    if not (prompt := fitted(parts, total, share_below)):
+        return
+    with pytest.raises(BudgetError) as refusal:
+        fit(parts, 0, share_below=share_below)
+    # What is required, or cheaper than its marker, shows at any budget.
+    free = kept(fit(parts, refusal.value.minimum, share_below=share_below))
+    cut, admitted = [-1], [9]
+    for part in parts:
+        for item in part.items:
+            priority = part.priority if item.priority is None else item.priority
+            if (part.name, item.id) in kept(prompt) - free:
+                admitted.append(priority)
+            elif (part.name, item.id) not in free:
+                long = min(count_tokens(f"{form}\n") for form in item.forms) > LONG_TEXT
+                cut += [] if long else [priority]
+    assert max(cut) <= min(admitted)
+
+
+def test_a_long_item_of_a_strict_section_holds_back_what_ranks_below_it():
+    orders = Section("orders", ["long " * 500], priority=2)
+    rows = Section("rows", ROWS, priority=1)
+    assert fit([orders, rows], 300).section("rows").shown == 30
+    assert fit([replace(orders, strict=True), rows], 300).section("rows").shown == 0
+
+
+def test_a_form_with_a_priority_comes_before_lesser_items_and_never_goes_again():
+    items = [Item(f"{n} in full" + " word" * 9, f"{n} cut", form_priorities=[2]) for n in "abc"]
+    parts = [Section("table", items, priority=3), Section("rows", ROWS, priority=1)]
+    prompts = [fit(parts, total) for total in range(25, 120)]
+    short = [prompt.section("table").shortened for prompt in prompts]
+    assert short == sorted(short, reverse=True)
+    assert set(short) == {0, 1, 2, 3}
+    assert not any(p.section("rows").shown for p in prompts if p.section("table").shortened)
+
+
+def test_sections_that_show_nothing_share_a_marker_and_keep_their_own_accounts():
+    late = [Omission(4, "late rows", "/late")]
+    parts = [
+        Section("main", ROWS, priority=9, dedupe=False),
+        Section("one", ROWS, pointer="/one", dedupe=False, withheld=late),
+        Section("two", ROWS[:20], pointer="/two", dedupe=False),
+    ]
+    prompt = fitted(parts, 100, share_below=5)
+    assert text_of(prompt).endswith(" items]\n[omitted 54 lesser items: /]\n")
+    _, one, two, folded = prompt.sections
+    assert [(e.tokens, e.cut, e.omitted) for e in (one, two)] == [(0, 30, 34), (0, 20, 20)]
+    assert (folded.name, folded.total, folded.cut) == ("folded", 0, 0)
+    assert folded.dropped == ("one", "two")
+    assert "[omitted 20 items: /two]" in text_of(fitted(parts, 250, share_below=5))
+    assert fit(parts, 100).section("folded") is None
+    with pytest.raises(AssertionError, match="shared marker counts 54"):
+        assert_sound(replace(prompt, sections=(*prompt.sections[:2], folded)))
 
 
 @given(st.lists(st.integers(1, 600), max_size=9), st.integers(0, 200), st.sampled_from(COUNTERS))

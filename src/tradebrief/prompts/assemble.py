@@ -63,13 +63,14 @@ def _shares(run: Sequence[Draft], texts: Sequence[str], counter: Counter) -> lis
 
 def _entry(draft: Draft, text: str, tokens: int) -> Entry:
     section, items, shown = draft.section, draft.items, draft.now.shown
-    omitted = draft.size - shown + draft.withheld
+    # What the shared marker counts is booked to the sections that it stands for.
+    omitted = 0 if draft.stands_for else draft.size - shown + draft.withheld
     markers = tuple([found[0] for found in MARKER.finditer(text)]) if "[o" in text else ()
     shortened = draft.shortened(marked=bool(markers))
     form: Literal["full", "compact", "partial", "omitted"] = "compact" if shortened else "full"
-    if omitted:
+    if omitted or draft.stands_for:
         form = "partial" if shown else "omitted"
-    dropped: tuple[str, ...] = ()
+    dropped = draft.stands_for
     if shown < draft.size:
         ids = (item.id for rank, item in enumerate(items) if item.id and rank not in draft.chosen)
         dropped = tuple(islice(ids, _MOST_DROPPED_IDS))

@@ -14,7 +14,7 @@ from tradebrief.prompts.section import Form, Item, Message, Section
 
 
 class Rung(NamedTuple):
-    """One rendered form of an item. Rungs sort cheapest first."""
+    """One rendered form of an item, on its ladder of forms. Rungs sort cheapest first."""
 
     tokens: int
     depth: int
@@ -37,7 +37,7 @@ class Price(NamedTuple):
     shown: int = 0
     messages: int = 0
     short: int = 0
-    """How much of `shown` is in a shorter form, where the section counts that."""
+    """How much of `shown` is in a shorter form. Counted only for a section with `short_kind`."""
 
 
 _NOTHING = Price()
@@ -57,19 +57,25 @@ class Draft:
         self.opens_message = True
         self.now = _NOTHING
         self.chosen: dict[int, Rung] = {}
+        self.folded = False
+        """Whether the section prints nothing, and the shared marker counts what it holds."""
+        self.stands_for: tuple[str, ...] = ()
+        """For the shared marker's own draft, the names of the sections that it counts."""
         self.withheld = 0
         self._withheld = ""
         for omission in section.withheld:
             if omission.count:
                 self.withheld += omission.count
                 self._withheld += f"{omission}\n"
+        if not section.items:  # A section of markers alone takes one line.
+            self._withheld = self._withheld.replace("]\n[", "] [")
         self._whole: str | None = None
         self._fullest: list[str] = []
         self._ladders: dict[int, list[Rung]] = {}
         self._frames: dict[tuple[int, int, int], int] = {}
 
     def clear(self) -> None:
-        self.now, self.chosen, self._whole = _NOTHING, {}, None
+        self.now, self.chosen, self._whole, self.folded = _NOTHING, {}, None, False
 
     def fill(self) -> bool:
         """Show every item in its fullest form with one count, if the section's caps allow."""
@@ -142,7 +148,7 @@ class Draft:
 
     def take(self, picks: Picks, price: Price) -> None:
         self.chosen.update(picks)
-        self.now = price
+        self.now, self.folded = price, False
 
     def _top(self, shown: int) -> str:
         section = self.section
@@ -174,7 +180,7 @@ class Draft:
         return tuple(filter(None, map(_ID, items)))
 
     def shortened(self, *, marked: bool) -> int:
-        """How much is shown in a shorter form or, where the text is `marked`, with a part cut."""
+        """How many things are shown shortened. `marked` says whether the text has any marker."""
         if self._whole is not None:
             texts = enumerate(self._fullest) if marked else ()
             ranks = [rank for rank, text in texts if "[o" in text and MARKER.search(text)]
@@ -187,6 +193,8 @@ class Draft:
         """The section's text, and after it the messages of a conversation."""
         if self._whole is not None:
             return self._whole, []
+        if self.folded:
+            return "", []
         order = sorted([(self.items[rank].order, rank) for rank in self.chosen])
         rungs = [self.chosen[rank] for _, rank in order]
         body = "".join([rung.text for rung in rungs])

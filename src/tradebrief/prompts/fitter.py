@@ -8,19 +8,25 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.frozen import changed
 from tradebrief.prompts.assemble import assemble
 from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.choosing import cap_name, choose, fill_all, limits_of
 from tradebrief.prompts.dedupe import deduplicate
 from tradebrief.prompts.draft import Draft
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.prompts.search import cap_name, limits_of, search
 from tradebrief.prompts.section import Section
+from tradebrief.prompts.sharing import may_share, with_marker
 
 
-def fit(sections: Iterable[Section | None], budget: Budget | int) -> Prompt:
+def fit(
+    sections: Iterable[Section | None], budget: Budget | int, *, share_below: float | None = None
+) -> Prompt:
     """Fit `sections` into `budget`, which as a number is total input tokens.
 
     Repeated guidance is dropped, required items are reserved, the cheapest form of the rest is
-    admitted by priority, and what is left buys fuller forms. Whatever is omitted leaves a marker.
-    Raises `BudgetError` when the required items and the markers do not fit.
+    admitted by priority, and what is left buys fuller forms. Nothing is admitted after an item
+    that has no room, unless that item is one long text. Whatever is omitted leaves a marker.
+
+    Sections whose priorities are all under `share_below` share one marker when they show nothing
+    and room is short. Raises `BudgetError` when the required items and the markers do not fit.
     """
     if not isinstance(budget, Budget):
         budget = Budget(budget)
@@ -29,9 +35,13 @@ def fit(sections: Iterable[Section | None], budget: Budget | int) -> Prompt:
     limits = limits_of(drafts, budget)
     held_back: Counter[str] = Counter()
     while True:
-        search(drafts, limits, held_back)
-        prompt = assemble(drafts, budget)
-        # The search adds up pieces; only the count of the finished text can approve it.
+        if held_back or not fill_all(drafts, limits):
+            sharers = may_share(drafts, budget, share_below)
+            choose(drafts, limits, held_back, sharers)
+            prompt = assemble(with_marker(drafts, sharers), budget)
+        else:
+            prompt = assemble(drafts, budget)
+        # Choosing adds up the counts of pieces. Only the count of the finished text can approve it.
         used = _usage(prompt)
         excess = {name: used[name] - n for name, n in limits.items() if used[name] > n}
         if not excess:
@@ -49,7 +59,7 @@ def _drafts(sections: Sequence[Section], budget: Budget) -> list[Draft]:
         for section, (items, repeats) in zip(sections, deduplicate(sections), strict=True)
         if section.items or any(omission.count for omission in section.withheld)
     ]
-    # A section that deduplication emptied prints nothing, and must not part two messages.
+    # A section that deduplication emptied prints nothing, so it must not split a message in two.
     printed = [draft for draft in drafts if draft.items or draft.withheld]
     for draft in drafts[1:]:
         draft.opens_message = bool(printed) and draft is printed[0]

@@ -44,7 +44,7 @@ class Entry:
     kept: tuple[str, ...]
     """Ids of the items shown, for items that have one."""
     dropped: tuple[str, ...]
-    """Ids of the first 100 items omitted."""
+    """Ids of the first 100 items omitted. For the shared marker, the names of its sections."""
     text: str = field(repr=False)
 
 

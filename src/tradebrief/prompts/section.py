@@ -25,6 +25,11 @@ class Item:
     forms: tuple[Form, ...]
     priority: float | None
     """Overrides the section's priority."""
+    form_priorities: tuple[float | None, ...]
+    """The priority at which each form, fullest first, replaces a shorter one.
+
+    A form without one waits for what is left after everything else is admitted.
+    """
     required: bool
     count: int
     """How many things the item stands for in markers and the ledger."""
@@ -39,6 +44,7 @@ class Item:
         self,
         *forms: Form,
         priority: float | None = None,
+        form_priorities: Sequence[float | None] = (),
         required: bool = False,
         count: int = 1,
         id: str = "",
@@ -51,6 +57,7 @@ class Item:
         fields = {
             "forms": forms,
             "priority": priority,
+            "form_priorities": tuple(form_priorities),
             "required": required,
             "count": count,
             "id": id,
@@ -101,6 +108,8 @@ class Section:
     max_items: int | None = None
     contiguous: bool = False
     """Stop at the first item that does not fit, where a gap would mislead."""
+    strict: bool = False
+    """Nothing of lower priority shows while an item is cut for want of room, even a long one."""
     tail: Callable[[int], str] | None = None
     """For a contiguous section: from how many items are shown, a line that totals the rest."""
     withheld: Sequence[Omission] = ()

@@ -39,7 +39,7 @@ class Brief:
     timeframes: frozenset[str] | None = None
     """The timeframes to show; None is all."""
     deferred: frozenset[str] = frozenset()
-    """Timeframes that the budget has pushed behind the others."""
+    """Timeframes to leave blank when room is short. By default, those that nothing needs."""
     _roundings: dict[str, Rounding] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod

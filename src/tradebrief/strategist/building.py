@@ -9,6 +9,7 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.frozen import changed
 from tradebrief.desk.symbols import symbol_key
 from tradebrief.profiles import BudgetLike, budget_for
+from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.schema import SchemaName
@@ -20,8 +21,8 @@ from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.contract import Mode
 from tradebrief.strategist.modes import contract_for
-from tradebrief.strategist.pressure import fit_brief
 from tradebrief.strategist.role import ROLE
+from tradebrief.strategist.sections import priorities
 from tradebrief.telemetry import observe, retrieval_span
 
 _SMALL_BUDGET = 6_000
@@ -92,7 +93,7 @@ def _build(
     brief = changed(brief, schema=schema, routing=_route(brief, options) if retrieves else None)
     if (wanted := options.get("timeframes")) is not None:
         brief = changed(brief, timeframes=timeframes.chosen(brief, wanted))
-    prompt = fit_brief(brief, role, flags)
+    prompt = fit(role.sections(brief, flags), brief.budget, share_below=priorities.INDICATORS)
     return changed(prompt, meta=_meta(brief, prompt))
 
 

@@ -24,10 +24,13 @@ def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
 
 
 def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
-    """Ever larger sets of timeframes to put last: those that nothing asks for, then the template's.
+    """The timeframes to leave blank as room runs short: the unused, then the template's as well.
 
-    What an active trigger or the recommendation needs is never among them.
+    Those that an active trigger or the recommendation needs are never left blank.
     """
+    if brief.deferred:
+        yield brief.deferred
+        return
     shown = [snapshot.timeframe for snapshot in brief.snapshots(brief.decided[0])]
     needed = _needed(brief).intersection(shown)
     liked = [timeframe for timeframe in shown if timeframe in _of_template(brief)]

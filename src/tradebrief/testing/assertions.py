@@ -10,6 +10,7 @@ from tradebrief.prompts.counting import Counter, count_tokens, encoder
 from tradebrief.prompts.draft import count_message
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.sharing import SHARED_KIND
 
 
 def assert_guarantee(build: Callable[[Budget], Prompt], budget: Budget | int) -> Prompt | None:
@@ -52,13 +53,19 @@ def assert_sound(prompt: Prompt, budget: Budget | None = None) -> None:
     _require(booked == content, f"sections add up to {booked} tokens, not {content}")
 
     text = "\n".join(message.get("content") or "" for message in prompt.messages)
+    shared = [e for e in prompt.sections if not e.total and f" {SHARED_KIND}:" in e.text]
+    folded = {name for entry in shared for name in entry.dropped}
+    held = sum(entry.omitted for entry in prompt.sections if entry.name in folded)
+    counted = sum(_marked(entry.text) for entry in shared)
+    _require(held == counted, f"the shared marker counts {counted}, its sections omit {held}")
     for entry in prompt.sections:
         name = f"section {entry.name!r}"
         _require(entry.shown + entry.omitted == entry.total, f"{name}: shown + omitted != total")
         _require(entry.cap is None or entry.tokens <= entry.cap, f"{name} is over its cap")
         _require(all(m in text for m in entry.markers), f"{name}: a marker is not in the prompt")
-        marked = sum(int(found[1]) for found in MARKER.finditer(entry.text))
-        _require(marked >= entry.omitted, f"{name} omits {entry.omitted} and marks {marked}")
+        if entry.name not in folded:
+            marked = _marked(entry.text)
+            _require(marked >= entry.omitted, f"{name} omits {entry.omitted} and marks {marked}")
 
 
 def reordered(value: Any) -> Any:
@@ -66,6 +73,10 @@ def reordered(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: reordered(value[key]) for key in reversed(value)}
     return [reordered(entry) for entry in value] if isinstance(value, list) else value
+
+
+def _marked(text: str) -> int:
+    return sum(int(found[1]) for found in MARKER.finditer(text))
 
 
 def _uncached(text: str) -> int:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence, Set
 from datetime import datetime, timedelta
+from functools import partial
 
 from tradebrief.data.times import format_age, format_time
 from tradebrief.prompts.numbers import Rounding, format_number
-from tradebrief.prompts.section import Item
+from tradebrief.prompts.section import Form, Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
@@ -35,7 +36,7 @@ def indicator_header(snapshots: Sequence[Snapshot], now: datetime | None = None)
 
 
 def _when(moment: datetime, now: datetime | None) -> str:
-    """A time as an age, where that is exact: a fifth of the tokens, and no sum for the model."""
+    """An age such as `2h ago` where that is exact, since it is shorter; or else the time."""
     if now is None or not _NONE <= now - moment < _DAY or (now - moment) % _MINUTE:
         return format_time(moment)
     return f"{format_age(now - moment)} ago" if now != moment else "now"
@@ -56,32 +57,34 @@ def indicator_rows(
     rounding: Rounding,
     needed: Set[str],
     priority: int,
-    deferred: Set[str] = frozenset(),
+    deferrals: Sequence[Set[str]] = (),
 ) -> list[Item]:
     """A row for each populated field. `needed` fields outrank the rest, and show even if null.
 
     A value that all timeframes share prints once, equal levels or flags share a row, and flags
-    that are off everywhere are only named. A row's short form is blank on `deferred` timeframes.
+    that are off everywhere are only named. A row has a shorter form for each of `deferrals`,
+    blank on those timeframes. Blank cells fill once every row is shown.
     """
     if not snapshots:
         return []
     rows, off = _rows(snapshots, rounding, needed)
-    blank = [snapshot.timeframe in deferred for snapshot in snapshots]
+    blanks = [[shot.timeframe in deferred for shot in snapshots] for deferred in deferrals]
+    fills = tuple(range(priority - 1 - len(blanks), priority - 1))
     items = []
     for names, cells in rows:
         own, shared = names[0] not in HOST_FIELDS, cells.count(cells[0]) == len(cells)
         label = cell(names[0]) if own else "=".join(names)
         cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
         if needed.isdisjoint(names):
-            # Flags and folded rows say the most for their tokens.
+            # Flags and merged rows hold the most values per token, so they are cut later.
             rank = priority - own + (2 if cheap else len(names) > 1)
         else:
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
-        forms = [f"{label},{cells[0] if shared else ','.join(cells)}"]
-        if deferred and not cheap:
-            kept = ["" if gone else text for text, gone in zip(cells, blank, strict=True)]
-            forms.append(f"{label},{','.join(kept)}")
-        items.append(Item(*forms, priority=rank, count=len(names), id=label))
+        forms: list[Form] = [f"{label},{cells[0] if shared else ','.join(cells)}"]
+        if not cheap:
+            forms += [partial(_blanked, label, cells, blank) for blank in blanks]
+        ranks = () if cheap else fills
+        items.append(Item(*forms, priority=rank, form_priorities=ranks, count=len(names), id=label))
     if off:
         text = f"off (0): {' '.join(off)}"
         items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))
@@ -90,6 +93,10 @@ def indicator_rows(
             text = f"also on {cell(snapshot.timeframe)}:{extras(snapshot)}"
             items.append(Item(text, priority=priority - 20, count=len(snapshot.other)))
     return items
+
+
+def _blanked(label: str, cells: Sequence[str], blank: Sequence[bool]) -> str:
+    return ",".join([label, *["" if gone else t for t, gone in zip(cells, blank, strict=True)]])
 
 
 def _rows(

@@ -27,7 +27,7 @@ def positions(brief: Brief) -> Section | None:
 
 
 def fills(brief: Brief) -> Section | None:
-    """A position that its stop has just closed shows here."""
+    """The last bar's fills, so that the model learns of a position that its stop just closed."""
     if not brief.briefing.fills:
         return None
     symbol = brief.focus.symbol if brief.focus else None

@@ -55,6 +55,7 @@ def _orders(advice: Advice, mode: str, own: frozenset[str]) -> Section:
         items,
         title="Judge's orders",
         priority=priorities.ORDERS,
+        strict=True,
         kind="orders",
         pointer=common_pointer(pointers),
     )
@@ -81,7 +82,7 @@ def _enforced(constraints: Constraints, portfolio_mode: str, own: frozenset[str]
 
 
 def advice(brief: Brief) -> Section:
-    """The judge's softer word."""
+    """The judge's remarks that are advice, not orders."""
     return derive(brief.briefing.advice, "advice", lambda: _advice(brief.briefing.advice))
 
 
@@ -105,7 +106,7 @@ def sizing(brief: Brief) -> Section | None:
     notes = brief.briefing.sizing
     if not notes:
         return None
-    # What is enforced, as a multiplier or an allocation is, ranks with the judge's orders.
+    # Multipliers and allocations are enforced, so they rank with the judge's orders.
     binding = any(not note.pointer.startswith(_ADVISORY) for note in notes)
     enforced = priorities.ORDERS - 2 if brief.focus else priorities.OWN_FILLS
     return notes_section(

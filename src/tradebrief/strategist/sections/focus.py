@@ -17,6 +17,7 @@ from tradebrief.shaping.sections.triggers import (
     trigger_id,
     usual_exit,
 )
+from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 
@@ -34,11 +35,12 @@ def indicators(brief: Brief) -> Section | None:
         kind = f"timeframes ({_names(unchosen)})"
         withheld.append(Omission(len(unchosen), kind, f"{focus.pointer}/indicators"))
     needed = rule_needs(focus.triggers).fields | {"close"}
-    deferred = [s.timeframe for s in chosen if s.timeframe in brief.deferred]
+    deferrals = list(timeframes.deferrals(brief))
+    deferred = [s.timeframe for s in chosen if deferrals and s.timeframe in deferrals[-1]]
     rounding = brief.rounding(focus)
     return Section(
         "indicators",
-        indicator_rows(chosen, rounding, needed, priorities.INDICATORS, brief.deferred),
+        indicator_rows(chosen, rounding, needed, priorities.INDICATORS, deferrals),
         title=f"{cell(focus.symbol)} indicators",
         header=indicator_header(chosen, brief.briefing.decision_time) if chosen else "",
         kind="fields",
@@ -50,7 +52,7 @@ def indicators(brief: Brief) -> Section | None:
 
 
 def _names(timeframes: Sequence[str]) -> str:
-    """Timeframes as a marker can hold them."""
+    """Timeframe names, without the characters that would break a marker."""
     return " ".join("".join(filter(str.isalnum, name))[:12] for name in timeframes[:8])
 
 
@@ -91,14 +93,14 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     return found
 
 
-def _trigger_forms(trigger: Trigger, usual: Trigger | None, *, bare: bool) -> list[str]:
-    """With its fields named, and bare. `bare` keeps the names from costing an indicator's place."""
+def _trigger_forms(trigger: Trigger, usual: Trigger | None) -> list[str]:
+    """With field labels, and without them for tight budgets."""
 
     def make() -> list[str]:
         bodies = (trigger_body(trigger, usual, named=named) for named in (True, False))
         return [f"{trigger_id(trigger)} | {body}" for body in bodies]
 
-    return derive(trigger, usual and usual.exit_rule, make)[bare:]
+    return derive(trigger, usual and usual.exit_rule, make)
 
 
 def _priority(trigger: Trigger, rank: int, *, held: bool) -> int:
@@ -113,11 +115,11 @@ def triggers(brief: Brief) -> Section | None:
     if focus is None:
         return None
     usual = usual_exit(focus.triggers)
-    # Emergency exits guard open positions, so they go last.
+    # Emergency exits guard open positions, so they are the last to be cut.
     ranked = sorted(enumerate(focus.triggers), key=lambda t: t[1].category != "emergency_exit")
     items = [
         Item(
-            *_trigger_forms(trigger, usual, bare=bool(brief.deferred)),
+            *_trigger_forms(trigger, usual),
             priority=_priority(trigger, rank, held=focus.quantity != 0),
             id=trigger.id[:100],
             order=place,
@@ -131,6 +133,7 @@ def triggers(brief: Brief) -> Section | None:
         header=trigger_header(usual),
         counted=bool(items),
         required=not items,
+        strict=True,
         kind="triggers",
         pointer=common_pointer(t.pointer.rpartition("/")[0] for t in focus.triggers),
         dedupe=False,

@@ -1,4 +1,4 @@
-"""Several symbols at once: a few columns of each, or for debugging all of each."""
+"""Several symbols at once: a few columns for each, or everything for debugging."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -184,7 +184,7 @@ def all_triggers(brief: Brief) -> Section | None:
 
 
 def details(brief: Brief) -> Section | None:
-    """All of every symbol in the full mode, and all of each escalated symbol in the others."""
+    """Whole indicator tables: of every symbol in the full mode, or else of those escalated."""
     if brief.mode == "multi_symbol_compact" or not brief.others:
         return None
     room = brief.budget.ceiling or brief.budget.user
@@ -193,7 +193,9 @@ def details(brief: Brief) -> Section | None:
     for instrument in brief.others:
         items += _in_full(brief, instrument)
         size += 1
-        if room is not None and len(items) > room:  # A row is at least a token.
+        if (
+            room is not None and len(items) > room
+        ):  # A row costs a token or more, so no more can fit.
             break
     withheld = [Omission(len(brief.others) - size, "symbols in full", "/assets")]
     if brief.focus:

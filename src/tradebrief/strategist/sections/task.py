@@ -6,6 +6,7 @@ import tradebrief.strategist.instructions as fixed
 from tradebrief.data.frozen import changed
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.instructions import fixed_section
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.schema import SchemaName, reply_contract
 from tradebrief.prompts.section import Item, Section
@@ -14,12 +15,17 @@ from tradebrief.prompts.values import scalar
 from tradebrief.shaping.account import side_of
 from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.sections.indicators import bar_ages
+from tradebrief.shaping.sections.notes import common_pointer
 from tradebrief.shaping.sections.portfolio import allocation_line
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.plan import Plan
 from tradebrief.strategist.sections import priorities
 
 MOST_TIMEFRAMES = 12
+
+_LATER = "from after the decision time"
+# These counts complete lists that the prompt shows in part, so each keeps its own marker.
+_REST_OF_A_LIST = ("peer snapshots", "peer triggers", "peer positions", "triggers of no asset")
 
 
 def instructions(_: Brief) -> Section:
@@ -94,5 +100,19 @@ def _standing(focus: Instrument) -> str:
 
 
 def elsewhere(brief: Brief) -> Section:
-    """Markers for what the state holds beyond this prompt's reach."""
-    return Section("elsewhere", (), withheld=brief.briefing.withheld)
+    """One line of markers for what the state holds beyond this prompt's reach."""
+    apart, other, later = list[Omission](), list[Omission](), list[Omission]()
+    for omission in brief.briefing.withheld:
+        if omission.kind in _REST_OF_A_LIST:
+            apart.append(omission)
+        elif omission.count:
+            (later if _LATER in omission.kind else other).append(omission)
+    merged = [*_as_one(other, "other items"), *_as_one(later, f"records {_LATER}")]
+    return Section("elsewhere", (), withheld=apart + merged)
+
+
+def _as_one(omissions: list[Omission], kind: str) -> list[Omission]:
+    if len(omissions) < 2:
+        return omissions
+    pointer = common_pointer([omission.pointer for omission in omissions])
+    return [Omission(sum([omission.count for omission in omissions]), kind, pointer)]

@@ -4,6 +4,7 @@ import pytest
 from states import a_state, lines_of, put, user_text
 
 from tradebrief import Budget, BudgetError, Item, Section, strategist
+from tradebrief.prompts.markers import MARKER
 
 BAR = {"timeframe": "1h", "as_of": "2024-03-05T12:00Z", "close": 5.0}
 BARE = {
@@ -37,7 +38,17 @@ def test_lesser_sections_share_one_marker_before_an_indicator_is_cut():
     assert "daily_report" in folded.dropped
     assert lines_of(tight, "account")[1].startswith("equity=")
     assert sum(entry.total for entry in tight.sections) == sum(e.total for e in whole.sections)
-    assert folded.markers[1:] == ("[omitted 10 peer triggers: /previous_triggers]",)
+    assert (len(folded.markers), folded.total) == (1, 0)
+    for entry in whole.sections:
+        own = tight.section(entry.name)
+        assert own.cut - entry.cut == entry.shown - own.shown
+
+
+def test_what_lies_elsewhere_takes_one_line():
+    prompt = btc(a_state())
+    [line] = lines_of(prompt, "elsewhere")
+    assert "peer snapshots: /assets]" in line
+    assert sum(int(m[1]) for m in MARKER.finditer(line)) == prompt.section("elsewhere").omitted
 
 
 @pytest.mark.parametrize("state", [a_state(), BARE])
@@ -79,7 +90,7 @@ def test_lesser_sections_of_any_name_go_before_a_cell_is_left_blank():
     prompt = btc(state, budget=3_000, role=role, escalate=["ETH-USD"])
     assert prompt.section("indicators").shortened
     assert [prompt.section(name).shown for name in ("news", "details")] == [0, 0]
-    assert "[omitted 30 items]" in user_text(prompt)
+    assert {"news", "details"} <= set(prompt.section("folded").dropped)
 
 
 @pytest.mark.parametrize("name", ["memory", "folded"])

@@ -1,0 +1,285 @@
+"""Choosing a form for every item: reserve what is required, admit by priority, then upgrade.
+
+The steps come in one order whatever the budget, and the first that has no room ends the walk.
+That is why a larger budget shows all that a smaller one did.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tradebrief.data.errors import BudgetError
+from tradebrief.prompts.budget import REPLY_FRAMING, Budget
+from tradebrief.prompts.dedupe import priority_of
+from tradebrief.prompts.draft import Draft, Picks, Price, Rung
+from tradebrief.prompts.sharing import shared_tokens
+
+LONG_TEXT = 150
+"""A form of more tokens is passed over when it has no room, so that it evicts nothing."""
+
+# Few items take fewer tokens. A section that would not fit even so is never rendered whole.
+_LEAST_ITEM_TOKENS = 8
+_ADMIT = sys.maxsize
+
+
+class _Step(NamedTuple):
+    """Items of one section and one priority, to be shown in the form at `depth` or a fuller one."""
+
+    draft: Draft
+    depth: int
+    ranks: list[int]
+
+
+def cap_name(section: str) -> str:
+    """The name under which a section's cap stands beside the budget's limits."""
+    return f"{section} cap"
+
+
+def limits_of(drafts: Sequence[Draft], budget: Budget) -> dict[str, int]:
+    """The budget's limits and the sections' caps, by name."""
+    caps = {cap_name(d.section.name): d.section.cap for d in drafts if d.section.cap is not None}
+    return budget.limits | caps
+
+
+def fill_all(drafts: Sequence[Draft], limits: Mapping[str, int]) -> bool:
+    """Fast path: try each section whole. False if the budget would cut anything."""
+    room, capped = _Room(limits, {}), []
+    left = room.left
+    for draft in drafts:
+        role = draft.section.role
+        most = min(left["total"], left[role])
+        if len(draft.items) * _LEAST_ITEM_TOKENS > most or not draft.fill():
+            capped.append(draft)
+            continue
+        left[role] -= draft.now.tokens
+        left["total"] -= draft.now.tokens + draft.now.framing
+        if left[role] < 0 or left["total"] < 0:
+            return False
+    for draft in capped:
+        _reserve(draft, room)
+    if min(left.values()) < 0:
+        return False
+    steps = _steps(capped)
+    _walk(steps, room)
+    if not room.ran_short:
+        _spend_the_rest(steps, room)
+    return not room.ran_short
+
+
+def choose(
+    drafts: Sequence[Draft],
+    limits: Mapping[str, int],
+    held_back: Mapping[str, int],
+    sharers: Sequence[Draft],
+) -> None:
+    """Settle every draft, on the assumption that the counts of pieces add up.
+
+    `held_back` lowers named limits, for counters whose finished text came out larger. `sharers`
+    share one marker for as long as they show nothing.
+    """
+    room = _Room(limits, held_back)
+    for draft in drafts:
+        draft.clear()
+    room.fold(sharers)
+    for draft in drafts:
+        if not draft.folded:
+            _reserve(draft, room)
+    for name, limit in limits.items():
+        if room.left[name] < 0:
+            raise _refusal(drafts, name, limit, limit - room.left[name])
+    steps = _steps(drafts)
+    _walk(steps, room)
+    room.unfold()
+    _spend_the_rest(steps, room)
+
+
+class _Room:
+    """The tokens left under each limit."""
+
+    def __init__(self, limits: Mapping[str, int], held_back: Mapping[str, int]) -> None:
+        self.left: defaultdict[str, int] = defaultdict(lambda: sys.maxsize)
+        self.left.update({name: n - held_back.get(name, 0) for name, n in limits.items()})
+        self.left["total"] -= REPLY_FRAMING
+        self.ran_short = False
+        self.closed: set[str] = set()
+        """The limits under which something was cut, so that nothing of lower priority may show."""
+        self._folded: list[Draft] = []
+        self._shared = 0
+
+    def is_open(self, draft: Draft) -> bool:
+        return "total" not in self.closed and draft.section.role not in self.closed
+
+    def cap(self, draft: Draft) -> int:
+        """The most tokens for the whole section."""
+        return self.left[cap_name(draft.section.name)] + draft.now.tokens
+
+    def take(self, draft: Draft, picks: Picks, *, force: bool = False) -> str:
+        """Take `picks` if they fit. If not, return the limit in the way: a role, total or cap."""
+        price, left, role = draft.price(picks), self.left, draft.section.role
+        if not force and draft.section.cap is not None and price.tokens > self.cap(draft):
+            return "cap"
+        folded, shared = self._folded, self._shared
+        if draft.folded:
+            folded = [other for other in folded if other is not draft]
+            shared = shared_tokens(folded)
+        more = price.tokens - draft.now.tokens + shared - self._shared
+        if not force:
+            over_total = more + price.framing - draft.now.framing > left["total"]
+            if over_total or more > left[role]:
+                self.ran_short = True
+                return role if more > left[role] else "total"
+        self._share(folded, shared)
+        self._charge(draft, picks, price)
+        return ""
+
+    def fold(self, sharers: Sequence[Draft]) -> None:
+        # A cap too small for the section's own marker is refused, whether or not it shares one.
+        folded = [d for d in sharers if d.section.cap is None or d.price(()).tokens <= self.cap(d)]
+        for draft in folded:
+            draft.folded = True
+        self._share(folded, shared_tokens(folded))
+
+    def unfold(self) -> None:
+        """Give every section its own marker back, if there is room for them all."""
+        spare = min(self.left["total"], self.left["user"]) + self._shared
+        prices = []
+        for draft in self._folded:
+            prices.append(draft.price(()))
+            spare -= prices[-1].tokens
+            if spare < 0:
+                return
+        for draft, price in zip(self._folded, prices, strict=True):
+            self._charge(draft, (), price)
+        self._share([], 0)
+
+    def _share(self, folded: list[Draft], tokens: int) -> None:
+        self.left["total"] -= tokens - self._shared
+        self.left["user"] -= tokens - self._shared
+        self._folded, self._shared = folded, tokens
+
+    def _charge(self, draft: Draft, picks: Picks, price: Price) -> None:
+        more = price.tokens - draft.now.tokens
+        self.left["total"] -= more + price.framing - draft.now.framing
+        self.left[draft.section.role] -= more
+        self.left[cap_name(draft.section.name)] -= more
+        draft.take(picks, price)
+
+
+def _reserve(draft: Draft, room: _Room) -> None:
+    """Take the required items in their cheapest forms, and a marker for the others."""
+    section = draft.section
+    picks = []
+    for rank in [r for r, i in enumerate(draft.items) if section.required or i.required]:
+        if not draft.ladder(rank):
+            need = min(draft.rungs(rank)).tokens
+            raise BudgetError(section.name, need, section.item_cap or 0, "item cap", need)
+        picks.append((rank, min(draft.ladder(rank))))
+    room.take(draft, picks, force=True)
+    # A few short items can cost less than the marker that would stand for them.
+    now = draft.now
+    if rest := _picks(draft, range(len(draft.items)), _ADMIT, now.tokens - now.body):
+        price = draft.price(rest)
+        if price.tokens <= now.tokens and price.framing <= now.framing:
+            room.take(draft, rest, force=True)
+
+
+def _steps(drafts: Sequence[Draft]) -> list[_Step]:
+    """Highest priority first; on a tie, shorter forms and then earlier sections."""
+    ranked: defaultdict[tuple[float, int, int], list[int]] = defaultdict(list)
+    for place, draft in enumerate(drafts):
+        for rank, item in enumerate(draft.items):
+            priority = priority_of(item, draft.section)
+            ranked[priority, _ADMIT, -place].append(rank)
+            for depth, own in enumerate(item.form_priorities):
+                if own is not None:
+                    ranked[min(own, priority), depth, -place].append(rank)
+    order = sorted(ranked.items(), reverse=True)
+    return [_Step(drafts[-place], depth, ranks) for (_, depth, place), ranks in order]
+
+
+def _walk(steps: Sequence[_Step], room: _Room) -> None:
+    # Showing a section's last item frees its marker's tokens, which may let in an item that was
+    # passed over. So go round until nothing moves.
+    while sum([_advance(step, room) for step in steps if room.is_open(step.draft)]):
+        pass
+
+
+def _advance(step: _Step, room: _Room) -> bool:
+    """Take as much of a step as fits, and return whether anything was taken."""
+    draft, depth, ranks = step
+    section, now = draft.section, draft.now
+    if depth == _ADMIT and len(draft.chosen) == len(draft.items):
+        return False
+    # Try all at once first: that is quicker, and may free a marker that one at a time would not.
+    if section.cap is None:
+        most = min(room.left["total"], room.left[section.role]) + now.tokens + LONG_TEXT
+    else:
+        most = room.cap(draft)
+    every = _picks(draft, ranks, depth, most - now.body)
+    in_the_way = room.take(draft, every) if every else "cap"
+    if not in_the_way:
+        return True
+    moved = False
+    for rank in ranks:
+        if not (one := _picks(draft, (rank,), depth, sys.maxsize)):
+            if section.contiguous and rank not in draft.chosen:
+                break
+        elif not (limit := room.take(draft, one)):
+            moved = True
+        # If the cap allows the whole step, more room would show this item too.
+        elif (limit := in_the_way if limit == "cap" else limit) != "cap" and (
+            section.strict or one[0][1].tokens <= LONG_TEXT
+        ):
+            room.closed.add(limit)
+            break
+    return moved
+
+
+def _picks(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> Picks:
+    """The rungs that bring `ranks` to `depth`, if all can get there in `most` more tokens."""
+    section, chosen = draft.section, draft.chosen
+    picks: list[tuple[int, Rung]] = []
+    for rank in ranks:
+        current = chosen.get(rank)
+        if depth == _ADMIT:
+            if current is not None:
+                continue
+            place = len(chosen) + len(picks)
+            full = section.max_items is not None and place >= section.max_items
+            if full or (section.contiguous and rank > place) or not (ladder := draft.ladder(rank)):
+                return ()
+        elif current is None or current.depth <= depth:
+            continue
+        elif ladder := [rung for rung in draft.ladder(rank) if rung.depth <= depth]:
+            most += current.tokens
+        else:
+            continue
+        rung = min(ladder)
+        most -= rung.tokens
+        if most < 0:
+            return ()
+        picks.append((rank, rung))
+    return picks
+
+
+def _spend_the_rest(steps: Sequence[_Step], room: _Room) -> None:
+    """Buy the fuller forms that have no priority of their own."""
+    for draft, depth, ranks in steps:
+        for rank in ranks if depth == _ADMIT and draft.chosen else ():
+            current = draft.chosen.get(rank)
+            if current is None or not current.depth:
+                continue
+            if any(p is not None for p in draft.items[rank].form_priorities[: current.depth]):
+                continue
+            for rung in draft.ladder(rank):
+                if rung is current or not room.take(draft, [(rank, rung)]):
+                    break
+
+
+def _refusal(drafts: Sequence[Draft], name: str, limit: int, minimum: int) -> BudgetError:
+    within = [d for d in drafts if name in ("total", d.section.role, cap_name(d.section.name))]
+    if not within:
+        return BudgetError("framing", minimum, limit, name, minimum)
+    largest = max(within, key=lambda draft: draft.now.tokens)
+    return BudgetError(largest.section.name, largest.now.tokens, limit, name, minimum)
