@@ -170,7 +170,7 @@ def deep(levels):
     ("reply", "api", "why"),
     [
         (Tree, "chat", "contains itself"),
-        (RootModel[list[int]], "chat", "not an object"),
+        (RootModel[dict[str, int]], "chat", "neither a list nor an object"),
         (wide(1, dict[str, Any]), "chat", "no fixed type"),
         (deep(10), "chat", "11 levels"),
         (wide(1, Literal[tuple(range(1001))]), "chat", "1001 enum values"),

@@ -18,7 +18,7 @@ from tradebrief.llm.errors import (
 from tradebrief.llm.findings import Checked, Finding, error, failure_of
 from tradebrief.llm.followups import Continued, repair_round, tool_round
 from tradebrief.llm.model import Model, require_count, with_fallbacks
-from tradebrief.llm.reply import Reply
+from tradebrief.llm.reply import Reply, read_text
 from tradebrief.llm.requests import Build, Requests
 from tradebrief.llm.results import Result, Round
 from tradebrief.llm.tokenizers import exact_counter
@@ -214,11 +214,7 @@ class Dialogue:
         ]
 
     def _check(self, text: str) -> Checked[Any]:
-        checked: Checked[Any] = Checked(text)
-        if self.reply is not None:
-            checked = self.reply.read(text)
-        elif not text.strip():
-            checked = Checked(None, (error("empty_reply", "", "the reply is empty", "ask again"),))
+        checked: Checked[Any] = self.reply.read(text) if self.reply else read_text(text)
         tally = self.reply and self.reply.outcome
         self._outcome = tally(checked) if tally else Outcome(checked.status)
         return checked

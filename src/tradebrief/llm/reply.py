@@ -10,7 +10,10 @@ from pydantic import BaseModel
 from tradebrief.data.errors import InputError
 from tradebrief.llm.errors import ReplyError
 from tradebrief.llm.extract import M, extract, read
-from tradebrief.llm.findings import Checked
+from tradebrief.llm.findings import Checked, error
+from tradebrief.llm.finite import not_finite
+from tradebrief.llm.reasoning import final_text
+from tradebrief.llm.reply_model import ReplyModel
 from tradebrief.llm.schemas import with_maps
 from tradebrief.telemetry.replies import Outcome
 
@@ -30,23 +33,39 @@ class Reply(Generic[M]):
             raise InputError("reply", "give a pydantic model's class, or None for plain text")
 
     def read(self, text: str) -> Checked[M]:
-        """Check a reply to one of our requests, whose schema has lists of pairs for maps."""
+        """Check a reply to our requests, which ask for maps as pairs and wrap a list."""
         try:
             answer = extract(text, self.model)
         except ReplyError:
             return self._check(text)
-        if (data := with_maps(answer.data, self.model)) == answer.data:
+        data = with_maps(answer.data, self.model)
+        if data == answer.data and not isinstance(data, list):
             return self._check(text)
         checked = self._check(answer.preface + json.dumps(data))
         return Checked.of(checked.value, [*checked.findings, *answer.findings])
 
     def _check(self, text: str) -> Checked[M]:
-        checked = self.check(text) if self.check else read(text, self.model)[0]
+        if self.check is None:
+            return read(text, self.model)[0]
+        checked = self.check(text)
         if not isinstance(checked, Checked):
             raise InputError(
                 "check", "it has to return a Checked, as Checked.of(value, findings) does"
             )
+        if not issubclass(self.model, ReplyModel) and (faults := list(not_finite(checked.value))):
+            return Checked.of(None, [*faults, *checked.findings])
         return checked
+
+
+def read_text(text: str) -> Checked[str]:
+    """A reply that is plain text, without the model's reasoning."""
+    if (answer := final_text(text)) is None:
+        found = error("cut_off", "", "the reply stops inside its reasoning", "allow more tokens")
+    elif not answer.strip():
+        found = error("empty_reply", "", "the reply is empty", "ask again")
+    else:
+        return Checked(answer)
+    return Checked(None, (found,))
 
 
 Expected = Reply[Any] | type[BaseModel] | None

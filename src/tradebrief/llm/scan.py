@@ -1,26 +1,31 @@
-"""Finding the JSON objects in a reply, in one pass that never goes back."""
+"""Finding the JSON objects and lists in a reply, in one pass that never goes back."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-_TAG = r"(?i:think|thinking|thought|reasoning)"
+from tradebrief.llm.reasoning import CLOSING, OPENING, end_of_reasoning
+
 _OPEN_QUOTES, _CLOSE_QUOTES = "\u201c\uff02", "\u201d\uff02"
 _WIDE = dict(zip("\uff5b\uff5d\uff3b\uff3d\u3010\u3011\uff1a\uff0c", "{}[][]:,", strict=True))
 _MARKS = re.escape("{}[]:," + "".join(_WIDE))
 
-_IN_PROSE = re.compile(
-    rf"(?P<opening><{_TAG}>)|(?P<closing></{_TAG}>)"
+_IN_PROSE = (
+    rf"(?P<opening>{OPENING})|(?P<closing>{CLOSING})"
     rf"|[{{\uff5b](?=\s*+(?:[\"'{_OPEN_QUOTES}}}\uff5d]|\w++\s*+:|/[/*]|\Z))"
 )
-_END_OF_REASONING = re.compile(rf"</{_TAG}>")
+_OBJECTS = re.compile(_IN_PROSE)
+_OBJECTS_AND_LISTS = re.compile(
+    rf"{_IN_PROSE}|[\[\uff3b](?=\s*+(?:[-0-9\"'{_OPEN_QUOTES}{{\uff5b\[\]\uff3d]"
+    r"|true|false|null|NaN|Infinity|/[/*]|\Z))"
+)
 # A string may hold a line break, but a stray quote must not swallow the answer that follows it.
 _IN_OBJECT = re.compile(
     rf"""\s*+(?:
-      (?P<mark>[{_MARKS}])
+      (?P<stop>```|{OPENING}|{CLOSING}|JSON:|\Z)
+    | (?P<mark>[{_MARKS}])
     | (?P<string>"(?:[^"\\\n]++|\\[^\n]?|\n(?![{{`<]|JSON:))*+"?)
     | (?P<curly>[{_OPEN_QUOTES}](?:[^{_CLOSE_QUOTES}\\\n]++|\\[^\n]?)*+[{_CLOSE_QUOTES}]?)
-    | (?P<stop>```|</?{_TAG}>|JSON:|\Z)
     | (?P<word>[^\s"{_OPEN_QUOTES}{_MARKS}`<]++|.)
     )""",
     re.VERBOSE | re.DOTALL,
@@ -31,53 +36,58 @@ _ESCAPE_OR_QUOTE = re.compile(r'(\\.)|"')
 
 @dataclass(slots=True)
 class Candidate:
-    """An object in the reply. It is `cut` if the reply ends inside it."""
+    """An object or a list in the reply. It is `cut` if the reply ends inside it."""
 
     start: int
     end: int = 0
     ending: Literal["closed", "open", "cut"] = "open"
     keys: set[str] = field(default_factory=set)
+    """The object's own keys, or those of the objects in the list."""
     repairs: set[str] = field(default_factory=set)
     pieces: list[str] = field(default_factory=list)
 
     @property
+    def is_list(self) -> bool:
+        return self.pieces[1] == "["
+
+    @property
     def text(self) -> str:
-        """The object with its repairs made."""
+        """Its JSON, with the repairs made."""
         return "".join(self.pieces)
 
 
 class Scan(NamedTuple):
-    """The objects after the model's reasoning, which ends at `start` unless it is `unfinished`."""
+    """What stands after the model's reasoning, which ends at `start` unless it is `unfinished`."""
 
     candidates: list[Candidate]
     start: int
     unfinished: bool
 
 
-def scan(text: str) -> Scan:
-    """The outermost objects that stand outside reasoning tags. A tag inside a string is data."""
+def scan(text: str, *, lists: bool = False) -> Scan:
+    """The outermost objects, and `lists`, outside reasoning. A mark inside a string is data."""
     candidates: list[Candidate] = []
     start = position = 0
-    while found := _IN_PROSE.search(text, position):
+    while found := (_OBJECTS_AND_LISTS if lists else _OBJECTS).search(text, position):
         if found["opening"]:
-            end = _END_OF_REASONING.search(text, found.end())
-            if not end:
+            if (end := end_of_reasoning(text, found)) is None:
                 return Scan([], start, True)
-            position = end.end()
+            position = end
             start = start if candidates else position
-        elif found["closing"]:  # The chat template wrote the opening tag.
+        elif found["closing"]:  # The chat template wrote the opening mark.
             candidates.clear()
             start = position = found.end()
         else:
-            candidates.append(_read_object(text, found.start()))
+            candidates.append(read_value(text, found.start()))
             position = candidates[-1].end
     return Scan(candidates, start, False)
 
 
-def _read_object(text: str, start: int) -> Candidate:
+def read_value(text: str, start: int) -> Candidate:
     """Follow the brackets even through bad JSON, so that no inner object passes for an answer."""
     found = Candidate(start, start)
     depth, is_json, last = 0, True, ""
+    is_list = text[start] in "[\uff3b"
     for token in _IN_OBJECT.finditer(text, start):
         kind = token.lastgroup or ""
         word, at = token[kind], token.start(kind)
@@ -86,8 +96,10 @@ def _read_object(text: str, start: int) -> Candidate:
             break
         if kind == "word" and token.end() < len(text) and not _LITERAL.fullmatch(word):
             is_json = False
+            if is_list and depth == 1 and not found.keys:
+                break  # Prose such as "[0, 1) or so" must not swallow the answer after it.
         word = _repaired(kind, word, found.repairs)
-        if word == ":" and depth == 1:
+        if word == ":" and depth == 1 + is_list:
             found.keys.add(last.strip("\"'"))
         elif word in ("}", "]") and last == ",":
             found.repairs.add("trailing commas")

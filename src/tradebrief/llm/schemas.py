@@ -15,7 +15,11 @@ from tradebrief.llm.reply_model import ReplyModel
 
 Schema = dict[str, Any]
 
+LIST_KEY = "items"
+"""Providers want an object, so a reply that is a list is asked for under this key."""
+
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems")
+_OTHER_LIMITS = ("minLength", "maxLength", "pattern", "multipleOf", "uniqueItems", "format")
 _FORMATS = ("date-time", "date", "time", "duration", "email", "uuid")
 _NULL = {"type": "null"}
 _MOST_OPTIONAL, _MOST_UNIONS = 24, 16  # Anthropic's, over the whole schema.
@@ -38,8 +42,11 @@ def provider_schema(model: type[BaseModel], provider: str) -> Schema:
 def _written(model: type[BaseModel], provider: str) -> str:
     writer = _Writer(model, anthropic=provider == "anthropic")
     schema = writer.write(writer.root, ())
+    if _defined(writer.root, writer.root).get("type") == "array":
+        schema = _closed({LIST_KEY: schema}, [LIST_KEY])
     if schema.get("type") != "object":
-        raise UnsupportedSchemaError(model.__name__, "a reply that is not an object with fields")
+        problem = "a reply that is neither a list nor an object with fields"
+        raise UnsupportedSchemaError(model.__name__, problem)
     for what, (count, most) in _limits(schema, provider).items():
         if count > most:
             raise UnsupportedSchemaError(model.__name__, f"{count} {what}; the limit is {most}")
@@ -55,8 +62,8 @@ class _Writer:
         self.described = not issubclass(model, ReplyModel)
 
     def write(self, spec: Schema, within: tuple[str, ...]) -> Schema:
-        about = {"description": spec["description"]} if "description" in spec else {}
-        return self._shape(spec, within) | (about if self.described else {})
+        shape = self._shape(spec, within)
+        return _with_note(shape, spec.get("description")) if self.described else shape
 
     def _shape(self, spec: Schema, within: tuple[str, ...]) -> Schema:
         if reference := spec.get("$ref"):
@@ -81,7 +88,9 @@ class _Writer:
             shape["format"] = spec["format"]
         if kind == "array":
             shape["items"] = self.write(spec["items"], within)
-        return shape
+        # A limit that the provider cannot enforce is still told to the model.
+        left = [key for key in (*_BOUNDS, *_OTHER_LIMITS) if key in spec and key not in shape]
+        return _with_note(shape, ", ".join(f"{key}: {spec[key]}" for key in left))
 
     def _object(self, spec: Schema, within: tuple[str, ...]) -> Schema:
         """A field with a default is required too, since the model can write the default."""
@@ -94,11 +103,15 @@ class _Writer:
             # Anthropic allows few unions, and an absent field says null as well as a null does.
             if self.optional_left and field.get("default", "") is None and len(others) == 1:
                 self.optional_left -= 1
-                del written["anyOf"]
-                fields[name] = others[0] | written
+                fields[name] = _with_note(others[0], written.get("description"))
             else:
                 required.append(name)
         return _closed(fields, required)
+
+
+def _with_note(shape: Schema, note: str | None) -> Schema:
+    notes = [text for text in (note, shape.get("description")) if text]
+    return shape | {"description": "\n".join(notes)} if notes else shape
 
 
 def _closed(fields: Schema, required: list[str]) -> Schema:
@@ -116,6 +129,12 @@ def _defined(spec: Schema, root: Schema) -> Schema:
 
 def _options(spec: Schema) -> list[Schema]:
     return spec.get("anyOf") or spec.get("oneOf") or []
+
+
+def alternatives(spec: Schema, root: Schema) -> list[Schema]:
+    """What a value may be: the members of a union, or else the one type."""
+    spec = _defined(spec, root)
+    return [_defined(option, root) for option in _options(spec)] or [spec]
 
 
 def _limits(schema: Schema, provider: str) -> dict[str, tuple[int, int]]:
@@ -145,7 +164,7 @@ def _nodes(node: Schema, level: int) -> Iterator[tuple[Schema, int]]:
 
 def with_maps(data: Any, model: type[BaseModel]) -> Any:
     """`data` with each list of pairs made a map again, wherever `model` has a map."""
-    root = _plain_schema(model)
+    root = plain_schema(model)
 
     def restore(value: Any, spec: Schema) -> Any:
         spec = _defined(spec, root)
@@ -164,7 +183,7 @@ def with_maps(data: Any, model: type[BaseModel]) -> Any:
 
 
 @cache
-def _plain_schema(model: type[BaseModel]) -> Schema:
+def plain_schema(model: type[BaseModel]) -> Schema:
     return model.model_json_schema()
 
 

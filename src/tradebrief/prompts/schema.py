@@ -33,7 +33,9 @@ def reply_contract(model: "type[BaseModel]", schema: SchemaName = "schema_core")
 def schema_core(model: "type[BaseModel]") -> str:
     """One line for each object of a reply. `?` marks a field that may be left out."""
     return "\n".join(
-        f"{name} {{{', '.join(text for text, _ in fields)}}}"
+        f"{name} = {fields}"
+        if isinstance(fields, str)
+        else f"{name} {{{', '.join(text for text, _ in fields)}}}"
         for name, fields in _objects(model, verbose=False)
     )
 
@@ -43,6 +45,9 @@ def schema_verbose(model: "type[BaseModel]") -> str:
     """Every field of a reply on its own line, with its description. For debugging."""
     lines = []
     for name, fields in _objects(model, verbose=True):
+        if isinstance(fields, str):
+            lines.append(f"{name} = {fields}")
+            continue
         lines.append(f"{name} {{")
         lines += [f"{text} // {about}" if about else text for text, about in fields]
         lines.append("}")
@@ -51,14 +56,18 @@ def schema_verbose(model: "type[BaseModel]") -> str:
 
 def _objects(
     model: "type[BaseModel]", *, verbose: bool
-) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+) -> Iterator[tuple[str, list[tuple[str, str]] | str]]:
+    """Each type's name with its fields, or with what it stands for if it is a list or a map."""
     root = model.model_json_schema()
     definitions = {model.__name__: root, **root.get("$defs", {})}  # A recursive model is in $defs.
     queue = [model.__name__]
     for name in queue:  # Grows as fields name further objects.
         schema = definitions[name]
+        if "properties" not in schema:
+            yield name if name.isidentifier() else "Reply", _type(schema, definitions, queue)
+            continue
         fields = []
-        for field, spec in schema.get("properties", {}).items():
+        for field, spec in schema["properties"].items():
             required = field in schema.get("required", ())
             if verbose or required or spec.get("core", True):
                 kind = _type(spec, definitions, queue, nullable=required)
