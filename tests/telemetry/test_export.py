@@ -18,6 +18,8 @@ from tradebrief.cli.otlp import exporting
 from tradebrief.telemetry import export, observe
 from tradebrief.testing import synthetic_state
 
+BOTH = {"/v1/traces", "/v1/metrics"}
+
 
 class Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -100,6 +102,21 @@ def test_the_build_command_exports_its_ledger_and_no_text(receiver, cli):
         ("OTEL_TRACES_EXPORTER", "None", {"/v1/metrics"}, ""),
         ("OTEL_SDK_DISABLED", "TRUE", set(), ""),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", set(), "http/protobuf"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", set(), "http/json is not supported"),
+        ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json", {"/v1/metrics"}, "http/protobuf"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", " HTTP/protobuf", BOTH, ""),
+        ("OTEL_TRACES_EXPORTER", "console", {"/v1/metrics"}, '"name": "prompt strategist"'),
+        ("OTEL_METRICS_EXPORTER", "otlp, console", BOTH, '"name": "tradebrief.prompt.tokens"'),
+        ("OTEL_TRACES_EXPORTER", "zipkin,otlp", BOTH, "=zipkin is not supported"),
+        ("OTEL_METRICS_EXPORTER", "prometheus", {"/v1/traces"}, "use otlp or console or none"),
+        ("OTEL_LOGS_EXPORTER", "otlp", BOTH, "use none"),
+        ("OTEL_SDK_DISABLED", "1", BOTH, "use true or false"),
+        ("OTEL_PROPAGATORS", "b3", BOTH, "use tracecontext"),
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "EVENT_ONLY", BOTH, "span_only"),
+        ("OTEL_CONFIG_FILE", "otel.yaml", BOTH, "without effect here: OTEL_CONFIG_FILE"),
+        ("OTEL_TRACES_SAMPLER", "always_off", {"/v1/metrics"}, ""),
+        ("OTEL_TRACES_SAMPLER", "sometimes", BOTH, "sometimes"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "Bearer secret", BOTH, "a header is malformed"),
         ("OTEL_BSP_MAX_QUEUE_SIZE", "-1", {"/v1/metrics"}, "check the OTEL_* variables"),
     ],
 )
@@ -109,7 +126,9 @@ def test_variables_choose_what_is_sent(
     monkeypatch.setenv(name, value)
     assert build().messages == make_prompt().messages
     assert {path for path, _, _ in receiver.posts} == paths
-    errors = capsys.readouterr().err
+    output, errors = capsys.readouterr()
+    assert not output
+    assert "secret" not in errors
     assert complaint in errors if complaint else not errors
 
 

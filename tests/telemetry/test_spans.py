@@ -4,9 +4,11 @@ import pickle
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from fake_model import FakeModel, Say
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
@@ -15,7 +17,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 from recorded import make_prompt
 
-from tradebrief import BudgetError, InputError, telemetry
+from tradebrief import BudgetError, InputError, llm, telemetry
 from tradebrief.telemetry import Usage, model_span, observe, retrieval_span, use_providers
 from tradebrief.telemetry.signals import MOST_LABELS
 from tradebrief.telemetry.spans import listener, taping
@@ -238,11 +240,31 @@ def test_every_export_loads():
     assert not hasattr(telemetry, "nothing")
 
 
+def labelled():
+    return replace(make_prompt(), meta={"role": "strategist", "label": "v2"})
+
+
+def test_a_call_reports_its_cost_its_cached_tokens_and_its_label(host):
+    with FakeModel(Say("Yes", input_tokens=3_000, cached=1_000, written=400)) as server:
+        result = llm.call(observe("strategist", labelled), server.model(name="claude-sonnet-5"))
+        llm.call(labelled(), server.model(name="gpt-oss-20b"))
+    spans = {name: span.attributes for name, span in host.spans().items()}
+    assert spans["chat claude-sonnet-5"]["tradebrief.cost"] == pytest.approx(result.cost)
+    assert "tradebrief.cost" not in spans["chat gpt-oss-20b"]
+    for name in ("prompt strategist", "chat claude-sonnet-5"):
+        assert spans[name]["tradebrief.label"] == "v2"
+    costs = host.points("tradebrief.cost", "gen_ai.request.model")
+    assert {m: p.value for m, p in costs.items()} == {"claude-sonnet-5": pytest.approx(result.cost)}
+    cached = host.points("tradebrief.cache.tokens", "tradebrief.cache")
+    assert {use: point.value for use, point in cached.items()} == {"read": 1_000, "write": 400}
+    assert all(host.points(name, "tradebrief.label").keys() == {"v2"} for name in host.metrics())
+
+
 def test_the_dashboard_asks_only_for_series_and_labels_that_we_emit(host):
-    observe("strategist", make_prompt)
+    observe("strategist", labelled)
     with pytest.raises(BudgetError):
         observe("strategist", lambda: make_prompt(budget=5))
-    with model_span("openai", "gpt-5", role="strategist") as call:
+    with model_span("openai", "gpt-6.1-terra", role="strategist", label="v2") as call:
         call.usage, call.outcome = Usage(5, 5), "valid"
     labels = {}
     for name, metric in host.metrics().items():

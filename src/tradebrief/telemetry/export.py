@@ -1,7 +1,8 @@
-"""OTLP/HTTP providers from the standard `OTEL_*` variables, for a process that has no host."""
+"""Providers made from the `OTEL_*` variables, for a process that sets up none of its own."""
 
 import logging
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tradebrief.telemetry.spans import use_providers
+from tradebrief.telemetry.variables import SIGNALS, exporters, is_disabled, refusals, values
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
@@ -19,7 +21,11 @@ _GRACE_MILLISECONDS = 2_000
 @contextmanager
 def export_from_environment(complain: Callable[[str], None]) -> Iterator[None]:
     """Export the block's telemetry if the environment asks. Trouble only goes to `complain`."""
-    asked = [signal for signal in ("traces", "metrics") if _is_asked(signal)]
+    asked = {}
+    if not is_disabled():
+        for refusal in refusals():
+            complain(refusal)
+        asked = {signal: names for signal in SIGNALS if (names := exporters(signal))}
     with ExitStack() as stack:
         if asked:
             trouble = _Trouble()
@@ -27,37 +33,20 @@ def export_from_environment(complain: Callable[[str], None]) -> Iterator[None]:
             logger.addHandler(trouble)
             stack.callback(logger.removeHandler, trouble)
             providers = _providers(asked, complain)
+            for problem in trouble.finish_setup():
+                complain(f"check the OTEL_* variables: {problem}")
             stack.callback(_flush, providers, trouble, complain)
             stack.enter_context(use_providers(providers.get("traces"), providers.get("metrics")))
-            stack.enter_context(_under_traceparent())
+            if "tracecontext" in (values("OTEL_PROPAGATORS") or ["tracecontext"]):
+                stack.enter_context(_under_traceparent())
         yield
 
 
-def _setting(name: str) -> str:
-    return os.environ.get(f"OTEL_{name}".upper(), "").strip().lower()
-
-
-def _otlp_setting(signal: str, name: str) -> str:
-    return _setting(f"exporter_otlp_{signal}_{name}") or _setting(f"exporter_otlp_{name}")
-
-
-def _is_asked(signal: str) -> bool:
-    if _setting("sdk_disabled") == "true":
-        return False
-    if exporters := _setting(f"{signal}_exporter"):
-        return "otlp" in map(str.strip, exporters.split(","))
-    return bool(_otlp_setting(signal, "endpoint"))
-
-
-def _providers(asked: list[str], complain: Callable[[str], None]) -> dict[str, Any]:
+def _providers(asked: dict[str, list[str]], complain: Callable[[str], None]) -> dict[str, Any]:
     providers = {}
-    for signal in asked:
-        if _otlp_setting(signal, "protocol") == "grpc":
-            remedy = "set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and use the HTTP port"
-            complain(f"{signal} are not exported over gRPC; {remedy}")
-            continue
+    for signal, names in asked.items():
         try:
-            providers[signal] = (_tracers if signal == "traces" else _meters)(_resource())
+            providers[signal] = (_tracers if signal == "traces" else _meters)(_resource(), names)
         except Exception as error:  # noqa: BLE001 (the SDK raises bare Exception on bad settings)
             complain(f"{signal} are not exported; check the OTEL_* variables: {error}")
     return providers
@@ -72,23 +61,33 @@ def _resource() -> "Resource":
     return resource
 
 
-def _tracers(resource: "Resource") -> object:
+def _tracers(resource: "Resource", names: list[str]) -> object:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    for name in names:  # Standard output is the command's own, so the console is standard error.
+        exporter = OTLPSpanExporter() if name == "otlp" else ConsoleSpanExporter(out=sys.stderr)
+        provider.add_span_processor(BatchSpanProcessor(exporter))
     return provider
 
 
-def _meters(resource: "Resource") -> object:
+def _meters(resource: "Resource", names: list[str]) -> object:
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+    from opentelemetry.sdk.metrics.export import (
+        ConsoleMetricExporter,
+        PeriodicExportingMetricReader,
+    )
 
-    reader = PeriodicExportingMetricReader(OTLPMetricExporter())
-    return MeterProvider([reader], resource, shutdown_on_exit=False)
+    readers = [
+        PeriodicExportingMetricReader(
+            OTLPMetricExporter() if name == "otlp" else ConsoleMetricExporter(out=sys.stderr)
+        )
+        for name in names
+    ]
+    return MeterProvider(readers, resource, shutdown_on_exit=False)
 
 
 @contextmanager
@@ -106,21 +105,30 @@ def _under_traceparent() -> Iterator[None]:
 
 
 class _Trouble(logging.Handler):
-    """Keeps each exporter's first complaint, where logging would print one for every retry."""
+    """Collects what the SDK logs: all of it during setup, then each signal's first failure."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.first: dict[str, str] = {}
+        self._in_setup: list[str] | None = []
+
+    def finish_setup(self) -> list[str]:
+        said, self._in_setup = self._in_setup or [], None
+        return list(dict.fromkeys(said))
 
     def emit(self, record: logging.LogRecord) -> None:
-        signal = "metrics" if "metric" in record.name else "traces"
-        if ".export" in record.name or "_shared_internal" in record.name:
+        if self._in_setup is not None:
+            # The SDK quotes a malformed header, which may hold a key.
+            is_header = "header" in str(record.msg).lower()
+            self._in_setup.append("a header is malformed" if is_header else record.getMessage())
+        elif ".export" in record.name or "_shared_internal" in record.name:
+            signal = "metrics" if "metric" in record.name else "traces"
             self.first.setdefault(signal, record.getMessage())
 
 
 def _flush(providers: dict[str, Any], trouble: _Trouble, complain: Callable[[str], None]) -> None:
     """Send what is left, but wait neither for retries nor past the grace period."""
-    given = _setting("bsp_export_timeout")
+    given = "".join(values("OTEL_BSP_EXPORT_TIMEOUT"))
     grace = (int(given) if given.isdecimal() else _GRACE_MILLISECONDS) / 1000
     deadline = time.monotonic() + grace
     threads = {s: threading.Thread(target=p.shutdown, daemon=True) for s, p in providers.items()}

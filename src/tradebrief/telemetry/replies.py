@@ -1,7 +1,7 @@
 """What a model call used, and how its reply turned out."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Status = Literal["valid", "invalid", "unparsable", "refused", "cut_off", "error"]
 """`invalid` parsed but failed a check. `error` is a call that gave no reply."""
@@ -33,6 +33,16 @@ class Outcome:
     rejected_triggers: int = 0
     repairs: int = 0
     """Repair rounds that it took."""
+
+
+class Chat(NamedTuple):
+    """Who is asked in a request, and for which prompts."""
+
+    provider: str
+    model: str
+    role: str
+    label: str | None
+    server: str | None
 
 
 @dataclass(slots=True)

@@ -1,6 +1,5 @@
 """The names and values of every span and metric. Loaded only when a provider is listening."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +11,9 @@ from opentelemetry.trace import NoOpTracerProvider, Span, SpanKind, StatusCode, 
 
 from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.telemetry.replies import ModelCall
+from tradebrief.telemetry.costs import price
+from tradebrief.telemetry.replies import Chat, ModelCall, Usage
+from tradebrief.telemetry.variables import captures_content
 
 MOST_LABELS = 100
 """Distinct values of one metric attribute. Later ones are reported as `other`."""
@@ -30,9 +31,8 @@ _USAGE = {
     "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
 }
-_META = ("mode", "symbol", "decision_time", "template_id")
+_META = ("label", "mode", "symbol", "decision_time", "template_id")
 _LEDGER = ("name", "role", "tokens", "form", "shown", "omitted", "cut", "shortened", "deduplicated")
-_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
 class Signals:
@@ -72,12 +72,17 @@ class Signals:
             "tradebrief.section.omitted", "{item}", "Items left out of a section."
         )
         self._replies = meter.create_counter("tradebrief.replies", "{reply}", "Replies by outcome.")
+        self._cached = meter.create_counter(
+            "tradebrief.cache.tokens", "{token}", "Input tokens read from or written to a cache."
+        )
+        self._cost = meter.create_counter("tradebrief.cost", "{USD}", "US dollars at list prices.")
 
     def observe(self, role: str, build: Callable[[], Prompt]) -> Prompt:
         labels = {"tradebrief.role": role}
         with self._span(f"prompt {role}", labels | {"gen_ai.prompt.name": role}) as span:
             with self._timed(self._build_time, labels):
                 prompt = build()
+                labels |= _version(prompt.meta.get("label"))
             self._measure(prompt, labels)
             if span.is_recording():
                 self._describe(prompt, span)
@@ -92,14 +97,15 @@ class Signals:
         return self._span(f"retrieval {source}", attributes)
 
     @contextmanager
-    def chat(self, provider: str, model: str, role: str, call: ModelCall) -> Iterator[ModelCall]:
+    def chat(self, chat: Chat, call: ModelCall) -> Iterator[ModelCall]:
         labels = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": provider,
-            "gen_ai.request.model": model,
-            "tradebrief.role": role,
+            "gen_ai.provider.name": chat.provider,
+            "gen_ai.request.model": chat.model,
+            "tradebrief.role": chat.role,
+            **_version(chat.label),
         }
-        with self._span(f"chat {model}", labels, SpanKind.CLIENT) as span:
+        with self._span(f"chat {chat.model}", labels, SpanKind.CLIENT) as span:
             try:
                 with self._timed(self._call_time, labels):
                     yield call
@@ -108,6 +114,8 @@ class Signals:
                 raise
             finally:
                 self._replied(call, span, labels)
+                if call.usage is not None:
+                    self._used(chat, call.usage, span, labels)
 
     def _measure(self, prompt: Prompt, labels: dict[str, str]) -> None:
         labels = self._bounded(labels)
@@ -132,7 +140,7 @@ class Signals:
             "warnings": len(prompt.warnings),
         }
         span.set_attributes(_known(facts, "tradebrief."))
-        capture = os.environ.get(_CAPTURE, "").upper() in ("SPAN_ONLY", "SPAN_AND_EVENT", "TRUE")
+        capture = captures_content()
         for entry in prompt.sections:
             line = {name: getattr(entry, name) for name in _LEDGER}
             line |= {"limit": entry.cap, "text": entry.text if capture else None}
@@ -146,11 +154,17 @@ class Signals:
         span.set_attributes(_known(facts))
         if call.outcome is not None:
             self._replies.add(1, self._bounded(labels | {"tradebrief.outcome": call.outcome}))
-        if call.usage is not None:
-            span.set_attributes({key: getattr(call.usage, name) for name, key in _USAGE.items()})
-            for kind in ("input", "output"):
-                typed = self._bounded(labels | {"gen_ai.token.type": kind})
-                self._call_tokens.record(getattr(call.usage, f"{kind}_tokens"), typed)
+
+    def _used(self, chat: Chat, usage: Usage, span: Span, labels: dict[str, str]) -> None:
+        labels = self._bounded(labels)
+        span.set_attributes({key: getattr(usage, name) for name, key in _USAGE.items()})
+        for kind, tokens in (("input", usage.input_tokens), ("output", usage.output_tokens)):
+            self._call_tokens.record(tokens, labels | {"gen_ai.token.type": kind})
+        for use, tokens in (("read", usage.cache_read_tokens), ("write", usage.cache_write_tokens)):
+            self._cached.add(tokens, labels | {"tradebrief.cache": use})
+        if (cost := price(chat.model, usage, chat.server)) is not None:
+            span.set_attribute("tradebrief.cost", cost)
+            self._cost.add(cost, labels)
 
     @contextmanager
     def _span(
@@ -188,7 +202,7 @@ class Signals:
             histogram.record((ended - started) / 1e9, self._bounded(labels))
 
     def _bounded(self, labels: Mapping[str, str]) -> dict[str, str]:
-        """Users name sections, roles and models, and may make a new name for every prompt."""
+        """Cap each attribute's values, since a caller may make up a new name for every prompt."""
         bounded = {}
         for key, value in labels.items():
             seen = self._seen.setdefault(key, set())
@@ -196,6 +210,10 @@ class Signals:
                 seen.add(value)
             bounded[key] = valid_utf8(value) if value in seen else "other"
         return bounded
+
+
+def _version(label: object) -> dict[str, str]:
+    return {"tradebrief.label": str(label)} if label else {}
 
 
 def _known(facts: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

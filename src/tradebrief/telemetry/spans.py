@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.telemetry.replies import ModelCall
+from tradebrief.telemetry.replies import Chat, ModelCall
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -25,7 +25,7 @@ _log.addHandler(logging.NullHandler())
 
 _chosen: "Signals | None" = None
 _tape: ContextVar["Tape | None"] = ContextVar("tape", default=None)
-# OpenTelemetry loads a provider that these name when it is first asked for one.
+# These variables name a provider, which OpenTelemetry loads even if the host never imports it.
 _NAMED = not os.environ.keys().isdisjoint(
     ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
 )
@@ -46,10 +46,22 @@ def retrieval_span(source: str, *, top_k: int | None = None) -> AbstractContextM
     return nullcontext() if signals is None else signals.retrieval(source, top_k)
 
 
-def model_span(provider: str, model: str, *, role: str = "") -> AbstractContextManager[ModelCall]:
-    """A span around one request to a model. It yields a `ModelCall` to fill in."""
+def model_span(
+    provider: str,
+    model: str,
+    *,
+    role: str = "",
+    label: str | None = None,
+    server: str | None = None,
+) -> AbstractContextManager[ModelCall]:
+    """A span around one request to a model. It yields a `ModelCall` to fill in.
+
+    `label` names the version of the prompts. `server` is the base URL, which decides the price.
+    """
     signals, call = _tape.get() or listener(), ModelCall()
-    return nullcontext(call) if signals is None else signals.chat(provider, model, role, call)
+    if signals is None:
+        return nullcontext(call)
+    return signals.chat(Chat(provider, model, role, label, server), call)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.telemetry.replies import ModelCall
+from tradebrief.telemetry.replies import Chat, ModelCall
 
 if TYPE_CHECKING:
     from tradebrief.telemetry.signals import Signals
@@ -46,8 +46,8 @@ class Tape:
         return self._noting("retrieval", source, top_k)
 
     @contextmanager
-    def chat(self, provider: str, model: str, role: str, call: ModelCall) -> Iterator[ModelCall]:
-        with self._noting("chat", provider, model, role, call):
+    def chat(self, chat: Chat, call: ModelCall) -> Iterator[ModelCall]:
+        with self._noting("chat", chat, call):
             yield call
 
     @contextmanager
@@ -65,7 +65,7 @@ class Tape:
 
 
 class _EchoError(Exception):
-    """Raised under the name of an error from the tape, which is all that is exported of one."""
+    """Stands in for an error on the tape. Only an error's class name is ever exported."""
 
 
 def play(events: Iterable[Event], signals: "Signals") -> None:
