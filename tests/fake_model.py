@@ -41,6 +41,8 @@ class Say:
     hang: bool = False
     raw: bytes | None = None
     """The whole body."""
+    edit: object = None
+    """A function that changes the API's answer in place before it is sent."""
 
 
 class Request(NamedTuple):
@@ -116,6 +118,8 @@ class FakeModel:
             return say.status if write else 404, {"error": {"message": say.text or "it failed"}}
         read = count_tokens(request.text) + 11 if say.input_tokens is None else say.input_tokens
         body, usage, details = write(say, read, count_tokens(say.text) + 1)
+        if say.edit:
+            say.edit(body)
         details = {"full": details, "null": dict.fromkeys(details)}.get(say.usage, {})
         reported = {} if say.usage == "none" else {"usage": usage | details}
         return 200, {"id": "reply-1", "model": request.body["model"], **body, **reported}

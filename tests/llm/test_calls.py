@@ -274,7 +274,7 @@ def test_a_hosted_model_takes_its_key_from_the_providers_variable(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     assert client_keywords(llm.Model("claude-haiku-4-5"))["api_key"] == KEY
     with pytest.raises(InputError, match="OPENAI_API_KEY: is not set"):
-        client_keywords(llm.Model("gpt-5-mini"))
+        client_keywords(llm.Model("gpt-6.1-terra"))
 
 
 def test_async_calls_wait_together():

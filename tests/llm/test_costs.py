@@ -39,3 +39,20 @@ def test_a_listed_server_has_its_own_prices():
 def test_the_least_cached_prefix_is_known_only_where_it_is_published():
     names = [f"{HAIKU}-20251001", "claude-opus-5", "openai:gpt-6.1-terra", "claude-opus-5-5", "x"]
     assert [least_cached_prefix(name) for name in names] == [4_096, 512, 1_024, None, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "say", "warns"),
+    [
+        (HAIKU, 2_000, Say("Yes"), True),
+        ("gpt-6.1-terra", 500, Say("Yes"), True),
+        ("gpt-6.1-terra", 2_000, Say("Yes"), False),
+        ("claude-sonnet-5", 900, Say("Yes", input_tokens=1_500, written=1_400), False),
+        ("unknown", 10, Say("Yes"), False),
+    ],
+)
+def test_a_prefix_that_is_too_short_for_the_cache_is_said(serve, api, name, words, say, warns):
+    rules = Section("rules", [" ".join(["rule"] * words)], role="system", fixed=True)
+    prompt = fit([rules, Section("question", ["Well?"])], 5_000)
+    said = llm.call(prompt, serve(say).model(api, name)).warnings
+    assert ["too short to be cached" in warning for warning in said] == [True] * warns

@@ -14,17 +14,23 @@ _FIELDS = ("base_url", "api", "window", "reserve", "tokenizer", "key_env", "time
 def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
     """The flags that `model_of` and `limits_of` read."""
     add = parser.add_argument_group("the model").add_argument
-    add("--model", metavar="M", required=required, help="such as gpt-5-mini or claude-haiku-4-5")
+    add("--model", metavar="M", required=required, help="such as gpt-6.1-terra or claude-sonnet-5")
     add("--base-url", metavar="U", help="another server, such as http://127.0.0.1:11434/v1")
     add("--api", choices=get_args(Api), help="by default it follows from the name and the URL")
     add("--window", type=int, metavar="N", help="its context window; needed for unknown models")
-    add("--reserve", type=int, metavar="N", help="most tokens for the reply; 2,000 by default")
+    add(
+        "--reserve",
+        type=int,
+        metavar="N",
+        help="most tokens for the reply; 2,000 by default, or up to 25,000 if the model reasons",
+    )
     add("--tokenizer", metavar="T", help="a Hugging Face name or path, or provider")
     add("--key-env", metavar="VAR", help="the variable with the key; a base URL gets none without")
-    add("--timeout", type=float, metavar="S", help="seconds for each try; 120 by default")
+    add("--timeout", type=float, metavar="S", help="seconds that a try may take; 120 by default")
     add("--retries", type=int, metavar="N", help="the SDK's retries; 2 by default")
     add("--set", action="append", metavar="KEY=JSON", help="such as temperature=0; may repeat")
     add("--no-structured", action="store_true", help="send no JSON Schema")
+    add("--always-structured", action="store_true", help="send it to a base URL beside tools too")
     add("--allow-shortfall", action="store_true", help="only warn if the prompt seems to be cut")
     add("--fallback", metavar="M", help="a model to ask if the first gives no valid reply")
     add("--repairs", type=int, metavar="N", help="rounds to mend a faulty reply; 1 by default")
@@ -42,7 +48,10 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool = Fal
 def model_of(args: argparse.Namespace) -> Model:
     """The model that the flags describe. At a base URL, the fallback shares all its settings."""
     fields = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
-    fields |= {"structured": not args.no_structured, "allow_shortfall": args.allow_shortfall}
+    if args.no_structured and args.always_structured:
+        raise InputError("--always-structured", "contradicts --no-structured; give one of them")
+    structured = "always" if args.always_structured else not args.no_structured
+    fields |= {"structured": structured, "allow_shortfall": args.allow_shortfall}
     model = Model(args.model, settings=dict(map(_setting, args.set or ())), **fields)
     if args.fallback is None:
         return model

@@ -51,14 +51,15 @@ def call(
     for each in dialogue.models:
         with connect(each) as connection:
             dialogue.start(each, connection.count)
-            try:
-                while True:
+            while True:
+                try:
                     keywords = dialogue.request()
                     with _span(dialogue) as span:
                         if result := dialogue.take(connection.send(keywords), span):
                             return result
-            except ModelError as failure:
-                dialogue.failed(failure)
+                except ModelError as failure:
+                    if not dialogue.goes_on(failure):
+                        break
     raise AssertionError("the last model's failure is raised")
 
 
@@ -81,14 +82,15 @@ async def acall(
     for each in dialogue.models:
         async with aconnect(each) as connection:
             dialogue.start(each, partial(_count_on, asyncio.get_running_loop(), connection))
-            try:
-                while True:
+            while True:
+                try:
                     keywords = await asyncio.to_thread(dialogue.request)
                     with _span(dialogue) as span:
                         if result := dialogue.take(await connection.asend(keywords), span):
                             return result
-            except ModelError as failure:
-                dialogue.failed(failure)
+                except ModelError as failure:
+                    if not dialogue.goes_on(failure):
+                        break
     raise AssertionError("the last model's failure is raised")
 
 
@@ -111,7 +113,9 @@ def _dialogue(
 
 def _span(dialogue: Dialogue) -> AbstractContextManager[ModelCall]:
     model = dialogue.requests.model
-    return model_span(model.provider, model.name, role=dialogue.role)
+    return model_span(
+        model.provider, model.name, role=dialogue.role, label=dialogue.label, server=model.server
+    )
 
 
 def _count_on(

@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,10 +20,13 @@ from tradebrief.llm.model import Model
 from tradebrief.prompts.text import cut
 
 _CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}
-_NO_KEY = "no-key"  # The SDKs insist on one.
+_NO_KEY = "no-key"  # The SDKs need a key even where the server does not.
+_TOO_LARGE = "the server's answer is over 32 MiB"
+_NO_CREDIT = ("insufficient_quota", "billing_error", "credit balance")
 _REMEDIES = {
     400: "check the window, the settings, and that the server has structured output",
     401: "check the key; a base URL gets one only from --key-env",
+    402: "add credit or raise the spending limit; no retry will help",
     403: "check that the key may use this model",
     404: "check the model's name, the API and the base URL, which often ends in /v1",
     429: "call less often, or raise the retries",
@@ -67,7 +70,7 @@ class Connection:
         raise self._malformed()
 
     def _read(self, answer: Any) -> Completion:
-        try:  # The SDKs pass on whatever came, unchecked.
+        try:  # The SDKs do not check that the body has the API's shape.
             completion = DIALECTS[self.model.speaks].read(answer.to_dict(warnings=False))
         except (AttributeError, LookupError, TypeError):
             raise self._malformed() from None
@@ -94,13 +97,19 @@ class Connection:
         except sdk.APIStatusError as refusal:
             code = refusal.status_code
             message = f"HTTP {code}: {self._safe(_explanation(refusal.body))}"
-            remedy = _REMEDIES.get(code, "try again later, or name a fallback model")
+            is_unpaid = any(word in str(refusal.body) for word in _NO_CREDIT)
+            otherwise = "try again later, or name a fallback model"
+            remedy = _REMEDIES.get(402 if is_unpaid else code, otherwise)
             failure = ProviderError([error("http_error", "", message, remedy)])
             failure.status_code = code
             raise failure from None
         except (sdk.APIError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
             raise self._malformed() from None
-        except ValueError as objection:  # As Anthropic's to a long reply with no timeout set.
+        except (_sdk_error(self.model), ValueError) as objection:
+            if objection.args == (_TOO_LARGE,):
+                found = error("bad_response", "", _TOO_LARGE, "check the base URL and the server")
+                raise ProviderError([found]) from None
+            # Anthropic's SDK objects to a long reply on a client that has no timeout.
             message = f"the SDK gave up: {self._safe(str(objection))}"
             remedy = "check the reserve and the settings, and give your own client a timeout"
             raise ProviderError([error("sdk_error", "", message, remedy)]) from None
@@ -150,13 +159,24 @@ def require_client(model: Model, *, asynchronous: bool) -> None:
 
 def _open(model: Model, prefix: str) -> Any:
     sdk, keywords = import_extra(model.provider, model.provider), client_keywords(model)
+    from tradebrief.llm.bounded import Bounds  # It needs the SDK's HTTP library.
+
     http = getattr(sdk, f"Default{prefix}HttpxClient")(verify=_tls(model.provider))
+    # An SDK passes on an error of its own kind, and takes any other for a lost connection.
+    bounds = Bounds(model.timeout, _sdk_error(model)(_TOO_LARGE))
+    http.send = partial(bounds.asend if prefix else bounds.send, http.send)
     return getattr(sdk, prefix + _CLASSES[model.provider])(**keywords, http_client=http)
+
+
+def _sdk_error(model: Model) -> type[Exception]:
+    sdk = import_extra(model.provider, model.provider)
+    base: type[Exception] = getattr(sdk, f"{_CLASSES[model.provider]}Error")
+    return base
 
 
 @cache
 def _tls(extra: str) -> Any:
-    """The SDK's usual settings, made once: reading the certificates costs more than a build."""
+    """Made once, because reading the certificates takes longer than building a prompt."""
     return import_extra("httpx2", extra).create_ssl_context()
 
 
@@ -166,7 +186,7 @@ def client_keywords(model: Model) -> dict[str, Any]:
     keywords = {"api_key": _key(model), "timeout": model.timeout, "max_retries": model.retries}
     if model.base_url is None:
         return keywords
-    # What the environment holds for the provider is not for another server.
+    # Headers that the environment sets for the provider must not reach another server.
     lines = os.environ.get(f"{model.provider.upper()}_CUSTOM_HEADERS", "").splitlines()
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]
     url, own = model.base_url.rstrip("/"), {"authorization": f"Bearer {keywords['api_key']}"}

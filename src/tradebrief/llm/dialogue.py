@@ -1,5 +1,7 @@
-"""The rounds of one call. It does no waiting, so the plain and the async loop share it."""
+"""The rounds of one call. It sends nothing itself, so the plain and the async loop share it."""
 
+import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict
@@ -7,12 +9,12 @@ from typing import Any, TypedDict
 from tradebrief.data.errors import BudgetError
 from tradebrief.data.files import valid_utf8
 from tradebrief.llm.apis.common import Completion, ToolCall
+from tradebrief.llm.counts import compare_counts, reasoning_tokens, uncached_prefix
 from tradebrief.llm.errors import (
     CutOffError,
     ModelError,
     ProviderError,
     RefusedError,
-    TruncatedPromptError,
     UnparsableError,
 )
 from tradebrief.llm.findings import Checked, Finding, error, failure_of
@@ -25,13 +27,14 @@ from tradebrief.llm.tokenizers import exact_counter
 from tradebrief.llm.tools import Tool, answer_call
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
+from tradebrief.prompts.schema import reply_contract
 from tradebrief.prompts.section import Item, Section
 from tradebrief.telemetry import ModelCall, Outcome, Status
 from tradebrief.telemetry.costs import price
 
 _MOST_CALLS = 8  # In one round.
-# The least share of our count that a server may report: of the model's own, or of the budget's.
-_OF_EXACT, _OF_OTHER = 0.9, 0.7
+_STALE_THINKING = re.compile(r"signature.*thinking", re.IGNORECASE)
+_NO_SCHEMAS = re.compile(r"response_format|json_schema")
 _STATUSES: dict[type[ModelError], Status] = {
     RefusedError: "refused",
     CutOffError: "cut_off",
@@ -76,14 +79,15 @@ class Dialogue:
         self.models = with_fallbacks(model)
         self._build, self._whole = build, build(budget)
         self.role = str(self._whole.meta.get("role") or "")
-        for each in self.models:  # A fallback that cannot work must not wait for an outage to show.
+        self.label: str | None = self._whole.meta.get("label")
+        for each in self.models:  # Refuse an unusable fallback now, and not during an outage.
             self._require_usable(each)
         self.rounds: list[Round] = []
         self.warnings: list[str] = []
         self.repairs = 0
 
     def _require_usable(self, model: Model) -> None:
-        """Each of these raises if the window or the tokenizer will not do."""
+        """Raise if the window is unknown or too small, or the tokenizer does not load."""
         _ = model.capacity, exact_counter(model)
         if model is not self.models[0] and model.tokenizer != "provider":
             Requests(model, self.budget, self.reply, self.tools).fit(self.build)
@@ -100,7 +104,8 @@ class Dialogue:
         self._repairs_left = self.limits["repairs"]
         self._tokens_left = self.limits["tool_tokens"]
         self._outcome = Outcome("error")
-        self._warn(self.requests.schema[1])
+        self._is_resending = False
+        self._warn(*self.requests.warnings)
 
     @property
     def _must_answer(self) -> bool:
@@ -110,8 +115,14 @@ class Dialogue:
     def request(self) -> dict[str, Any]:
         """The next request's keywords, within the budget and the window."""
         model = self.requests.model
-        if self._first is None:
-            prompt, size = self.requests.fit(self.build)
+        if self._is_resending:
+            prompt, size, self._is_resending = (
+                self.rounds[-1].prompt,
+                self.rounds[-1].counted,
+                False,
+            )
+        elif self._first is None:
+            prompt, size = self.requests.fit(self.build, must_answer=self._must_answer)
             self._first = prompt
             if prompt is not self._whole:
                 tokens = f"{self._whole.tokens.total} to {prompt.tokens.total} tokens"
@@ -119,7 +130,7 @@ class Dialogue:
         else:
             prompt, size = self._later_round(self._first)
         self.rounds.append(Round(model.name, prompt, size, self.requests.estimated))
-        return self.requests.keywords(prompt, must_answer=self._must_answer)
+        return self.requests.keywords(prompt, size, must_answer=self._must_answer)
 
     def _later_round(self, first: Prompt) -> tuple[Prompt, int]:
         if self._calls:
@@ -128,9 +139,11 @@ class Dialogue:
             self._lookups.append(item)
             self._calls, self._tokens_left = [], self._tokens_left - used
         sections = [Section("tool_results", self._lookups, dedupe=False)]
-        sections += repair_round(*self._faulty, self.role) if self._faulty else ()
+        if self._faulty:
+            sections += repair_round(*self._faulty, self.role, self._unseen_contract(first))
         try:
-            fitted = self.requests.fit(Continued(self.build, first, sections))
+            continued = Continued(self.build, first, sections)
+            fitted = self.requests.fit(continued, must_answer=self._must_answer)
         except BudgetError as short:
             remedy = f"raise the {short.limit} budget to {short.minimum} or more"
             if self._faulty is None:
@@ -142,6 +155,12 @@ class Dialogue:
             self.repairs, self._repairs_left = self.repairs + 1, self._repairs_left - 1
         self._outcome = Outcome("error")
         return fitted
+
+    def _unseen_contract(self, first: Prompt) -> str:
+        """The reply's shape as text, if neither a schema nor a role's instructions tell it."""
+        if self.reply is None or self.requests.schema[0] or first.meta.get("role"):
+            return ""
+        return reply_contract(self.reply.model)
 
     def take(self, answer: Completion, span: ModelCall) -> Result[Any] | None:
         """The result if this answer is valid, None if there is another round, or else an error."""
@@ -159,6 +178,7 @@ class Dialogue:
             raise
         if answer.calls:
             self._calls = self._named(answer.calls)
+            self._keep_reasoning(answer)
             return None
         checked = self._check(text)
         self._note(findings=checked.findings)
@@ -173,37 +193,30 @@ class Dialogue:
     def _require_whole(self, answer: Completion) -> None:
         if answer.ending == "failed":
             remedy = "try again, or name a fallback model"
-            raise ProviderError([error("failed", "", f"no reply: {answer.reason}", remedy)])
+            message = f"the reply was not finished: {answer.reason}"
+            raise ProviderError([error("failed", "", message, remedy)])
         if answer.ending == "refused":
             remedy = "change the prompt, or name a fallback model"
             raise RefusedError([error("refused", "", f"declined: {answer.reason}", remedy)])
-        self._compare_counts(answer)
+        model, last = self.requests.model, self.rounds[-1]
+        self._warn(*compare_counts(self.requests, last.prompt, last.counted, answer.usage))
+        if last.prompt is self._first:
+            self._warn(uncached_prefix(model, last.prompt, answer.usage))
+        if not answer.reason:
+            self._warn(f"{model.name} gave no finish reason, so a cut reply could go unnoticed")
         if answer.ending == "cut_off":
             message = f"the reply stops before its end ({answer.reason})"
-            remedy = f"raise the reserve from {self.requests.reserve} tokens"
+            remedy = f"raise the reserve from {self.requests.reply_tokens(last.counted)} tokens"
             raise CutOffError([error("cut_off", "", message, remedy)])
         if answer.calls and self._must_answer:
             message = "the model called a tool when it had to answer"
             raise UnparsableError([error("tool_limit", "", message, "allow more tool rounds")])
 
-    def _compare_counts(self, answer: Completion) -> None:
-        model, prompt = self.requests.model, self.rounds[-1].prompt
-        if not (reported := answer.usage.input_tokens if answer.usage else 0):
-            self._warn(f"{model.name} reported no usage, so a cut prompt would go unnoticed")
-            return
-        # Only plain text is sure to reach the model as we counted it.
-        counter = exact_counter(model)
-        sent = sum((counter or self.budget.counter)(m["content"] or "") for m in prompt.messages)
-        if reported > self.rounds[-1].counted and not self.requests.asks_provider:
-            self._warn(
-                f"{model.name} counted {reported} tokens, over our {self.rounds[-1].counted}"
-            )
-        if reported < sent * (_OF_EXACT if counter else _OF_OTHER):
-            message = f"{model.name} read {reported} tokens of about {sent}, so the prompt was cut"
-            remedy = "state its real window, or use --allow-shortfall if it only miscounts"
-            if not model.allow_shortfall:
-                raise TruncatedPromptError([error("prompt_truncated", "", message, remedy)])
-            self._warn(message)
+    def _keep_reasoning(self, answer: Completion) -> None:
+        requests = self.requests
+        turn = json.loads(valid_utf8(json.dumps(answer.turn, ensure_ascii=False)))
+        tokens = requests.reasoning_tokens + reasoning_tokens(requests.model, answer)
+        self.requests = replace(requests, turns=(*requests.turns, turn), reasoning_tokens=tokens)
 
     def _named(self, calls: Sequence[ToolCall]) -> list[ToolCall]:
         if len(calls) > _MOST_CALLS:
@@ -219,15 +232,35 @@ class Dialogue:
         self._outcome = tally(checked) if tally else Outcome(checked.status)
         return checked
 
-    def failed(self, failure: ModelError) -> None:
-        """Go on to the fallback, or raise the failure with the account of the whole call."""
+    def goes_on(self, failure: ModelError) -> bool:
+        """Whether to ask this model again. The last model's failure is raised with its account."""
         model = self.requests.model
         if self.rounds and self._first is not None and not self.rounds[-1].findings:
             self._note(findings=failure.findings)
+        if isinstance(failure, ProviderError) and self._drop_refused(failure):
+            self._is_resending = True
+            return True
         if model is self.models[-1]:
             failure.result = self._result(None, failure.findings)
             raise failure
         self._warn(f"fell back from {model.name}: {failure}")
+        return False
+
+    def _drop_refused(self, failure: ProviderError) -> bool:
+        """Leave out of further requests a part that the server refused and the call can spare."""
+        requests, model, said = self.requests, self.requests.model, failure.findings[0].message
+        if failure.status_code not in (400, 422) or self._first is None:
+            return False
+        if any(requests.turns) and _STALE_THINKING.search(said):
+            # Newer Claude models tie thinking to the text before it, which tool results can shrink.
+            self.requests = replace(requests, turns=(), reasoning_tokens=0)
+            self._warn(f"{model.name} refused its earlier thinking, and went on without it")
+        elif requests.schema[0] and model.structured != "always" and _NO_SCHEMAS.search(said):
+            self.requests = replace(requests, sends_schema=False)
+            self._warn(f"{model.name} refused the schema, and was asked without it: {said}")
+        else:
+            return False
+        return True
 
     def _result(self, value: Any, findings: tuple[Finding, ...]) -> Result[Any]:
         outcome = replace(self._outcome, repairs=self.repairs)
@@ -238,6 +271,5 @@ class Dialogue:
     def _note(self, **learned: Any) -> None:
         self.rounds[-1] = replace(self.rounds[-1], **learned)
 
-    def _warn(self, warning: str) -> None:
-        if warning and warning not in self.warnings:
-            self.warnings.append(warning)
+    def _warn(self, *warnings: str) -> None:
+        self.warnings += [text for text in warnings if text and text not in self.warnings]

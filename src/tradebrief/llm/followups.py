@@ -55,8 +55,8 @@ def _within(section: Section, budget: Budget) -> str:
     return "".join(message["content"] for message in messages) or "Nothing was found."
 
 
-def repair_round(text: str, checked: Checked[object], role: str) -> list[Section]:
-    """The failed reply, what is wrong with it, and the reference passages on those faults."""
+def repair_round(text: str, checked: Checked[object], role: str, contract: str) -> list[Section]:
+    """The failed reply, its faults and the passages on them, with any `contract` yet unseen."""
     forms = [({"role": "assistant", "content": echo},) for echo in _echoes(text, checked.value)]
     faults = [clip(str(found), 600) for found in checked.errors[:_MOST_FINDINGS]]
     passages = explain([found.code for found in checked.errors], role)
@@ -78,6 +78,7 @@ def repair_round(text: str, checked: Checked[object], role: str) -> list[Section
             kind="passages",
             max_items=2,
         ),
+        Section("reply_shape", [Item(contract)] if contract else [], priority=1),
         Section("repair", [_REWRITE], required=True),
     ]
 

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,12 @@ Api = Literal["responses", "chat", "anthropic"]
 
 # Not gpt-oss: whoever serves open weights sets their window. Azure drops the dot, as in gpt-35.
 _OPENAI = re.compile(r"(?:ft:)?(?:(?:chat)?gpt-(\d)\.?(\d+)?(o)?|o\d+(?:-|$))")
-# In any API's words. As settings they would escape the count against the window.
+# The price list learns of a new model later than the SDKs do. None in these families has less.
+_LEAST_WINDOWS = {
+    re.compile(r"claude-(?:opus|sonnet|haiku|fable|mythos)-[4-9](?:-|$)"): 200_000,
+    re.compile(r"gpt-[5-9](?:\.\d+)?(?:-|$)"): 128_000,
+}
+# Request keys that we write ourselves. As settings they would not be counted against the window.
 _NOT_SETTINGS = {
     key: source
     for keys, source in {
@@ -49,11 +55,11 @@ class Model:
     key_env: str | None = None
     """The environment variable that holds the key, in place of the SDK's own."""
     timeout: float = 120.0
-    """Seconds to wait on each try."""
+    """Seconds from the start of each try to the last byte of its answer."""
     retries: int = 2
     """The SDK's retries after a timeout, a 429, a 5xx or a lost connection."""
-    structured: bool = True
-    """Send the reply's JSON Schema. Turn it off for a server that has no structured output."""
+    structured: bool | Literal["always"] = True
+    """Send the reply's JSON Schema. At a base URL, only `always` sends it while tools are open."""
     allow_shortfall: bool = False
     """Only warn when the server reports far fewer input tokens than were sent."""
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -65,7 +71,7 @@ class Model:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
-            raise InputError("model", "give a name, such as gpt-5-mini or claude-haiku-4-5")
+            raise InputError("model", "give a name, such as gpt-6.1-terra or claude-haiku-4-5")
         if self.api not in (None, *get_args(Api)):
             raise InputError("api", f"{self.api!r} is unknown; use {', '.join(get_args(Api))}")
         if self.base_url is not None:
@@ -73,6 +79,8 @@ class Model:
         for name in ("window", "reserve"):
             if (tokens := getattr(self, name)) is not None:
                 require_count(name, tokens, least=1)
+        if self.structured not in (True, False, "always"):
+            raise InputError("structured", f"give True, False or 'always', not {self.structured!r}")
         require_count("retries", self.retries)
         if type(self.timeout) not in (int, float) or not 0 < self.timeout < math.inf:
             raise InputError("timeout", f"give a positive number of seconds, not {self.timeout!r}")
@@ -104,7 +112,8 @@ class Model:
     @property
     def server(self) -> str | None:
         """The URL that was chosen, here or on the caller's own client."""
-        return self.base_url if self.client is None else str(self.client.base_url)
+        url = self.base_url if self.client is None else getattr(self.client, "base_url", None)
+        return None if url is None else str(url)
 
     @property
     def capacity(self) -> int:
@@ -163,7 +172,7 @@ def _published_window(name: str, maker: str) -> int | None:
     """From the list that ships with genai-prices. No network is used."""
     from genai_prices import Usage, calc_price
 
-    try:
-        return calc_price(Usage(), name, provider_id=maker).model.context_window
-    except LookupError:
-        return None
+    with suppress(LookupError):
+        if window := calc_price(Usage(), name, provider_id=maker).model.context_window:
+            return window
+    return next((least for family, least in _LEAST_WINDOWS.items() if family.match(name)), None)

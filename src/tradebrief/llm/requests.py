@@ -8,9 +8,16 @@ from typing import Any
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.llm.apis import DIALECTS
-from tradebrief.llm.apis.common import Ask
+from tradebrief.llm.apis.common import Ask, Turn
 from tradebrief.llm.clients import connect, require_client
 from tradebrief.llm.model import Model
+from tradebrief.llm.quirks import (
+    may_ignore_tool_choice,
+    refuses_schemas,
+    room_to_reason,
+    schema_blocks_tools,
+    tools_bar_reasoning,
+)
 from tradebrief.llm.reply import Expected, Reply, as_reply
 from tradebrief.llm.schemas import UnsupportedSchemaError, provider_schema
 from tradebrief.llm.tokenizers import estimate, exact_counter
@@ -24,6 +31,7 @@ Build = Callable[[Budget], Prompt]
 
 # What a server adds around our text, set high: no provider publishes it for every model.
 _PER_MESSAGE, _PER_REQUEST, _FOR_SCHEMA, _FOR_TOOLS = 8, 64, 64, 600
+_USUAL_RESERVE = Budget(total=0).reserve
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,12 @@ class Requests:
     tools: Sequence[Tool] = ()
     ask_count: Callable[[dict[str, Any]], int] | None = None
     """The provider's count endpoint, used if the model asks for it."""
+    turns: tuple[Turn, ...] = ()
+    """The model's reasoning in each round of tool calls so far."""
+    reasoning_tokens: int = 0
+    """What that takes of the window. It cannot be shortened, so it is outside the budget."""
+    sends_schema: bool = True
+    """False once the server has refused the schema."""
 
     def __post_init__(self) -> None:
         tools = self.tools
@@ -45,12 +59,23 @@ class Requests:
             )
         if len({tool.name for tool in tools}) < len(tools):
             raise InputError("tools", "two have one name; give each its own")
+        effort = self.model.settings.get("reasoning_effort", "none")
+        if tools and tools_bar_reasoning(self.model) and effort != "none":
+            problem = f"{self.model.name} cannot reason beside tools on the chat API"
+            raise InputError("settings", f"{problem}; use the responses API, or an effort of none")
 
     @property
     def reserve(self) -> int:
+        """What the window must have left for the reply."""
         if reserve := self.model.reserve or self.budget.reserve:
             return reserve
         raise InputError("budget.reserve", "a reply needs room; give 1 token or more")
+
+    def reply_tokens(self, size: int) -> int:
+        """The limit on the reply to a request of `size`. Reasoning may use the window's rest."""
+        if self.model.reserve or self.reserve != _USUAL_RESERVE:
+            return self.reserve
+        return max(self.reserve, min(room_to_reason(self.model), self.model.capacity - size))
 
     @property
     def asks_provider(self) -> bool:
@@ -63,17 +88,39 @@ class Requests:
     @lazy_property
     def schema(self) -> tuple[dict[str, Any] | None, str]:
         """The schema to send, or why there is none though one was wanted."""
-        if self.reply is None or not self.model.structured:
+        wanted = self.sends_schema and self.model.structured and not refuses_schemas(self.model)
+        if self.reply is None or not wanted:
             return None, ""
         try:
             return provider_schema(self.reply.model, self.model.provider), ""
         except UnsupportedSchemaError as why:
             return None, f"no schema was sent for {why}"
 
-    def keywords(self, prompt: Prompt, *, must_answer: bool = False) -> dict[str, Any]:
-        name = self.reply.model.__name__ if self.reply else ""
+    @property
+    def warnings(self) -> list[str]:
+        """How the requests differ from what the caller may expect."""
+        notes = [self.schema[1]] if self.schema[1] else []
+        chosen = "reasoning_effort" in self.model.settings
+        if self.tools and tools_bar_reasoning(self.model) and not chosen:
+            problem = f"{self.model.name} does not reason beside tools on the chat API"
+            notes.append(f"{problem}; use the responses API to have both")
+        return notes
+
+    def _ask(self, prompt: Prompt, size: int, must_answer: bool) -> Ask:
+        model, schema, reply = self.model, self.schema[0], self.reply
         tools = [tool.definition() for tool in self.tools]
-        ask = Ask(prompt, self.model, self.reserve, self.schema[0], name, tools, must_answer)
+        is_open = bool(tools) and not must_answer
+        if is_open and schema_blocks_tools(model):
+            schema = None
+        if must_answer and not schema and may_ignore_tool_choice(model):
+            tools = []  # With no schema to stop a call, the only sure way is to offer none.
+        wants_json = bool(reply and model.structured and refuses_schemas(model) and not is_open)
+        name, limit = reply.model.__name__ if reply else "", self.reply_tokens(size)
+        return Ask(prompt, model, limit, schema, name, tools, must_answer, self.turns, wants_json)
+
+    def keywords(self, prompt: Prompt, size: int, *, must_answer: bool = False) -> dict[str, Any]:
+        """The request for a prompt that `fit` gave, with its `size`."""
+        ask = self._ask(prompt, size, must_answer)
         keywords = DIALECTS[self.model.speaks].keywords(ask)
         for key, value in self.model.settings.items():
             if isinstance(keywords.get(key), dict) and isinstance(value, dict):
@@ -88,27 +135,28 @@ class Requests:
 
     @lazy_property
     def overhead(self) -> int:
-        """The schema, the tool definitions and the chat template's own text."""
-        counter, tokens = exact_counter(self.model) or estimate, _PER_REQUEST
+        """The schema, the tool definitions, reasoning and the chat template's own text."""
+        counter = exact_counter(self.model) or estimate
+        tokens = _PER_REQUEST + self.reasoning_tokens
         if schema := self.schema[0]:
             tokens += counter(json.dumps(schema)) + _FOR_SCHEMA
         if self.tools:
             tokens += counter(json.dumps([tool.definition() for tool in self.tools])) + _FOR_TOOLS
         return tokens
 
-    def measure(self, prompt: Prompt) -> int:
+    def measure(self, prompt: Prompt, must_answer: bool) -> int:
         """The whole request, in the model's tokens."""
         if self.ask_count and self.asks_provider:
-            return self.ask_count(self.keywords(prompt))
+            return self.ask_count(self.keywords(prompt, 0, must_answer=must_answer))
         return self.text_tokens(prompt) + _PER_MESSAGE * len(prompt.messages) + self.overhead
 
-    def fit(self, build: Build) -> tuple[Prompt, int]:
+    def fit(self, build: Build, *, must_answer: bool = False) -> tuple[Prompt, int]:
         """The prompt within the budget, built smaller until it fits the window too, and its size.
 
         The budget keeps its own units, so a prompt that fits is the same for every model.
         """
         room, prompt = self.model.capacity - self.reserve, build(self.budget)
-        while (size := self.measure(prompt)) > room:
+        while (size := self.measure(prompt, must_answer)) > room:
             before, fixed = prompt.tokens.total, 0 if self.asks_provider else self.overhead
             total = min(before * max(room - fixed, 0) // (size - fixed), before - 1)
             try:
@@ -162,13 +210,16 @@ def fit_window(
 
     Raises `BudgetError` when what is required does not fit beside the schema, tools and reserve.
     """
-    model, (build, budget) = Model.of(model), as_build(build, budget)
-    requests = Requests(model, budget, as_reply(reply), tools)
-    if model.tokenizer != "provider":
-        return requests.fit(build)[0]
-    require_client(model, asynchronous=False)
-    with connect(model) as connection:
-        return replace(requests, ask_count=connection.count).fit(build)[0]
+    build, budget = as_build(build, budget)
+    return _fit_once(Requests(Model.of(model), budget, as_reply(reply), tools), build)[0]
+
+
+def _fit_once(requests: Requests, build: Build) -> tuple[Prompt, int]:
+    if requests.model.tokenizer != "provider":
+        return requests.fit(build)
+    require_client(requests.model, asynchronous=False)
+    with connect(requests.model) as connection:
+        return replace(requests, ask_count=connection.count).fit(build)
 
 
 def request(
@@ -177,8 +228,8 @@ def request(
     """Keywords for your own client's `create`. Raises `BudgetError` if they overflow the window."""
     if not isinstance(prompt, Prompt):
         raise InputError("prompt", "give a finished Prompt, such as fit_window returns")
-    fit_window(prompt, model, reply=reply, tools=tools)
     requests = Requests(Model.of(model), prompt.budget, as_reply(reply), tools)
+    _, size = _fit_once(requests, as_build(prompt, None)[0])
     if why := requests.schema[1]:
         raise InputError("reply", f"{why}; use Model(structured=False)")
-    return requests.keywords(prompt)
+    return requests.keywords(prompt, size)

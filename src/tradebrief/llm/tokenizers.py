@@ -43,11 +43,15 @@ def hugging_face_counter(source: str) -> Counter:
             tokenizer = loader.from_file(str(path / "tokenizer.json" if path.is_dir() else path))
         else:
             tokenizer = loader.from_pretrained(source)
+        # Some files cut and pad every text to one length.
+        if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+            tokenizer.truncation = tokenizer.padding = None
+            tokenizer = tokenizer.compile()
+        else:
+            tokenizer.no_truncation()
+            tokenizer.no_padding()
     except Exception as error:  # noqa: BLE001 (the library raises plain Exception)
         remedy = "give a model's name on Hugging Face, or the path of its tokenizer.json"
         problem = f"{source[:120]!r} cannot be loaded ({clip(str(error), 160)}); {remedy}"
         raise InputError("tokenizer", problem) from None
-    # Some files cut and pad every text to one length.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
     return lambda text: len(tokenizer.encode(valid_utf8(text), add_special_tokens=False))

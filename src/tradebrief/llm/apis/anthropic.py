@@ -10,30 +10,33 @@ from tradebrief.llm.apis.common import (
     Completion,
     Ending,
     ToolCall,
+    Turn,
     calls_in,
     figure,
     marked_opening,
+    put_back,
+    with_turns,
 )
 from tradebrief.prompts.section import Message
 from tradebrief.telemetry.replies import Usage
 
 _ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use", ""), "done"),
     "refusal": "refused",
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
     "pause_turn": "cut_off",
-    "schema_enforcement_failed": "failed",
 }
 
 
 def keywords(ask: Ask) -> dict[str, Any]:
     system: list[dict[str, Any]] = []
     turns: list[Message] = []
-    for place, message in enumerate(ask.prompt.messages):
+    for place, (message, turn) in enumerate(with_turns(ask.prompt.messages, ask.turns)):
         if place == 0 and ask.prompt.prefix:
             blocks = marked_opening(ask.prompt, "text", {"cache_control": {"type": "ephemeral"}})
         else:
-            blocks = list(_blocks(message))
+            blocks = list(_blocks(message, turn))
         role = "assistant" if message["role"] == "assistant" else "user"
         if message["role"] == "system":
             system += blocks
@@ -56,18 +59,21 @@ def keywords(ask: Ask) -> dict[str, Any]:
     return request
 
 
-def _blocks(message: Message) -> Iterator[dict[str, Any]]:
+def _blocks(message: Message, turn: Turn) -> Iterator[dict[str, Any]]:
     content = message.get("content") or ""
     if message["role"] == "tool":
         yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
     elif content.strip():  # A blank block is refused.
         yield {"type": "text", "text": content}
-    for call in calls_in(message):
-        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call)}
+    calls = [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call)}
+        for call in calls_in(message)
+    ]
+    yield from put_back(turn, calls, "tool_use") if turn else calls
 
 
 def _input(call: ToolCall) -> dict[str, Any]:
-    """Only an object will do, and a history from elsewhere may hold any text."""
+    """The API takes only an object, but a caller's history may hold any text as arguments."""
     try:
         given = parse_json(call.arguments, "")
     except InputError:
@@ -80,16 +86,19 @@ def read(body: Mapping[str, Any]) -> Completion:
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     asked = [block for block in blocks if block["type"] == "tool_use"]
     calls = [ToolCall.of(call["id"], call["name"], call["input"]) for call in asked]
-    ending = _ENDINGS.get(reason, "done")
+    ending = _ENDINGS.get(reason, "failed")
     reason = str((body.get("stop_details") or {}).get("explanation") or reason)
-    return Completion(text, calls, ending, reason, _usage(body.get("usage")), body.get("model"))
+    thought = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
+    turn = [b for b in blocks if b["type"] != "text" or b["text"].strip()] if thought else []
+    usage = _usage(body.get("usage"))
+    return Completion(text, calls, ending, reason, usage, body.get("model"), turn)
 
 
 def _usage(usage: object) -> Usage | None:
     cached = figure(usage, "cache_read_input_tokens")
     written = figure(usage, "cache_creation_input_tokens")
     counts = Usage(
-        input_tokens=figure(usage, "input_tokens") + cached + written,  # Its own leaves these out.
+        input_tokens=figure(usage, "input_tokens") + cached + written,  # Anthropic omits these.
         output_tokens=figure(usage, "output_tokens"),
         cache_read_tokens=cached,
         cache_write_tokens=written,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tradebrief.llm.model import Model, openai_generation
@@ -12,6 +12,8 @@ from tradebrief.prompts.section import Message
 from tradebrief.telemetry.replies import Usage
 
 Ending = Literal["done", "refused", "cut_off", "failed"]
+Turn = Sequence[Mapping[str, Any]]
+"""What the model wrote with its tool calls, in the API's own items. Empty if none is reasoning."""
 
 
 class Ask(NamedTuple):
@@ -23,7 +25,11 @@ class Ask(NamedTuple):
     tools: Sequence[dict[str, Any]]
     """Each with its `name`, `description` and `parameters`."""
     must_answer: bool
-    """No more tool calls. The tools stay in the request, or the cached prefix would change."""
+    """No more tool calls. Any tools stay in the request, or the cached prefix would change."""
+    turns: Sequence[Turn] = ()
+    """One for each round of tool calls in this call."""
+    wants_json: bool = False
+    """The reply is JSON, though the server takes no schema for it."""
 
 
 class ToolCall(NamedTuple):
@@ -43,15 +49,33 @@ class Completion(NamedTuple):
     calls: list[ToolCall]
     ending: Ending
     reason: str
-    """The provider's word on any ending but `done`."""
+    """The provider's word for the ending. Empty if it gave none."""
     usage: Usage | None
     model: str | None
+    turn: Turn = ()
 
 
 def calls_in(message: Mapping[str, Any]) -> list[ToolCall]:
     """The tool calls of a chat message."""
     calls = [(call, call.get("function") or call) for call in message.get("tool_calls") or ()]
     return [ToolCall.of(call.get("id"), f.get("name"), f.get("arguments")) for call, f in calls]
+
+
+def with_turns(messages: Sequence[Message], turns: Sequence[Turn]) -> list[tuple[Message, Turn]]:
+    """Each message with the turn that it stands for. Earlier calls are the caller's own history."""
+    asking = [place for place, message in enumerate(messages) if message.get("tool_calls")]
+    ours = dict(zip(reversed(asking), reversed(turns), strict=False))
+    return [(message, ours.get(place, ())) for place, message in enumerate(messages)]
+
+
+def put_back(turn: Turn, calls: Iterable[Mapping[str, Any]], kind: str) -> Iterator[dict[str, Any]]:
+    """The turn as it came, except that its items of `kind` are the calls that we answered."""
+    answered = iter(calls)
+    for item in turn:
+        if item["type"] != kind:
+            yield dict(item)
+        elif call := next(answered, None):
+            yield {**item, **call}
 
 
 def figure(holder: object, *path: str) -> int:
@@ -87,7 +111,7 @@ def openai_caching(ask: Ask, kind: str) -> tuple[list[Message], dict[str, Any]]:
         return messages, {}
     digest = hashlib.sha256(ask.prompt.prefix.encode()).hexdigest()[:24]
     keywords: dict[str, Any] = {"prompt_cache_key": f"tradebrief-{digest}"}
-    if generation >= (5, 6):  # These would otherwise pay to cache the changing payload each time.
+    if generation >= (5, 6):  # Unmarked, these charge for caching the payload on every call.
         mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
         messages[0]["content"] = marked_opening(ask.prompt, kind, mark)
         keywords["prompt_cache_options"] = {"mode": "explicit"}

@@ -6,12 +6,18 @@ from typing import Any
 from tradebrief.llm.apis.common import (
     Ask,
     Completion,
+    Ending,
     ToolCall,
+    Turn,
     calls_in,
     openai_caching,
     openai_usage,
+    put_back,
     strict_format,
+    with_turns,
 )
+from tradebrief.llm.model import openai_generation
+from tradebrief.llm.quirks import room_to_reason
 from tradebrief.prompts.section import Message
 
 
@@ -19,7 +25,7 @@ def keywords(ask: Ask) -> dict[str, Any]:
     messages, caching = openai_caching(ask, "input_text")
     request = {
         "model": ask.model.name,
-        "input": [item for message in messages for item in _items(message)],
+        "input": [item for pair in with_turns(messages, ask.turns) for item in _items(*pair)],
         "max_output_tokens": ask.reserve,
         "store": False,
         **caching,
@@ -29,25 +35,33 @@ def keywords(ask: Ask) -> dict[str, Any]:
     if ask.tools:
         request["tools"] = [{"type": "function", **tool, "strict": False} for tool in ask.tools]
         request["tool_choice"] = "none" if ask.must_answer else "auto"
+        # Nothing is stored, so reasoning can only go back with its encrypted content.
+        if openai_generation(ask.model) and room_to_reason(ask.model):
+            request["include"] = ["reasoning.encrypted_content"]
     return request
 
 
-def _items(message: Message) -> Iterator[dict[str, Any]]:
+def _items(message: Message, turn: Turn) -> Iterator[dict[str, Any]]:
     content = message.get("content") or ""
     if message["role"] == "tool":
         call_id = message["tool_call_id"]
         yield {"type": "function_call_output", "call_id": call_id, "output": content}
     elif content:
         yield {"role": message["role"], "content": content}
-    for call_id, name, arguments in calls_in(message):
-        yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+    calls = [
+        {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+        for call_id, name, arguments in calls_in(message)
+    ]
+    yield from put_back(turn, calls, "function_call") if turn else calls
 
 
 def read(body: Mapping[str, Any]) -> Completion:
     usage, model = openai_usage(body.get("usage"), "input", "output"), body.get("model")
     if failure := body.get("error"):
         return Completion("", [], "failed", str(failure), usage, model)
-    output, status = body["output"], body.get("status") or "completed"
+    output, status = body["output"], body.get("status") or ""
+    if status in ("completed", "") and any(item.get("status") == "incomplete" for item in output):
+        status = "incomplete"
     said = [i for i in output if i["type"] == "message" and i.get("phase") != "commentary"]
     parts = [part for message in said for part in message["content"]]
     text = "".join(part["text"] for part in parts if part["type"] == "output_text")
@@ -59,5 +73,6 @@ def read(body: Mapping[str, Any]) -> Completion:
         return Completion(text, [], "refused" if filtered else "cut_off", reason, usage, model)
     asked = [item for item in output if item["type"] == "function_call"]
     calls = [ToolCall.of(call["call_id"], call["name"], call["arguments"]) for call in asked]
-    ending = status == "completed"
-    return Completion(text, calls, "done" if ending else "failed", status, usage, model)
+    ending: Ending = "done" if status in ("completed", "") else "failed"
+    turn = output if any(item["type"] == "reasoning" for item in output) else []
+    return Completion(text, calls, ending, status, usage, model, turn)
