@@ -1,10 +1,11 @@
 """Small real prompts and their records, for the telemetry tests."""
 
+import json
 from dataclasses import replace
 
 from tradebrief import Budget, Item, Section, fit
 from tradebrief.prompts.markers import Omission
-from tradebrief.telemetry import Record, append_records
+from tradebrief.telemetry import Outcome, Record, append_records
 
 
 def make_prompt(
@@ -36,3 +37,16 @@ def make_records(count=6, budget=200, **fields):
 def write_run(path, records):
     append_records(path, *records)
     return path
+
+
+def decided(decisions, budgets=None):
+    """A record for each decision, with its text. None is an invalid reply."""
+    records = []
+    for n, decision in enumerate(decisions):
+        prompt = make_prompt(budgets[n] if budgets else 200, ("BTC-USD", "ETH-USD")[n % 2], n)
+        outcome = (
+            Outcome("invalid", findings=("no_stop",)) if decision is None else Outcome("valid")
+        )
+        record = Record.of(prompt, text=True, line=n + 1, outcome=outcome)
+        records.append(replace(record, decision=decision, reply=json.dumps(decision)))
+    return records

@@ -1,15 +1,18 @@
 """The report page and the inspector, in headless Chromium."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from recorded import make_prompt, make_records, write_run
+from recorded import decided, make_prompt, make_records, write_run
 
+from tradebrief import Item, Section, fit, strategist
 from tradebrief.telemetry import Outcome, Record, Usage, inspector_html, report_html
 from tradebrief.telemetry import page as page_module
+from tradebrief.testing import synthetic_state
 
 QUIET = [
     "--disable-gpu",
@@ -31,7 +34,7 @@ def tab():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET, timeout=PATIENCE)
-        page = browser.new_page(offline=True)
+        page = browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"])
         page.set_default_timeout(PATIENCE)
         yield page
         browser.close()
@@ -142,8 +145,9 @@ def test_markup_stays_text_wherever_it_comes_from(visit):
     prompt = make_prompt(400, symbol=MARKUP, thesis=MARKUP, notes=MARKUP)
     words = dict.fromkeys(("role", "mode", "template_id", "decision_time"), MARKUP)
     prompt = replace(prompt, meta=prompt.meta | words, warnings=(MARKUP,))
+    outcome = Outcome("valid", MARKUP, findings=(MARKUP,))
     records = [
-        Record.of(prompt, text=True, model=MARKUP, outcome=Outcome("valid", MARKUP)),
+        Record.of(prompt, text=True, model=MARKUP, outcome=outcome, label=MARKUP, reply=MARKUP),
         Record.failure(MARKUP, ValueError(MARKUP), symbol="__proto__"),
         *make_records(1),
     ]
@@ -154,6 +158,7 @@ def test_markup_stays_text_wherever_it_comes_from(visit):
         assert page.title().lower().startswith(MARKUP)
         assert page.locator("script").count() == 3
         assert page.locator("img, #made").count() == 0
+    page.get_by_label("Role").select_option(MARKUP)
     page.locator(".plot").hover()
     expect(page.locator(".tip")).to_contain_text(MARKUP)
     expect(page.locator("#problems")).to_contain_text(MARKUP)
@@ -193,13 +198,14 @@ def test_a_phone_needs_no_sideways_scrolling(visit):
 def test_a_run_too_long_to_hold_is_sampled_and_says_so(visit, monkeypatch):
     monkeypatch.setattr(page_module, "MOST_ROWS", 20)
     monkeypatch.setattr(page_module, "MOST_DETAILS", 3)
+    monkeypatch.setattr(page_module, "MOST_RANKED", 2)
     records = make_records(60, text=True)
     html = report_html(records)
     assert html == report_html(records)
     page = visit(html)
     expect(page.locator(".verdict")).to_have_text("All 60 prompts within budget")
     expect(page.locator("main")).to_contain_text("of 60 records")
-    assert 20 <= page.locator(".list button").count() <= 21
+    assert 20 <= page.locator(".list button").count() <= 24
     assert set(page.locator(".list b").all_text_contents()) == {"BTC-USD", "ETH-USD"}
 
 
@@ -217,3 +223,161 @@ def test_100_000_records_make_a_small_page_that_still_works(visit):
     expect(page.locator(".prompt")).to_contain_text("fill 39 at")
     page.get_by_label("Next page").click()
     expect(page.locator(".pager span")).to_contain_text("100 of 100,000")
+
+
+@pytest.fixture
+def little_text(monkeypatch):
+    """Pages hold the text of few prompts, as they do for a long run."""
+    monkeypatch.setattr(page_module, "MOST_DETAILS", 1)
+    monkeypatch.setattr(page_module, "MOST_RANKED", 2)
+
+
+def copied(page, label):
+    page.get_by_role("button", name=label).click()
+    expect(page.get_by_role("status")).to_have_text("Copied")
+    page.get_by_role("status").evaluate("node => node.replaceChildren()")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_copy_is_the_prompt_to_the_byte(visit):
+    prompt = make_prompt(thesis=f"  two  spaces\t\u6f22\U0001f600 {MARKUP}")
+    page = visit(report_html([Record.of(prompt, text=True)]))
+    texts = [copied(page, f"Copy {message['role']}") for message in prompt.messages]
+    assert texts == [message["content"] for message in prompt.messages]
+    assert json.loads(copied(page, "Copy messages")) == prompt.messages
+
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    turns = (
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Seen."},
+    )
+    talk = fit([Section("task", ["Look."]), Section("history", [Item(turns)])], 300)
+    page = visit(inspector_html(talk))
+    page.evaluate("() => { navigator.clipboard.writeText = undefined }")  # As on plain HTTP.
+    assert json.loads(copied(page, "Copy messages")) == talk.messages
+
+
+def test_every_listed_prompt_shows_each_cut_under_its_section(visit, little_text):
+    prompt = strategist.build(synthetic_state(10), budget=2_400)
+    cut = [entry for entry in prompt.sections if entry.cut]
+    assert {bool(entry.markers) for entry in cut} == {True, False}
+    page = visit(report_html(Record.of(prompt, text=True, line=n) for n in range(30)))
+    for place, has_text in ((0, True), (29, False)):
+        page.locator(".list button").nth(place).click()
+        expect(page.get_by_text("Copy user")).to_have_count(int(has_text))
+        shown = page.locator(".prompt details[open]").evaluate_all(
+            """nodes => nodes.map(node => [
+                node.querySelector(".label").childNodes[1].textContent,
+                node.querySelector(".pill").textContent,
+                [...node.querySelectorAll("mark")].map(mark => mark.textContent)])"""
+        )
+        shared = prompt.section("folded").markers
+        assert shown == [
+            [e.name, f"{e.cut} of {e.shown + e.cut} cut", list(e.markers or shared)] for e in cut
+        ]
+
+
+def test_a_click_opens_the_prompt_that_the_tooltip_names(visit):
+    kinds = [Record.of(make_prompt(100 + 30 * n, f"S{n}"), text=True) for n in range(7)]
+    records = (replace(kinds[n * 3 % 7], line=n, decision_time=None) for n in range(1_000))
+    page, named = visit(report_html(records)), set()
+    for share in (0.05, 0.31, 0.5, 0.77, 0.99):
+        page.locator(".plot").hover(position={"x": 1_190 * share, "y": 99})
+        named.add(name := page.locator(".tip strong").text_content())
+        page.mouse.down()
+        page.mouse.up()
+        expect(page.locator(".prompt h3")).to_have_text(name)
+    assert len(named) == 5
+
+
+def test_the_first_in_each_order_has_its_text_in_any_role_and_in_a_tie(visit, little_text):
+    def many(role, symbol, budget):
+        record = replace(Record.of(make_prompt(budget, symbol), text=True), role=role)
+        return [record] * 20
+
+    usual = many("strategist", "USUAL", 200) * 2
+    page = visit(report_html([*usual, *many("judge", "BIG", 300), *many("monitor", "CUT", 99)]))
+    for order, symbol in (("Largest first", "BIG"), ("Most cut first", "CUT")):
+        page.get_by_label("Order").select_option(order)
+        for _ in range(2):
+            expect(page.locator(".prompt h3")).to_contain_text(symbol)
+            expect(page.locator(".prompt")).to_contain_text("fill 0 at")
+            page.keyboard.press("ArrowRight")
+
+
+def test_a_page_of_a_part_says_which(visit, cli, tmp_path):
+    run, out = write_run(tmp_path / "run", make_records()), tmp_path / "out.html"
+    part = ("--symbol", "ETH-USD", "--role", "strategist", "--lines", "2-4")
+    said = "Only role strategist, symbol ETH-USD, lines 2-4"
+    assert said in cli("report", run, "--html", out, *part).out
+    page = visit(out.read_text("utf-8"))
+    expect(page.locator(".masthead")).to_contain_text(said)
+    expect(page.locator("main")).not_to_contain_text("whole run")
+
+
+def test_keys_work_after_a_zoom_and_the_view_survives_a_reload(visit):
+    page = visit(report_html(make_records(20, text=True)))
+    title, pager = page.locator(".prompt h3"), page.locator(".pager span")
+    expect(page.locator("kbd")).to_have_text(["←", "→", "↑", "↓", "Esc"])
+    page.get_by_label("Show").focus()
+    page.get_by_label("Show").select_option("Cut to fit")
+    drag(page, 0.01, 0.49)
+    for key in ("ArrowDown", "ArrowRight", "ArrowDown", "ArrowDown", "ArrowLeft"):
+        page.keyboard.press(key)
+    drag(page, 0.01, 0.6)
+    page.get_by_label("Symbol").select_option("ETH-USD")
+    page.locator(".legend").get_by_text("fills").click()
+    for _ in range(2):
+        expect(title).to_have_text("ETH-USD · 2024-01-01 03:00")
+        expect(pager).to_have_text("1\u20133 of 3")
+        expect(page.get_by_label("Show")).to_have_value("Cut to fit")
+        expect(page.locator(".layer")).to_have_count(1)
+        page.reload()
+    for listed in (5, 10):
+        expect(page.get_by_text("Reset zoom")).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(pager).to_contain_text(f"of {listed}")
+    expect(title).to_have_text("ETH-USD · 2024-01-01 03:00")
+    page.evaluate("location.hash = 'symbol=GONE&zoom=x&open=999&order=no'")
+    expect(pager).to_contain_text("of 20")
+
+
+def test_a_phone_keeps_section_names_in_view(visit):
+    name = "a_section_with_a_name_too_long_for_one_line_of_a_phone"
+    page = visit(report_html([Record.of(make_prompt(notes=name), outcome=Outcome("valid"))]))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator("#sections .scroll").evaluate("node => node.scrollTo(9999, 0)")
+    assert page.locator("#sections .scroll").evaluate("node => node.scrollLeft") > 0
+    for label in (page.locator(where, has_text=name) for where in ("td", "summary .label")):
+        box = label.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= 360
+        assert label.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_a_section_keeps_its_colour_between_runs(visit):
+    def colours(prompt):
+        swatches = visit(report_html([Record.of(prompt)])).locator(".legend button")
+        read = "nodes => nodes.map(node => [node.textContent, node.firstChild.style.background])"
+        return dict(swatches.evaluate_all(read))
+
+    one, other = colours(make_prompt()), colours(make_prompt(900, notes="n", thesis="Buy. " * 250))
+    assert one["fills"] == other["fills"] != one["thesis"]
+
+
+def test_compare_sets_a_changed_prompt_and_its_replies_side_by_side(visit, cli, tmp_path):
+    long, short = {"entry A": "long"}, {"entry A": f"short {MARKUP}"}
+    a = write_run(tmp_path / "a", decided([long] * 3))
+    b = write_run(tmp_path / "b", decided([long, long, short], budgets=(200, 300, 150)))
+    out = tmp_path / "out.html"
+    assert cli("compare", "-", b, "--html", out, stdin=a.read_bytes()).status == 0
+    page = visit(out.read_text("utf-8"))
+    expect(page.locator("#decisions")).to_contain_text("1 of 3 changed")
+    expect(page.locator(".list b")).to_have_text(["BTC-USD", "ETH-USD"])
+    expect(page.locator(".prompt summary .label")).to_have_text(["fills", "reply"])
+    fills, reply = page.locator(".diff").all()
+    expect(fills.locator("ins").last).to_have_text(make_prompt(150).section("fills").markers[0])
+    old, new = reply.locator("del"), reply.locator("ins")
+    expect(old).to_contain_text("long")
+    expect(new).to_contain_text(MARKUP)
+    assert old.bounding_box()["y"] == new.bounding_box()["y"]
+    assert page.locator("img, #made").count() == 0

@@ -1,3 +1,4 @@
+import gzip
 import json
 import statistics
 from dataclasses import replace
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from recorded import make_prompt, make_records, write_run
 
 from tradebrief import InputError, Section, fit
+from tradebrief.cli.pages import write_page
 from tradebrief.telemetry import Outcome, Record, Usage, compare, summarize
 
 
@@ -51,6 +53,25 @@ def test_the_text_report_names_every_problem(cli, run):
     assert "skipped: run line 8: not a whole run record" in done.out
     assert "raw on gpt-5" in done.out
     assert "damaged lines skipped: 1" in cli("report", run, "--json").err
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_page_never_replaces_a_run(cli, run, pack):
+    run.write_bytes(before := pack(run.read_bytes()))
+    other = write_run(run.with_name("other"), make_records())
+    for words in (("report", "-"), ("report", other), ("compare", other, other)):
+        done = cli(*words, "--html", run, stdin=before)
+        assert (done.status, "holds a run" in done.err, run.read_bytes()) == (2, True, before)
+
+
+def test_a_page_is_replaced_whole_or_not_at_all(tmp_path):
+    (page := tmp_path / "page.html").write_text("old")
+    page.chmod(0o600)
+    with pytest.raises(UnicodeError):
+        write_page(page, "\ud800")
+    assert (page.read_text(), list(tmp_path.iterdir())) == ("old", [page])
+    write_page(page, "new")
+    assert (page.read_text(), page.stat().st_mode & 0o777) == ("new", 0o600)
 
 
 def test_names_cannot_steer_the_terminal(cli, tmp_path):

@@ -3,12 +3,19 @@
 import argparse
 import json
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
+from tradebrief.cli.pages import check_page, write_page
 from tradebrief.cli.report import label, percent, table
+from tradebrief.data.files import place_of
 from tradebrief.prompts.numbers import format_number
+from tradebrief.prompts.text import escape
 from tradebrief.telemetry.comparison import METRICS, compare
+from tradebrief.telemetry.comparison_page import Comparison
 
+_MOST_KINDS = 12
+_MOST_EXAMPLES = 5
 _UNITS: dict[str, tuple[Callable[[float], str], str]] = {
     "count": ("{:,}".format, ""),
     "tokens": ("{:,.0f}".format, "%"),
@@ -32,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", help="price both runs for this model, such as gpt-5")
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write a side-by-side page")
 
 
 def _allowance(text: str) -> tuple[str, float]:
@@ -43,13 +51,32 @@ def _allowance(text: str) -> tuple[str, float]:
 
 
 def run(args: argparse.Namespace) -> int:
-    result = compare(args.a, args.b, model=args.model, allow=dict(args.allow))
+    check_page(args.html, args.a, args.b)
+    if args.html:
+        compared = Comparison.of(args.a, args.b, args.model, dict(args.allow))
+        result, names = compared.figures, [Path(place_of(run)).name for run in (args.a, args.b)]
+        write_page(args.html, compared.html(names, _metric_table(result)))
+    else:
+        result = compare(args.a, args.b, model=args.model, allow=dict(args.allow))
     print(json.dumps(result, indent=2) if args.json else "\n".join(_text(result)))
     return int(bool(result["regressions"] and (args.check or args.allow)))
 
 
+def _metric_table(result: dict[str, Any]) -> list[list[str]]:
+    rows = [["", "A", "B", "change", "allowed", ""]]
+    sides = result["a"], result["b"]
+    names = {
+        "label": [side["labels"] for side in sides],
+        "priced on": [side["cost"]["models"] if side["cost"] else () for side in sides],
+    }
+    for title, named in names.items():
+        if any(named):
+            rows.append([title, *(", ".join(side) or "-" for side in named), "", "", ""])
+    return [*rows, *_metric_rows(result["metrics"])]
+
+
 def _text(result: dict[str, Any]) -> Iterator[str]:
-    yield from table([["", "A", "B", "change", "allowed", ""], *_metric_rows(result["metrics"])])
+    yield from table(_metric_table(result))
     yield ""
     heads = ["section", "tokens A", "tokens B", "change", "cut A", "cut B", ""]
     yield from table([heads, *_section_rows(result["sections"])])
@@ -58,8 +85,33 @@ def _text(result: dict[str, Any]) -> Iterator[str]:
         if damaged := result[side]["damaged_lines"]:
             yield f"Damaged lines skipped in {side.upper()}: {damaged:,}."
     yield f"{result['identical']:,} of {result['paired']:,} paired prompts are identical."
+    yield from map(escape, _decisions(result["decisions"]))
     worse = ", ".join(result["regressions"])
     yield f"Regressions: {worse}." if worse else "No regression."
+
+
+def _decisions(figures: dict[str, Any] | None) -> Iterator[str]:
+    if figures is None:
+        yield "Decisions were not compared: no paired prompt records one. Replay with --model."
+        return
+    same = figures["changed_on_same_prompt"]
+    aside = f", {same:,} of them on an identical prompt" if same else ""
+    yield f"{figures['changed']:,} of {figures['compared']:,} decisions changed{aside}."
+    for kind in figures["kinds"][:_MOST_KINDS]:
+        yield f"  {kind['count']:>5,}  {kind['kind']}: {_turn(kind)}"
+    if (rest := len(figures["kinds"]) - _MOST_KINDS) > 0:
+        yield f"  and {rest:,} rarer changes, which --json lists"
+    for example in figures["examples"][:_MOST_EXAMPLES]:
+        line = example["decision_time"] if example["line"] is None else f"line {example['line']}"
+        place = ", ".join(filter(None, (line, example["symbol"]))) or example["role"]
+        turns = (f"{change['topic']}: {_turn(change)}" for change in example["changes"])
+        yield f"  At {place}: {'; '.join(turns)}"
+    if figures["one_sided"]:
+        yield f"Only one run records the decision of {figures['one_sided']:,} more."
+
+
+def _turn(change: dict[str, Any]) -> str:
+    return f"{change['a'] or 'none'} -> {change['b'] or 'none'}"
 
 
 def _metric_rows(metrics: dict[str, Any]) -> Iterator[list[str]]:

@@ -20,7 +20,7 @@ from tradebrief.telemetry.summary import Tally
 
 _BAR = 20
 _MOST_LISTED = 6
-_WAYS = {"sent": "sent", "cached": "with the prefix cached", "raw": "raw", "billed": "billed"}
+_WAYS = {"sent": "sent", "cached": "with the prefix cached", "raw": "raw"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,16 +54,25 @@ def run(args: argparse.Namespace) -> int:
 
     check_page(args.html, args.file)
     tally, place = Tally(args.model, keep), place_of(args.file)
-    page = render(args.file, tally, Path(place).name) if args.html else None
+    part = _part(args)
+    page = render(args.file, tally, Path(place).name, part=part) if args.html else None
     summary = (tally if page else tally.add_all(args.file)).to_dict()
-    if (args.role or args.symbol or args.lines) and not summary["prompts"] + summary["failed"]:
+    if part and not summary["prompts"] + summary["failed"]:
         raise InputError(place, "no record matches; widen --role, --symbol or --lines")
     if page:
         write_page(args.html, page)
     if args.json and (damaged := summary["damaged_lines"]):
         print(f"tradebrief: warning: {place}: damaged lines skipped: {damaged}", file=sys.stderr)
-    print(json.dumps(summary, indent=2) if args.json else "\n".join(_text(summary)))
+    print(json.dumps(summary, indent=2) if args.json else "\n".join(_text(summary, part)))
     return 0
+
+
+def _part(args: argparse.Namespace) -> str:
+    """The part of the run that the flags choose, in words. It is empty for the whole run."""
+    words = [f"{name} {value}" for name in ("role", "symbol") if (value := getattr(args, name))]
+    if lines := args.lines:
+        words.append(f"line {lines[0]}" if len(lines) == 1 else f"lines {lines[0]}-{lines[-1]}")
+    return ", ".join(words)
 
 
 def percent(share: float | None) -> str:
@@ -88,15 +97,21 @@ def label(section: Mapping[str, Any], sections: Sequence[Mapping[str, Any]]) -> 
     return f"{section['name']}" if alone else f"{section['role']}: {section['name']}"
 
 
-def _text(summary: dict[str, Any]) -> Iterator[str]:
+def _text(summary: dict[str, Any], part: str) -> Iterator[str]:
     counts = {name: summary[name] for name in ("over_budget", "failed")}
     yield f"{summary['prompts']:,} prompt{'s' * (summary['prompts'] != 1)}, {_listed(counts)}"
+    if part:
+        yield f"Only {escape(part)}"
     if summary["prompts"]:
         yield ""
         yield from table(list(_facts(summary)))
     if summary["sections"]:
         yield ""
         yield from table(list(_section_rows(summary["sections"])))
+    if findings := (summary["replies"] or {}).get("findings"):
+        yield ""
+        rows = ([code, f"{replies:,}", ""] for code, replies in findings.items())
+        yield from table([["finding", "replies", ""], *rows])
     if problems := list(_problems(summary)):
         yield ""
         yield from map(escape, problems)
@@ -114,6 +129,8 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         return ", ".join(f"{key} {write(summary[name][key])}" for key in ("median", "p95", "max"))
 
     yield "roles", _listed(summary["roles"], spaced=False)
+    if summary["labels"]:
+        yield "labels", _listed(summary["labels"], spaced=False)
     if summary["first_time"]:
         yield "period", f"{summary['first_time']} to {summary['last_time']}"
     if summary["templates"]:
@@ -135,9 +152,18 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         more = {name: replies[name] for name in ("rejected_triggers", "repairs")}
         yield "replies", f"{_listed(replies['statuses'])}; {_listed(more)}"
     if cost := summary["cost"]:
-        ways = [f"${format_number(cost[w]['usd'])} {how}" for w, how in _WAYS.items() if cost[w]]
-        parts = [f"{', '.join(ways)} on {', '.join(cost['models'])}"] if ways else []
-        yield "cost", "; ".join(parts + [f"no price for {model}" for model in cost["unpriced"]])
+        yield from _costs(cost)
+
+
+def _costs(cost: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each line is for one model."""
+    if ways := [f"${format_number(cost[w]['usd'])} {how}" for w, how in _WAYS.items() if cost[w]]:
+        yield "input cost", f"{', '.join(ways)} on {cost['models'][0]}"
+    for model, billed in cost["billed_by_model"].items():
+        prompts = f"{billed['prompts']:,} of the prompts"
+        yield "billed", f"${format_number(billed['usd'])} with output, for {prompts} on {model}"
+    if cost["unpriced"]:
+        yield "no price", f"for {', '.join(cost['unpriced'])}"
 
 
 def _section_rows(sections: list[dict[str, Any]]) -> Iterator[list[str]]:

@@ -1,6 +1,6 @@
 """The account of a call: what was sent, what came back and what it used."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from tradebrief.llm.finding import Finding
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from tradebrief.telemetry.records import Record
 
 T_co = TypeVar("T_co", covariant=True)
+
+# Far more than any model reads or writes in a call. A server that reports more has miscounted.
+_MOST_TOKENS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,26 @@ class Result(Generic[T_co]):
         return round(sum(filter(None, costs)), 9) if costs and all(costs) else None
 
     def record(self, **more: Any) -> "Record":
-        """A line for a run's file. The keywords are those of `Record.of`."""
+        """A line for a run's file. The keywords are those of `Record.of`.
+
+        The reply's text is kept unless `text=False` is given.
+        """
         from tradebrief.telemetry.records import Record
 
-        own: dict[str, Any] = {"model": self.model, "usage": self.usage, "outcome": self.outcome}
-        return Record.of(self.prompt, **own, **more)
+        believable = max(astuple(self.usage or Usage())) <= _MOST_TOKENS
+        own: dict[str, Any] = {
+            "model": self.model,
+            "usage": self.usage if believable else None,
+            "cost": self.cost if believable else None,
+            "outcome": replace(self.outcome, findings=tuple(one.code for one in self.findings)),
+            "reply": self.text if self.text and more.get("text", True) else None,
+            "value": self.value,
+        }
+        record = Record.of(self.prompt, **own | more)
+        if believable:
+            return record
+        warning = f"{self.model} reported an impossible usage, which is recorded as unknown"
+        return replace(record, warnings=(*record.warnings, warning))
 
     def to_dict(self) -> dict[str, Any]:
         """What `tradebrief call --json` prints."""

@@ -12,7 +12,8 @@ from tradebrief.telemetry.spans import retrieval_span as retrieval_span
 if TYPE_CHECKING:
     from tradebrief.telemetry.comparison import compare
     from tradebrief.telemetry.page import inspector_html, report_html
-    from tradebrief.telemetry.records import Record, count_raw
+    from tradebrief.telemetry.raw import count_raw
+    from tradebrief.telemetry.records import Record
     from tradebrief.telemetry.runs import append_records, read_records
     from tradebrief.telemetry.summary import summarize
 else:
@@ -23,7 +24,7 @@ else:
         "report_html": "page",
         "summarize": "summary",
         "Record": "records",
-        "count_raw": "records",
+        "count_raw": "raw",
         "append_records": "runs",
         "read_records": "runs",
     }

@@ -1,12 +1,13 @@
 """Two runs side by side, and whether the second is a regression from the first."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tradebrief.data.errors import InputError
+from tradebrief.telemetry.pairs import Pair, Sides, decision_figures, pair_up, sides_of
 from tradebrief.telemetry.quality import share
+from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.summary import Run, Tally
 
 
@@ -36,9 +37,11 @@ METRICS = {
     "cost": Metric("input cost", "cost.sent.usd", "usd", 1, None),
     "build_time": Metric("median build time", "build_seconds.median", "seconds", 1, None),
     "changed": Metric("prompts changed", "changed", "count", 1, None),
+    "decisions": Metric("decisions changed", "decisions", "count", 1, None),
 }
 
-_Digests = dict[tuple[object, ...], list[str]]
+Watch = Callable[[Iterable[Record]], Iterable[Record]]
+"""Sees each record of a run as it is read, and passes it on."""
 
 
 def compare(
@@ -48,49 +51,57 @@ def compare(
 
     `allow` sets, by metric name, how much worse passes.
     """
+    return compare_pairs(a, b, model, allow)[0]
+
+
+def compare_pairs(
+    a: Run,
+    b: Run,
+    model: str | None,
+    allow: Mapping[str, float] | None,
+    watchers: tuple[Watch, Watch] = (iter, iter),
+) -> tuple[dict[str, Any], list[Pair]]:
+    """The comparison, and the pairs of prompts behind it. Each run is read once."""
     allowed = {name: metric.allowed for name, metric in METRICS.items()} | dict(allow or {})
     for name, amount in (allow or {}).items():
         if name not in METRICS:
             raise InputError("allow", f"{name[:40]!r} is unknown; use one of {', '.join(METRICS)}")
         if not amount >= 0:
             raise InputError("allow", f"give {name} an amount of 0 or more, not {amount}")
-    (before, old), (after, new) = _read(a, model), _read(b, model)
+    (before, old), (after, new) = _read(a, model, watchers[0]), _read(b, model, watchers[1])
     if not before["prompts"]:
         raise InputError("the first run", "holds no prompt, so there is nothing to compare with")
-    pairs = _pair(old, new)
-    changed = pairs["paired"] - pairs["identical"] if pairs["paired"] else None
-    sides = before | {"changed": 0}, after | {"changed": changed}
+    pairs = pair_up(old, new)
+    identical = sum(pair.a.digest == pair.b.digest for pair in pairs)
+    decisions = decision_figures(pairs)
+    # A decision that only one run records may have changed, so a check must count it.
+    differing = decisions and decisions["changed"] + decisions["one_sided"]
+    sides = (
+        before | {"changed": 0, "decisions": decisions and 0},
+        after | {"changed": len(pairs) - identical if pairs else None, "decisions": differing},
+    )
     metrics = {name: _judge(METRICS[name], sides, allowed[name]) for name in METRICS}
     for name in allow or ():
         if metrics[name]["a"] is None and metrics[name]["b"] is None:
             raise InputError("allow", f"neither run records {name}, so it cannot be checked")
-    return {
+    comparison = {
         "comparison": 1,
         "regressions": [name for name, row in metrics.items() if row["regression"]],
         "metrics": metrics,
-        **pairs,
+        "paired": len(pairs),
+        "identical": identical,
+        "decisions": decisions,
         "sections": list(_sections(before, after)),
         "a": before,
         "b": after,
     }
+    return comparison, pairs
 
 
-def _read(run: Run, model: str | None) -> tuple[dict[str, Any], _Digests]:
+def _read(run: Run, model: str | None, watch: Watch) -> tuple[dict[str, Any], Sides]:
     tally = Tally(model)
-    digests: _Digests = defaultdict(list)
-    for record in tally.follow(run):
-        if record.digest is not None:
-            place = record.decision_time if record.line is None else record.line
-            digests[record.role, place, record.symbol].append(record.digest)
-    return tally.to_dict(), digests
-
-
-def _pair(old: _Digests, new: _Digests) -> dict[str, int]:
-    both = [(old[key], new[key]) for key in old.keys() & new.keys()]
-    return {
-        "paired": sum(min(len(a), len(b)) for a, b in both),
-        "identical": sum((Counter(a) & Counter(b)).total() for a, b in both),
-    }
+    sides = sides_of(watch(tally.follow(run)))
+    return tally.to_dict(), sides
 
 
 def _judge(metric: Metric, sides: tuple[Any, Any], allowed: float | None) -> dict[str, Any]:

@@ -1,22 +1,16 @@
 """What tokens cost, by the price list that ships with genai-prices. No network is used."""
 
-from collections import defaultdict
 from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from tradebrief.data.errors import InputError
-from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.replies import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 _PRICED = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-# Pricing one request takes longer than reading its record. Prices are linear between tiers, so
-# requests are pooled by size, in bands this wide, and each pool is priced once at its mean.
-_BAND = 1_000
 _LEAST_CACHED_BY_OPENAI = 1_024
 _LEAST_CACHED_BY_CLAUDE = {
     f"claude-{name}": tokens
@@ -78,52 +72,3 @@ def _listing(model: str, server: str | None) -> "PriceCalculation | None":
 
 def _is_closed(listed: "PriceCalculation") -> bool:
     return listed.provider.id in ("openai", "anthropic") and "gpt-oss" not in listed.model.id
-
-
-class Costs:
-    """Adds up records under `model`, or else under the model that each names."""
-
-    def __init__(self, model: str | None = None) -> None:
-        if model is not None and price(model, Usage(input_tokens=1)) is None:
-            remedy = "name one such as gpt-6.1-terra or anthropic:claude-sonnet-5"
-            raise InputError("model", f"no price is known for {model[:80]!r}; {remedy}")
-        self._model = model
-        self._pools: dict[tuple[str, str, int], tuple[int, Usage]] = defaultdict(
-            lambda: (0, Usage())
-        )
-
-    def add(self, record: Record) -> None:
-        model = self._model or record.model
-        if model is None or record.tokens is None:
-            return
-        total = record.tokens.total
-        prefix = min(record.prefix_tokens, total)
-        cached = prefix if prefix >= (least_cached_prefix(model) or 0) else 0
-        self._pool("sent", model, Usage(total))
-        self._pool("cached", model, Usage(total, cache_read_tokens=cached))
-        if record.raw_tokens is not None:
-            self._pool("raw", model, Usage(record.raw_tokens))
-        if record.usage is not None:
-            self._pool("billed", record.model or model, record.usage)
-
-    def _pool(self, kind: str, model: str, usage: Usage) -> None:
-        key = kind, model, (usage.input_tokens - 1) // _BAND
-        requests, used = self._pools[key]
-        self._pools[key] = requests + 1, used + usage
-
-    def to_dict(self) -> dict[str, Any] | None:
-        """US dollars for each way of sending the run, or None when no model is named."""
-        if not self._pools:
-            return None
-        ways: dict[str, dict[str, float]] = {}
-        priced, unpriced = set(), set()
-        for (kind, model, _), (requests, used) in sorted(self._pools.items()):
-            if (usd := price(model, used, requests=requests)) is None:
-                unpriced.add(model)
-                continue
-            priced.add(model)
-            way = ways.setdefault(kind, {"prompts": 0, "usd": 0.0})
-            way["prompts"] += requests
-            way["usd"] = round(way["usd"] + usd, 9)
-        named = {kind: ways.get(kind) for kind in ("raw", "sent", "cached", "billed")}
-        return {"models": sorted(priced), "unpriced": sorted(unpriced - priced), **named}

@@ -1,21 +1,13 @@
-"""The report page and the inspector: one HTML file each, which needs no network.
+"""The report page and the inspector: which records they hold, and in what form."""
 
-Data travels as JSON and reaches the document only as text nodes, so markup in it stays text.
-"""
-
-import base64
-import gzip
-import hashlib
 import heapq
-import html
-import json
 import random
-from importlib.resources import files
-from string import Template
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
-from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
+from tradebrief.telemetry.document import ascii_json, document
 from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.runs import to_plain
 from tradebrief.telemetry.summary import Run, Tally, moment_of
@@ -24,8 +16,11 @@ MOST_ROWS = 120_000
 """Prompts whose ledger a page holds. A longer run is sampled; its totals still cover it all."""
 MOST_DETAILS = 200
 """Prompts whose text a page holds, and as many again that failed or got a bad reply."""
+MOST_RANKED = 50
+"""The largest prompts of a role whose text a page holds too, and as many of the most cut."""
 
-_SCRIPTS = ("dom.js", "run.js", "panels.js", "timeline.js", "inspector.js", "main.js")
+_MOST_GROUPS = 200
+_SCRIPTS = ("run.js", "view.js", "panels.js", "timeline.js", "prompt.js", "inspector.js", "main.js")
 
 
 def report_html(run: Run, *, title: str = "Run report", model: str | None = None) -> str:
@@ -39,58 +34,76 @@ def inspector_html(prompt: Prompt) -> str:
     return render([record], Tally(), f"{record.role.capitalize()} prompt", single=True)
 
 
-class _Sample:
-    """The `size` items with the highest draws, in the order in which they came."""
+class _Top:
+    """The `size` items with the highest ranks, by their number in the run."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._heap: list[tuple[float, int, Any]] = []
+        self._heap: list[tuple[Any, int, Any]] = []
 
-    def offer(self, draw: float, number: int, item: object) -> None:
+    def offer(self, rank: object, number: int, item: object) -> None:
         add = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
-        add(self._heap, (draw, number, item))
+        add(self._heap, (rank, -number, item))  # Of equal ranks, the earliest stays.
 
     def items(self) -> dict[int, Any]:
-        return {number: item for _, number, item in sorted(self._heap, key=lambda kept: kept[1])}
+        return {-number: item for _, number, item in self._heap}
 
 
-def render(run: Run, tally: Tally, title: str, *, single: bool = False) -> str:
-    """The page for `run`, which is read once and added to `tally` on the way."""
+class _Detailed:
+    """The records that a page holds whole: a sample, and those that head the list in any order."""
+
+    def __init__(self) -> None:
+        self._samples = {troubled: _Top(MOST_DETAILS) for troubled in (False, True)}
+        self._leaders: dict[Hashable, tuple[_Top, _Top]] = {}
+
+    def offer(self, draw: float, number: int, record: Record) -> None:
+        has_text = any(section.text is not None for section in record.sections)
+        troubled = _status(record) not in (None, "valid")
+        self._samples[troubled].offer((has_text, draw), number, record)
+        if record.tokens is None:
+            return
+        ranks = record.tokens.total, sum(section.cut for section in record.sections)
+        groups = {(record.role,): MOST_RANKED, (record.role, record.symbol): 1}
+        for group, size in groups.items():
+            if group not in self._leaders and (size > 1 or len(self._leaders) < _MOST_GROUPS):
+                self._leaders[group] = _Top(size), _Top(size)
+            for top, rank in zip(self._leaders.get(group, ()), ranks, strict=False):
+                top.offer((rank, has_text), number, record)
+
+    def items(self) -> dict[int, Record]:
+        tops = [*self._samples.values(), *(top for two in self._leaders.values() for top in two)]
+        return dict(sorted({n: r for top in tops for n, r in top.items().items()}.items()))
+
+
+class _Table(defaultdict[Any, int]):
+    """Numbers each distinct value, so that a page stores what repeats only once."""
+
+    def __init__(self) -> None:
+        super().__init__(self.__len__)
+
+
+def render(run: Run, tally: Tally, title: str, *, part: str = "", single: bool = False) -> str:
+    """The page for `run`, which is read once and added to `tally` on the way.
+
+    `part` says in words which records the tally keeps, if not all.
+    """
     # Drawn at random, since every nth record of a run that cycles through symbols misses some.
     draws = random.Random(0)
-    rows, typical, troubled = _Sample(MOST_ROWS), _Sample(MOST_DETAILS), _Sample(MOST_DETAILS)
-    largest = _Sample(1)
-    names: dict[tuple[str, str], int] = {}
+    sampled, detailed = _Top(MOST_ROWS), _Detailed()
+    names, markers, texts = _Table(), _Table(), _Table()
     for number, record in enumerate(tally.follow(run)):
-        draw, status = draws.random(), _status(record)
-        has_text = any(section.text is not None for section in record.sections)
-        rows.offer(draw, number, _row(number, record, names))
-        (typical if status in (None, "valid") else troubled).offer(draw + has_text, number, record)
-        largest.offer(record.tokens.total if record.tokens else -1, number, record)
-    chosen = typical.items() | troubled.items() | largest.items()
-    lines = rows.items() | {number: _row(number, r, names) for number, r in chosen.items()}
-    texts: dict[str, int] = {}
+        draw = draws.random()
+        sampled.offer(draw, number, _row(number, record, names, markers))
+        detailed.offer(draw, number, record)
+    whole = detailed.items()
+    rows = sampled.items() | {n: _row(n, record, names, markers) for n, record in whole.items()}
+    details = {number: _details(record, texts) for number, record in whole.items()}
+    tables = {"details": details, "markers": list(markers), "texts": list(texts)}
+    bulk = f"[[{','.join(rows[number] for number in sorted(rows))}],{ascii_json(tables)}]"
     summary = tally.to_dict()
-    data = {
-        "title": title,
-        "single": single,
-        "summary": summary,
-        "names": list(names),
-        "details": {number: _details(record, texts) for number, record in chosen.items()},
-        "texts": list(texts),
-    }
-    table = gzip.compress(f"[{','.join(lines.values())}]".encode(), compresslevel=6, mtime=0)
-    style, script = _asset("page.css"), "".join(map(_asset, _SCRIPTS))
-    return Template(_asset("page.html")).substitute(
-        title=html.escape(valid_utf8(title)),
-        prompts=summary["prompts"],
-        over_budget=summary["over_budget"],
-        policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
-        style=style,
-        script=script,
-        data=_compact(data).replace("<", "\\u003c"),
-        rows=base64.b64encode(table).decode(),
-    )
+    data = {"title": title, "part": part, "single": single, "summary": summary, "names": [*names]}
+    gist = f"Prompts: {summary['prompts']}. Over budget: {summary['over_budget']}."
+    return document(title, gist, _SCRIPTS, data, bulk)
 
 
 def _status(record: Record) -> str | None:
@@ -101,36 +114,26 @@ def _status(record: Record) -> str | None:
     return record.outcome.status if record.outcome else None
 
 
-def _row(number: int, record: Record, names: dict[tuple[str, str], int]) -> str:
+def _row(number: int, record: Record, names: _Table, markers: _Table) -> str:
     """A record as a JSON array, in the order that `readRow` in run.js expects."""
     ledger: list[int] = []
     for s in record.sections:
-        name = names.setdefault((record.role, s.name), len(names))
-        ledger += name, s.tokens, s.shown, s.cut, s.withheld, s.shortened, s.deduplicated
+        counts = s.tokens, s.shown, s.cut, s.withheld, s.shortened, s.deduplicated
+        ledger += names[record.role, s.name], *counts, markers[s.markers]
     moment = moment_of(record)
     place = number, moment and int(moment.timestamp()), record.line
     labels = record.role, record.symbol, record.mode, record.template_id, _status(record)
     sizes = record.tokens and record.tokens.total, record.ceiling, record.raw_tokens
     limits = [(name, used, record.limits[name]) for name, used in record.used.items()]
-    return _compact([*place, *labels, *sizes, limits, ledger])
+    return ascii_json([*place, *labels, *sizes, limits, ledger])
 
 
-def _details(record: Record, texts: dict[str, int]) -> dict[str, Any]:
+def _details(record: Record, texts: _Table) -> dict[str, Any]:
     plain = to_plain(record)
+    plain.pop("transcript", None)
     for section in plain.get("sections", ()):
-        if "text" in section:  # Instructions repeat in every prompt, so each text is stored once.
-            section["text"] = texts.setdefault(section["text"], len(texts))
+        if "text" in section:
+            section["text"] = texts[section["text"]]
+    if messages := record.messages:
+        plain["messages"] = [texts[ascii_json(message)] for message in messages]
     return plain
-
-
-def _compact(data: object) -> str:
-    return json.dumps(data, separators=(",", ":"))
-
-
-def _asset(name: str) -> str:
-    return files("tradebrief.telemetry").joinpath("assets", name).read_text(encoding="utf-8")
-
-
-def _source(text: str) -> str:
-    """How a content security policy allows one inline script or style sheet."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -17,8 +17,13 @@ def share(part: float, whole: float) -> float | None:
     return round(part / whole, 6) if whole else None
 
 
+def ranked(counts: Counter[str]) -> dict[str, int]:
+    """Counts by name, the commonest first."""
+    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+
 def wilson(hits: int, trials: int) -> list[float | None] | None:
-    """The 95% Wilson interval of a share, lest a few trials pass for a trend."""
+    """The 95% Wilson interval of a share, which shows how little a few trials say."""
     if not trials:
         return None
     reach = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4)
@@ -32,6 +37,7 @@ class Quality:
         self._all: Counter[str] = Counter()
         self._statuses: Counter[str] = Counter()
         self._templates: Counter[str] = Counter()
+        self._findings: Counter[str] = Counter()
         self._by_saving: dict[float, Counter[str]] = defaultdict(Counter)
         self._by_any_cut: dict[bool, Counter[str]] = defaultdict(Counter)
         self._by_cut: Counter[tuple[str, str, bool, bool]] = Counter()
@@ -40,6 +46,7 @@ class Quality:
         if (outcome := record.outcome) is None or record.tokens is None:
             return
         self._statuses[outcome.status] += 1
+        self._findings.update(set(outcome.findings))
         if outcome.status == "error":  # A call that got no reply says nothing about the prompt.
             return
         valid = outcome.status == "valid"
@@ -74,6 +81,7 @@ class Quality:
             **_figures(self._all),
             "statuses": dict(sorted(self._statuses.items())),
             "templates": dict(sorted(self._templates.items())),
+            "findings": ranked(self._findings),
             "by_saving": list(self._bands()),
             **{key: _figures(side) if side else None for key, side in sides.items()},
         }

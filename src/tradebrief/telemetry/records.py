@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self
+from itertools import groupby
+from operator import attrgetter
+from typing import Annotated, Self, TypeGuard
 
 from pydantic import BaseModel, Field
 
-from tradebrief.data.files import valid_utf8
-from tradebrief.prompts.counting import Counter, count_tokens
 from tradebrief.prompts.prompt import Entry, Prompt, Tokens
+from tradebrief.prompts.section import Message
 from tradebrief.prompts.text import clip
+from tradebrief.telemetry.decisions import Decision, summary_of
 from tradebrief.telemetry.replies import Outcome, Usage
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -49,6 +51,8 @@ class Record:
     """Plain, picklable data about one prompt. Make it with `Record.of` or `Record.failure`."""
 
     role: str
+    label: str | None = None
+    """The user's name for this variant or experiment."""
     source: str | None = None
     """Names the input or the job that made the record."""
     line: Count | None = None
@@ -71,11 +75,19 @@ class Record:
     build_seconds: Annotated[float, Field(ge=0, lt=1e9)] | None = None
     model: str | None = None
     usage: Usage | None = None
+    cost: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    """US dollars for the call, at list prices."""
     outcome: Outcome | None = None
+    decision: Decision | None = None
+    """What a valid reply chose, by topic."""
+    reply: str | None = field(default=None, repr=False)
+    """The last reply as the model wrote it."""
     error_type: str | None = None
     error: str | None = None
     warnings: tuple[str, ...] = ()
     sections: tuple[SectionRecord, ...] = field(default=(), repr=False)
+    transcript: tuple[Message, ...] = field(default=(), repr=False)
+    """The messages, kept only if the sections' text does not give them, as in a conversation."""
 
     @classmethod
     def of(
@@ -90,19 +102,27 @@ class Record:
         outcome: Outcome | None = None,
         source: str | None = None,
         line: int | None = None,
+        label: str | None = None,
+        reply: str | None = None,
+        value: object = None,
+        cost: float | None = None,
     ) -> Self:
-        """The record of `prompt`. `text=True` keeps its text and item ids, for the inspector."""
+        """The record of `prompt`. `text=True` keeps its text and item ids, for the inspector.
+
+        `value` is the valid plan, decisions, verdict or recommendation, whose summary is kept.
+        """
         meta, budget = prompt.meta, prompt.budget
-        messages = json.dumps(prompt.messages, sort_keys=True, default=str)
+        needs_transcript = text and _joined(prompt.sections) != prompt.messages
         return cls(
             role=meta.get("role") or "custom",
+            label=meta.get("label") if label is None else label,
             source=source,
             line=line,
             symbol=meta.get("symbol"),
             mode=meta.get("mode"),
             decision_time=meta.get("decision_time"),
             template_id=meta.get("template_id"),
-            digest=hashlib.sha256(messages.encode()).hexdigest()[:32],
+            digest=_digest(prompt.messages),
             tokens=prompt.tokens,
             limits=budget.limits,
             ceiling=budget.ceiling,
@@ -112,9 +132,13 @@ class Record:
             build_seconds=None if build_seconds is None else round(build_seconds, 6),
             model=model,
             usage=usage,
+            cost=cost,
             outcome=outcome,
+            decision=summary_of(value.model_dump(mode="json")) if _is_ours(value) else None,
+            reply=reply,
             warnings=prompt.warnings,
             sections=tuple([_section(entry, text) for entry in prompt.sections]),
+            transcript=tuple(prompt.messages) if needs_transcript else (),
         )
 
     @classmethod
@@ -134,6 +158,12 @@ class Record:
         )
 
     @property
+    def messages(self) -> list[Message] | None:
+        """The prompt's messages, exactly, or None if the record does not hold them."""
+        messages = list(self.transcript) or _joined(self.sections)
+        return messages if _digest(messages) == self.digest else None
+
+    @property
     def used(self) -> dict[str, int]:
         """The tokens that count against each limit that is set."""
         if (tokens := self.tokens) is None:
@@ -149,22 +179,21 @@ class Record:
         )
 
 
-def count_raw(state: object, counter: Counter = count_tokens) -> int:
-    """The tokens of `state` as compact JSON. This takes far longer than building its prompt."""
-    return counter(compact_json(state))
+def _is_ours(value: object) -> TypeGuard[BaseModel]:
+    """A user's own reply model may give the same field names another meaning."""
+    modules = (kind.__module__ for kind in type(value).__mro__)
+    return isinstance(value, BaseModel) and any(name.startswith("tradebrief.") for name in modules)
 
 
-def compact_json(value: object) -> str:
-    """JSON on one line, with models, NumPy's numbers and the like as plain data."""
-    return valid_utf8(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=_plain))
+def _digest(messages: list[Message]) -> str:
+    text = json.dumps(messages, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _plain(value: object) -> Any:
-    if isinstance(value, BaseModel):
-        return value.model_dump()
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _joined(sections: Iterable[Entry | SectionRecord]) -> list[Message]:
+    """The messages of a prompt that holds no conversation: each role's adjacent texts, joined."""
+    runs = groupby((section for section in sections if section.text), attrgetter("role"))
+    return [{"role": role, "content": "".join(s.text or "" for s in run)} for role, run in runs]
 
 
 def _prefix_tokens(prompt: Prompt) -> int:

@@ -1,6 +1,6 @@
 """What a model call used, and how its reply turned out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Status = Literal["valid", "invalid", "unparsable", "refused", "cut_off", "error"]
@@ -33,6 +33,8 @@ class Outcome:
     rejected_triggers: int = 0
     repairs: int = 0
     """Repair rounds that it took."""
+    findings: tuple[str, ...] = field(default=(), compare=False)
+    """In a record, the code of each finding on the reply. Equality ignores it."""
 
 
 class Chat(NamedTuple):

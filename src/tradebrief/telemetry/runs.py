@@ -4,8 +4,9 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of
-from tradebrief.data.lines import open_bytes, read_lines
-from tradebrief.telemetry.records import Record, compact_json
+from tradebrief.data.lines import Line, open_bytes, read_lines
+from tradebrief.telemetry.raw import compact_json
+from tradebrief.telemetry.records import Record
 
 if sys.platform != "win32":
     import fcntl
@@ -67,10 +69,10 @@ def read_records(
             if version and int(version[1]) > VERSION:
                 problem = f"line {number} is in format {version[1]}; upgrade tradebrief to read it"
                 raise InputError(place, problem)
-            is_run = is_run or (line.startswith("{") and bool(version))
+            is_run = is_run or _is_record(line)
             if fault and not is_run:
                 raise InputError(place, f"cannot be read as a run; line {number}: {fault}")
-            # A first line that was torn before its version is no sign of another kind of file.
+            # A line that starts as a record does may be a torn one, so it is not a stray.
             strays += not (is_run or _OPENING.startswith(line[: len(_OPENING)]))
             if strays > _MOST_STRAY_LINES:
                 break
@@ -84,6 +86,15 @@ def read_records(
         raise InputError(place, f"holds no run records; {remedy}")
 
 
+def holds_run(lines: Iterable[Line]) -> bool:
+    """Whether a record is among the first lines of a file."""
+    return any(map(_is_record, (line.text for line in islice(lines, _MOST_STRAY_LINES + 1))))
+
+
+def _is_record(line: str) -> bool:
+    return line.startswith("{") and bool(_VERSION.search(line))
+
+
 def to_plain(record: Record) -> dict[str, Any]:
     """The record as JSON data, without the fields that hold their defaults."""
     plain: dict[str, Any] = _adapter().dump_python(record, exclude_defaults=True, warnings=False)
@@ -91,7 +102,7 @@ def to_plain(record: Record) -> dict[str, Any]:
 
 
 def _opens_a_run(start: str) -> bool:
-    """Whether every line here begins as a record does, however early it was torn."""
+    """Whether a file with this start is a run, even one whose first lines are torn."""
     lines = start.splitlines()
     return start.startswith(_OPENING) or all(
         line and _OPENING.startswith(line[: len(_OPENING)]) for line in lines
@@ -105,7 +116,7 @@ def _adapter() -> TypeAdapter[Record]:
 
 def _line(record: Record) -> str:
     line = compact_json({"run_record": VERSION, **to_plain(record)})
-    if isinstance(fault := _parse(line), str):  # Or it would be lost, long after, on reading.
+    if isinstance(fault := _parse(line), str):  # Refuse now what a reader would skip later.
         raise InputError("record", f"{fault}; correct it, as no reader would take this record")
     return line + "\n"
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import format_time, read_time
-from tradebrief.telemetry.costs import Costs
-from tradebrief.telemetry.quality import Quality, share
+from tradebrief.telemetry.quality import Quality, ranked, share
 from tradebrief.telemetry.records import Record, SectionRecord
 from tradebrief.telemetry.replies import Usage
 from tradebrief.telemetry.runs import read_records
+from tradebrief.telemetry.spending import Spending
 
 Run = str | os.PathLike[str] | Iterable[Record]
 """The path of a run file, or records."""
@@ -71,7 +71,7 @@ class Tally:
         self, model: str | None = None, keep: Callable[[Record], bool] | None = None
     ) -> None:
         self._keep = keep
-        self._costs = Costs(model)
+        self._spending = Spending(model)
         self._quality = Quality()
         self._sums: Counter[str] = Counter()
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
@@ -115,7 +115,7 @@ class Tally:
         counts["tokens"][total] += 1
         use = (used / max(record.limits[name], 1) for name, used in record.used.items())
         counts["budget_use"][round(max(use, default=0), 4)] += 1
-        for name in ("role", "mode", "symbol", "template_id"):
+        for name in ("role", "label", "mode", "symbol", "template_id"):
             if (value := getattr(record, name)) is not None:
                 counts[name][value] += 1
         if record.build_seconds is not None:
@@ -128,7 +128,7 @@ class Tally:
             first, last = self._span or (moment, moment)
             self._span = min(first, moment), max(last, moment)
         self._add_sections(record)
-        self._costs.add(record)
+        self._spending.add(record)
         self._quality.add(record)
 
     def _add_sections(self, record: Record) -> None:
@@ -165,9 +165,10 @@ class Tally:
             "first_time": first,
             "last_time": last,
             "symbols": len(counts["symbol"]),
-            "roles": _ranked(counts["role"]),
-            "modes": _ranked(counts["mode"]),
-            "templates": _ranked(counts["template_id"]),
+            "roles": ranked(counts["role"]),
+            "labels": ranked(counts["label"]),
+            "modes": ranked(counts["mode"]),
+            "templates": ranked(counts["template_id"]),
             "tokens": {"total": sent, **_spread(counts["tokens"])},
             "budget_use": _spread(counts["budget_use"]),
             "build_seconds": _spread(counts["build_seconds"]),
@@ -182,8 +183,8 @@ class Tally:
             "sections": list(self._section_rows(sent)),
             "usage": self._usage and asdict(self._usage),
             "replies": self._quality.to_dict(),
-            "cost": self._costs.to_dict(),
-            "errors": _ranked(counts["errors"]),
+            "cost": self._spending.to_dict(),
+            "errors": ranked(counts["errors"]),
             "failures": self._failures,
             "damage": self._damage,
         }
@@ -195,7 +196,7 @@ class Tally:
             graph.add(after, before)
         try:
             keys = list(graph.static_order())
-        except CycleError:  # The prompts disagree.
+        except CycleError:  # Two prompts print the same sections in different orders.
             keys = list(self._sections)
         return sorted(keys, key=lambda key: (key[0], self._sections[key].message_role != "system"))
 
@@ -211,10 +212,6 @@ class Tally:
                 "cut_share": share(tally.cut, tally.shown + tally.cut),
                 **self._quality.of_section(role, name),
             }
-
-
-def _ranked(counts: Counter[str]) -> dict[str, int]:
-    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
 def _spread(counts: Counter[Any]) -> dict[str, Any]:

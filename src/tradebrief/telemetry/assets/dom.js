@@ -60,9 +60,7 @@ function card(id, title, about, ...children) {
   return h("section.card", { id }, head, children);
 }
 
-function choice(label, options, onchange) {
-  const select = h("select", { "aria-label": label });
-  for (const [, text] of options) select.append(h("option", {}, text));
-  select.addEventListener("change", () => onchange(options[select.selectedIndex][0]));
-  return select;
+function decisionChips(decision) {
+  const chips = Object.entries(decision).map(([topic, choice]) => h("code", {}, `${topic}: ${choice}`));
+  return chips.length ? chips : "no action";
 }

@@ -9,18 +9,19 @@ if (data.single) {
 } else if (!summary.prompts) {
   fill(page, {}, [h("p.empty.card", {}, "This run holds no prompt."), problemsCard()]);
 } else {
-  const inspector = inspectorCard();
-  const timeline = timelineCard(rows, inspector.show, inspector.pick);
+  const inspector = inspectorCard(rows);
   const records = summary.prompts + summary.failed;
   fill(page, {}, [
-    timeline.node,
+    timelineCard(rows, inspector.pick),
     rows.length < records && note(`The chart and the inspector show a random ${whole(rows.length)} of ` +
       `${whole(records)} records. Every other figure covers them all.`),
     h("div.thirds", {}, savingsCard(), omittedCard(), qualityCard()),
+    findingsCard(),
     problemsCard(),
     inspector.node,
     sectionsCard(),
   ]);
-  timeline.start();
+  followAddress(rows);
+  addEventListener("hashchange", () => followAddress(rows));
 }
 page.dataset.ready = "";

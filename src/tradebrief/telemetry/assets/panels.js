@@ -1,4 +1,4 @@
-// The figures for the whole run. They come ready from the summary; nothing is added up here.
+// The figures for all the records. They come ready from the summary; nothing is added up here.
 
 const MOST_LISTED = 7;
 const MOST_RANKED = 4;
@@ -8,6 +8,7 @@ function masthead() {
   const { prompts, over_budget: over, failed, damaged_lines: damaged } = summary;
   const times = [...new Set([summary.first_time, summary.last_time])].filter(Boolean);
   const about = dotted(
+    Object.keys(summary.labels).slice(0, MOST_LISTED).join(", "),
     Object.keys(summary.roles).slice(0, MOST_LISTED).join(", "),
     summary.symbols && count(summary.symbols, "symbol"),
     times.length && times.map((time) => time.replace("T", " ").replace("Z", "")).join(" to ") + " UTC",
@@ -17,6 +18,7 @@ function masthead() {
   return h("header.masthead", {},
     h("div", {}, h("p.brand", {}, "tradebrief"), h("h1", {}, data.title), !data.single && note(about)),
     h("div.verdict", {},
+      data.part && pill("part", `Only ${data.part}`),
       failed && pill("warn", `${whole(failed)} failed`),
       damaged && pill("warn", count(damaged, "damaged line")),
       over ? pill("bad", `${whole(over)} over budget`) : prompts && pill("good", kept)));
@@ -53,7 +55,7 @@ function savingsCard() {
     ["Raw state", cost?.raw, "var(--quiet)"],
     ["Sent", cost?.sent, "var(--accent)"],
     ["Prefix cached", cost?.cached, "var(--good)"],
-    ["Billed, with output", cost?.billed, SYSTEM_COLORS[0]],
+    ["Billed, with output", cost?.billed, "var(--soft)"],
   ].filter(([, way]) => way);
   const each = (way) => (1000 * way.usd) / way.prompts;
   const dearest = most(ways, ([, way]) => each(way));
@@ -63,9 +65,11 @@ function savingsCard() {
     note(swatch("var(--good)"), `${percent(summary.cacheable_share)} is the cacheable prefix.`,
       usage?.input_tokens && ` ${percent(usage.cache_read_tokens / usage.input_tokens)} of input was read from cache.`,
       !raw && " Raw sizes were not recorded."),
-    ways.length && h("h3", {}, `Cost of 1,000 prompts on ${cost.models.join(", ")}`),
+    ways.length && h("h3", {}, `Cost of 1,000 prompts on ${cost.models[0]}`),
     ways.map(([label, way, color]) => barRow(label, bar([each(way) / dearest, color]),
       dollars(each(way)), `${dollars(way.usd)} for ${count(way.prompts, "prompt")}`)),
+    Object.entries(cost?.billed_by_model ?? {}).filter(([model]) => model !== cost.models[0]).map(([model, way]) =>
+      note(`Billed on ${model}: ${dollars(way.usd)} for ${count(way.prompts, "prompt")}.`)),
     cost?.unpriced.length && note(`No price is known for ${cost.unpriced.join(", ")}.`),
     !ways.length && note("For costs, add ", h("code", {}, "--model gpt-5"), " or another model to the report."));
 }
@@ -127,6 +131,12 @@ function qualityCard() {
     note(dotted(...statuses, count(replies.rejected_triggers, "rejected trigger"), count(replies.repairs, "repair"))));
 }
 
+function findingsCard() {
+  const found = Object.entries(summary.replies?.findings ?? {});
+  const row = ([code, n]) => barRow(code, bar([n / found[0][1], "var(--warn)"]), whole(n), code);
+  return found.length && card("findings", "Findings", "Replies with each code", found.slice(0, MOST_TABLED).map(row));
+}
+
 function sectionsCard() {
   const largest = most(sections, (s) => s.mean_tokens);
   const some = (n) => (n ? whole(n) : "–");
@@ -148,7 +158,7 @@ function sectionsCard() {
     columns.push(["Valid when cut", (s) => valid(s.when_cut)], ["when whole", (s) => valid(s.when_whole)]);
   }
   const line = (s) => h("tr", {}, columns.map(([, cell]) => h("td", {}, cell(s))));
-  return card("sections", "Sections", "The whole run, in print order",
+  return card("sections", "Sections", `${data.part ? `Only ${data.part}` : "The whole run"}, in print order`,
     h("div.scroll", {}, h("table", {},
       h("thead", {}, h("tr", {}, columns.map(([name]) => h("th", {}, name)))),
       h("tbody", {}, sections.slice(0, MOST_TABLED).map(line)))),

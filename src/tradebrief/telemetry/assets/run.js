@@ -1,29 +1,34 @@
-// The run's data, and the part of it that the reader has chosen to look at.
+// The run's data.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { summary } = data;
-const LEDGER = 7; // Numbers per section: name, tokens, shown, cut, withheld, shortened, deduplicated.
+const LEDGER = 8; // Numbers per section: name, tokens, shown, cut, withheld, shortened, deduplicated, markers.
+const manyRoles = Object.keys(summary.roles).length > 1;
+let tables; // The details, markers and texts that rows refer to. `loadRows` sets them.
 
-const SYSTEM_COLORS = ["#8b99b3", "#56657f", "#bcc5d6", "#75708f"];
-const USER_COLORS = [
-  "#3d7fe0", "#22a79a", "#f0b03f", "#e4715a", "#9272d8", "#6cb850", "#e07bb0", "#55bde6",
-  "#b98a58", "#2f6f9f", "#c4c64c", "#b0506d", "#7fd0b5", "#c6a8f0", "#f3a683", "#3f8f62",
-];
+/** A colour that depends only on the section's name, so it is the same in every run. System text is greyer. */
+function colorOf({ name, message_role: role }) {
+  let hash = 0x811c9dc5;
+  for (const letter of name) hash = Math.imul(hash ^ letter.codePointAt(0), 0x01000193) >>> 0;
+  const [hue, shade] = [(hash >>> 8) % 360, (hash >>> 20) % 3];
+  if (role === "system") return `oklch(${0.52 + 0.13 * shade} 0.04 ${220 + (hue % 90)})`;
+  return `oklch(${0.62 + 0.09 * shade} 0.125 ${hue})`;
+}
 
-/** Sections in print order, and the same by the index that ledgers use. */
+/** Sections in print order. Those of one name share a layer of the chart, whatever their role. */
 const sections = summary.sections;
+const layersByName = new Map();
+for (const section of sections) {
+  section.color = colorOf(section);
+  section.label = manyRoles ? `${section.role}: ${section.name}` : section.name;
+  const key = `${section.message_role} ${section.name}`;
+  if (!layersByName.has(key)) layersByName.set(key, { name: section.name, color: section.color, role: section.message_role });
+  section.layer = layersByName.get(key);
+}
+const allLayers = [...layersByName.values()].sort((a, b) => (b.role === "system") - (a.role === "system"));
+
+/** The same sections, by the index that ledgers use. */
 const sectionAt = (() => {
-  const taken = new Map();
-  // The largest sections get the first, clearest colours.
-  for (const section of [...sections].sort((a, b) => b.tokens - a.tokens)) {
-    const palette = section.message_role === "system" ? SYSTEM_COLORS : USER_COLORS;
-    const group = `${section.message_role} ${section.role}`;
-    const turn = taken.get(group) ?? 0;
-    taken.set(group, turn + 1);
-    section.color = palette[turn % palette.length];
-    const alone = Object.keys(summary.roles).length < 2;
-    section.label = alone ? section.name : `${section.role}: ${section.name}`;
-  }
   const byName = new Map(sections.map((s) => [JSON.stringify([s.role, s.name]), s]));
   return data.names.map((name) => byName.get(JSON.stringify(name)));
 })();
@@ -33,7 +38,7 @@ function readRow(cells) {
   const [total, ceiling, raw, limits, ledger] = cells.slice(8);
   let cut = 0;
   for (let at = 0; at < ledger.length; at += LEDGER) cut += ledger[at + 3];
-  const details = data.details[number];
+  const details = tables.details[number];
   const hasText = Boolean(details?.sections?.some((section) => "text" in section));
   return {
     number, time, line, role, symbol, mode, template, status,
@@ -43,14 +48,18 @@ function readRow(cells) {
 
 /** Every row, oldest first where all prompts have a time, and else in the input's order. */
 async function loadRows() {
-  const packed = atob(document.getElementById("rows").textContent);
+  const packed = atob(document.getElementById("bulk").textContent);
   const bytes = new Uint8Array(packed.length);
   for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const rows = (await new Response(stream).json()).map(readRow);
+  let cells;
+  [cells, tables] = await new Response(stream).json();
+  const rows = cells.map(readRow);
   const timed = rows.every((row) => row.total == null || row.time != null);
   const time = (row) => (timed ? (row.time ?? Number.MAX_SAFE_INTEGER) : 0);
-  return rows.sort((a, b) => time(a) - time(b) || a.line - b.line || a.number - b.number);
+  rows.sort((a, b) => time(a) - time(b) || a.line - b.line || a.number - b.number);
+  rows.forEach((row, index) => (row.index = index));
+  return rows;
 }
 
 function placeOf(row) {
@@ -58,4 +67,5 @@ function placeOf(row) {
   return row.line != null ? `line ${whole(row.line)}` : `record ${whole(row.number + 1)}`;
 }
 
+const nameOf = (row) => dotted(row.symbol ?? row.role, placeOf(row));
 const isTrouble = (row) => row.status != null && row.status !== "valid";

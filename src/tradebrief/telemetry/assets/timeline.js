@@ -4,6 +4,7 @@ const HEIGHT = 290;
 const EDGE = { left: 46, right: 8, top: 18, bottom: 24 };
 const MOST_COLUMNS = 260;
 const MOST_LAYERS = 24;
+const LEAST_DRAG = 5; // Pixels. A hand moves a little during a click.
 const REST = { name: "other sections", color: "var(--quiet)" };
 
 /** Pool `rows` into columns, each with the mean tokens of every section. */
@@ -15,12 +16,15 @@ function columnsOf(rows) {
     const means = new Map();
     for (const { ledger } of pooled) {
       for (let at = 0; at < ledger.length; at += LEDGER) {
-        const section = sectionAt[ledger[at]];
-        means.set(section, (means.get(section) ?? 0) + ledger[at + 1] / pooled.length);
+        const { layer } = sectionAt[ledger[at]];
+        means.set(layer, (means.get(layer) ?? 0) + ledger[at + 1] / pooled.length);
       }
     }
-    const peak = pooled.reduce((top, row) => (row.total > top.total ? row : top));
-    return { rows: pooled, means, peak, ceiling: most(pooled, (row) => row.ceiling) };
+    const largest = (rows) => rows.reduce((top, row) => (row.total > top.total ? row : top), rows[0]);
+    const peak = largest(pooled);
+    // The tooltip names this prompt, and a click opens it.
+    const named = largest(pooled.filter((row) => row.hasText)) ?? peak;
+    return { rows: pooled, means, peak, named, ceiling: most(pooled, (row) => row.ceiling) };
   });
 }
 
@@ -32,7 +36,7 @@ function layersOf(columns) {
   }
   const ranked = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
   const kept = new Set(ranked.slice(0, MOST_LAYERS));
-  const layers = sections.filter((section) => kept.has(section));
+  const layers = allLayers.filter((layer) => kept.has(layer));
   if (kept.size === ranked.length) return layers;
   for (const { means } of columns) means.set(REST, sum([...means], ([s, n]) => (kept.has(s) ? 0 : n)));
   return [...layers, REST];
@@ -80,61 +84,59 @@ function drawChart(columns, layers, wide, alone) {
 }
 
 function tooltip(column, layers) {
-  const { rows, means, peak } = column;
+  const { rows, means, peak, named } = column;
   const line = (label, tokens) => h("div", {}, h("span", {}, label), h("b", {}, whole(tokens)));
   return [
-    h("strong", {}, dotted(placeOf(rows[0]), rows.length > 1 ? `mean of ${whole(rows.length)}` : peak.symbol)),
+    h("strong", {}, nameOf(named)),
+    h("small", {}, dotted("Click to open", rows.length > 1 && `below, the means of ${count(rows.length, "prompt")}`)),
     layers.filter((s) => means.get(s)).reverse().map((s) => line([swatch(s.color), s.name], means.get(s))),
     h("hr"),
     line(rows.length > 1 ? "largest prompt" : "total, with framing", peak.total),
   ];
 }
 
-/** The chart's card. `onView` gets the rows that the filters leave, and `onPick` a clicked one. */
-function timelineCard(everything, onView, onPick) {
-  const roles = Object.keys(summary.roles);
-  const view = { role: roles[0], symbol: null, zoom: null, alone: null };
+/** The chart's card. `onPick` gets the row that is clicked. */
+function timelineCard(everything, onPick) {
   const [plot, legend, cursor, tip] = ["plot", "legend", "cursor", "tip"].map((name) => h(`div.${name}`));
-  const reset = h("button", { hidden: true, onclick: () => change({ zoom: null }) }, "Reset zoom");
-  let columns, layers, x, dragged;
+  const reset = h("button", { hidden: true, onclick: () => zoomTo([]) }, "Reset zoom");
+  let columns, layers, x, pressed;
 
-  function change(changes) {
-    Object.assign(view, changes);
-    const wanted = (row) =>
-      (row.role === view.role || !roles.includes(row.role)) && (view.symbol == null || row.symbol === view.symbol);
-    const rows = (view.zoom ?? everything).filter(wanted);
-    columns = columnsOf(rows.filter((row) => row.total != null));
-    layers = layersOf(columns);
-    reset.hidden = !view.zoom;
-    view.alone = null;
-    draw();
-    onView(rows);
+  function update(changes) {
+    if (changesRows(changes)) {
+      columns = columnsOf(rowsInView(everything).filter((row) => row.total != null));
+      layers = layersOf(columns);
+      reset.hidden = !zooms().length;
+    }
+    if (changesRows(changes) || "section" in changes) draw();
   }
 
   function draw() {
-    const isolate = (layer) => () => ((view.alone = view.alone === layer ? null : layer), draw());
+    const alone = layers.find((layer) => layer.name === view.section);
+    const isolate = (layer) => () => choose({ section: layer === alone ? null : layer.name });
     replace(legend, layers.map((layer) => h("button",
-      { "aria-pressed": String(view.alone === layer), onclick: isolate(layer) }, swatch(layer.color), layer.name)));
+      { "aria-pressed": String(layer === alone), onclick: isolate(layer) }, swatch(layer.color), layer.name)));
     const pooled = most(columns, (column) => column.rows.length);
     if (pooled > 1) legend.append(note(`Means of up to ${whole(pooled)} prompts; the thin line is the largest.`));
     if (!columns.length) return replace(plot, h("p.empty", {}, "No prompt matches."));
-    const drawn = drawChart(columns, layers, plot.clientWidth, view.alone);
+    const drawn = drawChart(columns, layers, plot.clientWidth, alone);
     x = drawn.x;
     cursor.hidden = tip.hidden = true;
     replace(plot, drawn.chart, cursor, tip);
   }
 
+  /** The column under the pointer, and the columns from there to where a drag began. */
   function spanTo(event) {
     const left = event.clientX - plot.getBoundingClientRect().left;
     const at = Math.max(0, Math.min(columns.length - 1, Math.floor((left - x(0)) / (x(1) - x(0)))));
-    return { at, from: Math.min(at, dragged ?? at), to: Math.max(at, dragged ?? at) + 1 };
+    const start = pressed && Math.abs(event.clientX - pressed.clientX) >= LEAST_DRAG ? pressed.at : at;
+    return { at, from: Math.min(at, start), to: Math.max(at, start) + 1 };
   }
 
   const on = (name, act) => plot.addEventListener(name, (event) => columns.length && act(spanTo(event), event));
-  on("pointerdown", ({ at }, event) => {
-    if (event.button) return;
-    dragged = at;
-    plot.setPointerCapture(event.pointerId);
+  on("pointerdown", ({ at }, { button, clientX, pointerId }) => {
+    if (button) return;
+    pressed = { at, clientX };
+    plot.setPointerCapture(pointerId);
   });
   on("pointermove", ({ at, from, to }) => {
     cursor.hidden = tip.hidden = false;
@@ -144,21 +146,23 @@ function timelineCard(everything, onView, onPick) {
     tip.style.left = `${Math.max(0, Math.min(left, plot.clientWidth - tip.offsetWidth))}px`;
   });
   on("pointerup", ({ from, to }) => {
-    if (dragged == null) return;
-    dragged = null;
-    if (to - from > 1) change({ zoom: columns.slice(from, to).flatMap((column) => column.rows) });
-    else onPick(columns[from].rows.find((row) => row.hasText) ?? columns[from].peak);
+    if (!pressed) return;
+    pressed = null;
+    if (to - from === 1) return onPick(columns[from].named);
+    document.activeElement.blur(); // A menu that kept the focus would take the arrow keys.
+    zoomTo([...zooms(), `${columns[from].rows[0].index}-${columns[to - 1].rows.at(-1).index}`]);
   });
-  on("pointerleave", () => ((cursor.hidden = tip.hidden = true), (dragged = null)));
+  on("pointerleave", () => ((cursor.hidden = tip.hidden = true), (pressed = null)));
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && zooms().length && zoomTo(zooms().slice(0, -1)));
 
-  const symbols = [...new Set(everything.map((row) => row.symbol))].filter((name) => name != null).sort();
-  const named = (names) => names.map((name) => [name, name]);
+  const filter = (label, name, all) => {
+    const values = [...new Set(everything.map((row) => row[name]))].filter((value) => value != null).sort();
+    return values.length > 1 && menu(label, name, [[null, all], ...values.map((value) => [value, value])]);
+  };
   const node = card("timeline", "Where the tokens went",
-    "Drag to zoom, click to inspect a prompt, or pick a section to see it alone", plot, legend);
-  node.firstChild.append(h("div.controls", {}, reset,
-    roles.length > 1 && choice("Role", named(roles), (role) => change({ role, zoom: null })),
-    symbols.length > 1 &&
-      choice("Symbol", [[null, "All symbols"], ...named(symbols)], (symbol) => change({ symbol, zoom: null }))));
+    "Drag to zoom and Esc to undo it, click to open a prompt, or pick a section to see it alone", plot, legend);
+  node.firstChild.append(h("div.controls", {}, reset, filter("Role", "role", "All roles"), filter("Symbol", "symbol", "All symbols")));
+  watchers.push(update);
   addEventListener("resize", draw);
-  return { node, start: () => change({}) };
+  return node;
 }

@@ -1,0 +1,99 @@
+"""What a reply chose, without its wording, so that two replies can be compared.
+
+A summary maps a topic to the choice made on it: `{"stance": "active", "entry ACME": "long other"}`.
+A topic's first word is its kind. What a reply leaves as it is has no topic.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+Decision = Mapping[str, str]
+_Choices = Iterator[tuple[str, str]]
+
+
+class Change(NamedTuple):
+    """One topic on which two decisions differ. None is no choice."""
+
+    topic: str
+    a: str | None
+    b: str | None
+
+
+def summary_of(reply: Mapping[str, Any]) -> Decision | None:
+    """The summary of a plan, decisions, a verdict or a recommendation, given as JSON.
+
+    The reply must hold its default values too. A reply of any other shape has no summary.
+    """
+    read = next((read for key, read in _READERS.items() if key in reply), None)
+    if read is None:
+        return None
+    chosen: dict[str, list[str]] = defaultdict(list)
+    for topic, choice in read(reply):
+        chosen[topic].append(choice)
+    return {topic: ", ".join(sorted(choices)) for topic, choices in chosen.items()}
+
+
+def changes(a: Decision, b: Decision) -> list[Change]:
+    pairs = (Change(topic, a.get(topic), b.get(topic)) for topic in {**a, **b})
+    return [change for change in pairs if change.a != change.b]
+
+
+def _plan(plan: Mapping[str, Any]) -> _Choices:
+    yield "stance", plan["stance"]
+    for trigger in plan.get("triggers") or ():
+        if trigger["direction"] != "exit":
+            choice = _words(trigger["direction"], trigger.get("category"))
+            yield f"entry {trigger['symbol']}", choice
+    diff = plan.get("trigger_diff") or {}
+    for added in _entries(diff.get("to_add")):
+        yield _words("add", added.get("symbol")), _words(added.get("archetype_id"))
+    # These ids name triggers that are already in force, so they are the choice itself.
+    for verb in ("modify", "remove"):
+        for entry in _entries(diff.get(f"to_{verb}")):
+            yield verb, _words(entry.get("instance_id"))
+
+
+def _entries(listed: object) -> list[Mapping[str, Any]]:
+    """One list of a trigger diff, which a valid plan may hold unchecked. An entry may be an id."""
+    entries = listed if isinstance(listed, list) else []
+    return [entry if isinstance(entry, Mapping) else {"instance_id": entry} for entry in entries]
+
+
+def _decisions(reply: Mapping[str, Any]) -> _Choices:
+    for decision in reply["decisions"]:
+        if decision["action"] != "hold":
+            yield f"action {decision['symbol']}", decision["action"]
+
+
+def _verdict(verdict: Mapping[str, Any]) -> _Choices:
+    for name, value in verdict["constraints"].items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name} {key}", _words(n)) for key, n in value.items() if n != 1)
+        elif isinstance(value, list):
+            yield from ((name, each) for each in dict.fromkeys(value))
+        elif value is not None:
+            yield name, _words(value)
+    if stance := (verdict.get("strategist_constraints") or {}).get("recommended_stance"):
+        yield "recommended_stance", stance
+    if (action := (verdict.get("attribution") or {}).get("recommended_action", "hold")) != "hold":
+        yield "recommended_action", action
+
+
+def _recommendation(reply: Mapping[str, Any]) -> _Choices:
+    for action in reply["actions"]:
+        amount = _words(*map(action.get, ("mode", "cap_pct", "reduce_by_pct")))
+        yield _words(action["kind"], action.get("cohort")), amount or "yes"
+
+
+def _words(*parts: object) -> str:
+    given = (part for part in parts if part is not None)
+    return " ".join(f"{part:.12g}" if isinstance(part, float) else str(part) for part in given)
+
+
+_READERS = {
+    "stance": _plan,
+    "decisions": _decisions,
+    "constraints": _verdict,
+    "actions": _recommendation,
+}

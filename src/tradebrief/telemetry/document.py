@@ -1,0 +1,45 @@
+"""A page as one HTML file that needs no network.
+
+Data travels as JSON and reaches the document only as text nodes, so markup in it stays text.
+"""
+
+import base64
+import gzip
+import hashlib
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
+
+from tradebrief.data.files import valid_utf8
+
+
+def document(title: str, gist: str, scripts: Sequence[str], data: object, bulk: str = "") -> str:
+    """The page that `scripts` draw from `data`, and from `bulk`, which is JSON to be compressed.
+
+    `gist` is all that a browser without JavaScript shows.
+    """
+    style, script = _asset("page.css"), "".join(map(_asset, ("dom.js", *scripts)))
+    return Template(_asset("page.html")).substitute(
+        title=html.escape(valid_utf8(title)),
+        gist=html.escape(gist),
+        policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
+        style=style,
+        script=script,
+        data=ascii_json(data).replace("<", "\\u003c"),
+        bulk=base64.b64encode(gzip.compress(bulk.encode(), compresslevel=6, mtime=0)).decode(),
+    )
+
+
+def ascii_json(data: object) -> str:
+    return json.dumps(data, separators=(",", ":"))
+
+
+def _asset(name: str) -> str:
+    return files("tradebrief.telemetry").joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _source(text: str) -> str:
+    """How a content security policy allows one inline script or style sheet."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

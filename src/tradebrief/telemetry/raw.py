@@ -1,0 +1,47 @@
+"""The raw state as compact JSON, and its tokens: the baseline that a prompt saves against."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from tradebrief.data.files import valid_utf8
+from tradebrief.prompts.counting import Counter, count_tokens
+
+# No token of the built-in vocabulary holds both a digit and the punctuation after it.
+_END_OF_NUMBER = re.compile(r"[0-9](?=[,\]}])")
+_PIECE = 4_000
+
+
+def count_raw(state: object, counter: Counter = count_tokens) -> int:
+    """The tokens of `state` as compact JSON. It reads the whole state, which a build does not."""
+    text = compact_json(state)
+    return sum(map(counter, _pieces(text))) if counter is count_tokens else counter(text)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Pieces whose counts add up exactly.
+
+    In a short text, `count_tokens` remembers the count of whatever stands between two numbers.
+    That is mostly keys, which are the same in every state.
+    """
+    start = 0
+    while found := _END_OF_NUMBER.search(text, start + _PIECE):
+        yield text[start : found.end()]
+        start = found.end()
+    yield text[start:]
+
+
+def compact_json(value: object) -> str:
+    """JSON on one line, with models, NumPy's numbers and the like as plain data."""
+    return valid_utf8(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=_plain))
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
