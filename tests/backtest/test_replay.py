@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tradebrief import InputError, Section, TradebriefError, count_tokens, judge, strategist
-from tradebrief.backtest import Replayed, replay, replaying
+from tradebrief.backtest import Replayed, pools, replay, replaying
 from tradebrief.backtest.pools import open_pool
 from tradebrief.backtest.resume import claim
 from tradebrief.data import lines
@@ -308,6 +308,24 @@ def test_a_pool_holds_few_tasks_and_reports_a_dead_worker():
 
     with pytest.raises(TradebriefError, match="again to resume"), open_pool(2, None) as spread:
         use(spread)
+
+
+def test_a_cluster_that_loses_its_last_worker_stops_the_replay(monkeypatch):
+    from distributed import LocalCluster
+
+    places = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(
+            n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **places
+        ) as cluster,
+        open_pool(1, cluster.scheduler_address) as spread,
+    ):
+        assert list(spread(abs, [-1])) == [1]
+        cluster.scale(0)
+        wait_until(lambda: not cluster.scheduler.workers)
+        monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
+        with pytest.raises(InputError, match=r"has no workers; .* to resume"):
+            list(spread(abs, [-2]))
 
 
 def test_dask_gives_the_same_records_and_spans_though_a_worker_is_killed(long, run, monkeypatch):

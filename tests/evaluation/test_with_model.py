@@ -8,23 +8,23 @@ from fake_model import FakeModel, Say
 
 from tradebrief import InputError, count_tokens
 from tradebrief.evaluation import Fact, facts_of, read_back
-from tradebrief.evaluation.cache import Cache
 from tradebrief.evaluation.outcomes import lead, rate
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.trials import JSON, OURS, Answer
+from tradebrief.llm.cache import Cache
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 
 STATES = [synthetic_state(1, seed=seed) for seed in range(2)]
 LOOK_UPS = ("--questions", 4, "--decisions", 0)
 KEPT = (Path(__file__).parent / "answers_v1.jsonl").read_bytes()
-TEXT = {"text": str}
 
 
 @pytest.fixture
 def evaluate(cli, tmp_path):
     def run(server, *flags, states=STATES, status=0):
         (file := tmp_path / "states.json").write_text(json.dumps(states))
-        done = cli("eval", file, *server.flags(), "--cache", tmp_path / "cache", "--json", *flags)
+        cached = ("--cache", tmp_path / "cache", "--no-raw")
+        done = cli("eval", file, *server.flags(), *cached, "--json", *flags)
         assert done.status == status, done.err
         return json.loads(done.out)
 
@@ -122,7 +122,7 @@ def test_a_run_that_the_clock_stops_says_so(cli, tmp_path):
 
 def test_verdicts_print_as_a_table(cli, tmp_path):
     (file := tmp_path / "judge.json").write_text(json.dumps(synthetic_judge_state(1)))
-    flags = ("--cache", tmp_path / "cache", "--decisions", 1, "--questions", 1)
+    flags = ("--cache", tmp_path / "cache", "--decisions", 1, "--questions", 1, "--no-raw")
     with FakeModel({"score": 50}) as server:
         done = cli("eval", file, *server.flags(), *flags)
     assert done.out.count("1/1 100% (21% to 100%)") == 3
@@ -178,7 +178,7 @@ def test_intervals():
 
 def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path):
     (path := tmp_path / "cache").write_bytes(KEPT + KEPT[:30])
-    assert Cache(path).get(["a question"], dict, TEXT) == {"text": "54.9"}
+    assert Cache(path).get(["a question"]) == {"text": "54.9"}
 
 
 @pytest.mark.parametrize(
@@ -195,10 +195,11 @@ def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path):
     ],
     ids=["torn early", "torn late", "zeros", "a byte", "a type", "a field", "no answer", "no key"],
 )
-def test_a_damaged_answer_is_asked_for_once_more(tmp_path, damaged):
+def test_a_damaged_answer_can_be_replaced(tmp_path, damaged):
     (path := tmp_path / "cache").write_bytes(damaged)
-    assert Cache(path).get(["a question"], lambda: {"text": "new"}, TEXT) == {"text": "new"}
-    assert Cache(path).get(["a question"], dict, TEXT) == {"text": "new"}
+    assert (Cache(path).get(["a question"]) or {}).get("text") != "54.9"
+    Cache(path).put(["a question"], {"text": "new"})
+    assert Cache(path).get(["a question"]) == {"text": "new"}
 
 
 @pytest.mark.parametrize(

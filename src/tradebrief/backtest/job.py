@@ -33,6 +33,8 @@ class Job:
     options: Mapping[str, Any]
     every_symbol: bool
     text: bool
+    raw: bool
+    label: str | None
     model: Model | None
 
     @classmethod
@@ -40,11 +42,14 @@ class Job:
         cls,
         role: str | Role[Any],
         options: Mapping[str, Any],
+        *,
         every_symbol: bool,
         text: bool,
+        raw: bool,
+        label: str | None,
         model: Model | str | None,
     ) -> "Job":
-        """Refuse now what would fail on every line, and settle what depends on this machine."""
+        """Refuse what would fail on every line, and make paths absolute for the workers."""
         options = {name: value for name, value in options.items() if value is not None}
         if isinstance(role, Role):
             role, options["role"] = role.name, role
@@ -62,7 +67,10 @@ class Job:
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):
                 options[name] = Path(path).resolve(strict=True)
-        return cls(role, options, every_symbol, text, None if model is None else Model.of(model))
+        if not isinstance(label, str | None):
+            raise InputError("label", f"give text, not {type(label).__name__}")
+        model = None if model is None else Model.of(model)
+        return cls(role, options, every_symbol, text, raw, label, model)
 
     def fingerprint(self) -> str:
         """Equal for two jobs that give the same records."""

@@ -34,6 +34,7 @@ def parse_line(line: Line, place: str = "") -> Any:
         raise InputError(place, line.fault)
     try:
         return parse_json(line.text, place)
-    except InputError as error:  # Its line number and advice are for a file that holds one value.
+    except InputError as error:
+        # The message is written for a whole file, so its line number and advice are dropped.
         problem = error.problem.replace("line 1, ", "").partition("; give one")[0]
         raise InputError(place, problem) from None

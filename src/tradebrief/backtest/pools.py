@@ -21,6 +21,7 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 RESUME = "run the command again to resume"
 
 _CONNECT_SECONDS = 20
+_POLL_SECONDS = 1
 _TASKS_PER_WORKER = 3
 
 
@@ -37,6 +38,7 @@ def open_pool(workers: int, scheduler: str | None) -> AbstractContextManager[Map
 
 def _in_order(
     submit: Callable[[Callable[[Task], Result], Task], Future[Result]],
+    result_of: Callable[[Future[Result]], Result],
     workers: int,
     function: Callable[[Task], Result],
     tasks: Iterable[Task],
@@ -45,9 +47,9 @@ def _in_order(
     for task in tasks:
         waiting.append(submit(function, task))
         while waiting and (waiting[0].done() or len(waiting) >= workers * _TASKS_PER_WORKER):
-            yield waiting.popleft().result()
+            yield result_of(waiting.popleft())
     while waiting:
-        yield waiting.popleft().result()
+        yield result_of(waiting.popleft())
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def _processes(workers: int) -> Iterator[Map]:
     # A fork would copy the locks of the caller's threads, and the lock on the run.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
     try:
-        yield partial(_in_order, pool.submit, workers)
+        yield partial(_in_order, pool.submit, Future.result, workers)
     except BrokenExecutor:
         raise TradebriefError(f"a worker process died; {RESUME}") from None
     finally:
@@ -63,7 +65,7 @@ def _processes(workers: int) -> Iterator[Map]:
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does: if it is killed, it cannot tell us."""
+    """Make a worker ignore Ctrl-C and exit with its parent, even if the parent is killed."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
@@ -81,18 +83,32 @@ def _cluster(address: str) -> Iterator[Map]:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError("scheduler", f"{error}; check the address") from None
-    with client:
+
+    def require_workers(remedy: str) -> None:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise InputError("scheduler", f"{address} has no workers; start some") from None
+            raise InputError("scheduler", f"{address} has no workers; {remedy}") from None
+
+    def result_of(future: Future[Result]) -> Result:
+        """Dask would wait for ever for a task that no worker is left to run."""
+        while True:
+            try:
+                future.exception(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                require_workers(f"start some, then {RESUME}")
+            else:
+                return future.result()
+
+    with client:
+        require_workers("start some")
         ours = version("tradebrief")
         for worker, theirs in client.run(version, "tradebrief", on_error="return").items():
-            if theirs != ours:  # It would build other prompts, or none.
+            if theirs != ours:  # Another version would build different prompts.
                 raise InputError("scheduler", f"install tradebrief {ours} on the worker {worker}")
         threads = sum(client.nthreads().values())
         try:
             # Dask runs a task again if its worker dies, and only this process writes the run.
-            yield partial(_in_order, partial(client.submit, pure=False), max(threads, 1))
+            yield partial(_in_order, partial(client.submit, pure=False), result_of, max(threads, 1))
         except (dask.KilledWorker, dask.comm.CommClosedError, CancelledError) as error:
             raise TradebriefError(f"the cluster failed ({error}); {RESUME}") from None

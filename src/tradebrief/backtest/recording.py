@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,9 @@ from tradebrief.backtest.job import PACKAGES, Job
 from tradebrief.backtest.lines import parse_line
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.lines import Line
+from tradebrief.llm.cache import Cache
 from tradebrief.llm.errors import ModelError, ProviderError
+from tradebrief.llm.model import Model
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.shaping.state import State
 from tradebrief.telemetry import Record, count_raw
@@ -23,29 +26,36 @@ class HaltError(Exception):
     """A fault that is not the line's. Nothing is recorded, so a resume tries the line again."""
 
 
-def records_of(job: Job, line: Line, source: str, skip: int) -> Iterator[Record]:
+def records_of(
+    job: Job, line: Line, source: str, skip: int, cache: Cache | None
+) -> Iterator[Record]:
     """The line's records after the first `skip`: one, or one for each symbol."""
+    named: dict[str, Any] = {"source": source, "line": line.number, "label": job.label}
     try:
         raw = parse_line(line)
         state, symbols = _symbols(job, raw)
     except InputError as error:
-        yield from [Record.failure(job.role, error, source=source, line=line.number)][skip:]
+        yield from [replace(Record.failure(job.role, error), **named)][skip:]
         return
     raw_tokens = None
     for symbol in symbols[skip:]:
         options = {**job.options, "symbol": symbol} if symbol else job.options
         try:
-            record = _call(job, raw, options) if job.model else _build(job, state, options)
+            if job.model:
+                record = _call(job, job.model, raw, options, cache)
+            else:
+                record = _build(job, state, options)
         except (InputError, BudgetError) as error:
             record = Record.failure(job.role, error, symbol=symbol)
         else:
-            raw_tokens = raw_tokens or count_raw(raw, options["budget"].counter)
+            if job.raw and raw_tokens is None:
+                raw_tokens = count_raw(raw, options["budget"].counter)
             record = replace(record, raw_tokens=raw_tokens)
-        yield replace(record, source=source, line=line.number)
+        yield replace(record, **named)
 
 
 def _symbols(job: Job, raw: object) -> tuple[object, list[str | None]]:
-    """The state, read once if it has to be, and the symbol of each prompt to build."""
+    """The state to build from, and the symbol of each prompt. None lets the role choose."""
     if not job.every_symbol:
         return raw, [None]
     if job.role == "strategist":
@@ -62,11 +72,15 @@ def _build(job: Job, state: object, options: Mapping[str, Any]) -> Record:
     return Record.of(prompt, text=job.text, build_seconds=time.perf_counter() - started)
 
 
-def _call(job: Job, state: object, options: Mapping[str, Any]) -> Record:
+def _call(
+    job: Job, model: Model, state: object, options: Mapping[str, Any], cache: Cache | None
+) -> Record:
+    from tradebrief.llm.relay import through_cache
     from tradebrief.llm.tasks import split
 
     try:
-        result = PACKAGES[job.role].call(state, job.model, **options)
+        with through_cache(model, cache) if cache else nullcontext(model) as asked:
+            result = PACKAGES[job.role].call(state, asked, **options)
     except ModelError as error:
         down = isinstance(error, ProviderError) and error.status_code not in _REQUEST_FAULTS
         if down or error.result is None:
@@ -74,7 +88,7 @@ def _call(job: Job, state: object, options: Mapping[str, Any]) -> Record:
         result = error.result
         result = replace(result, warnings=(*result.warnings, str(error)))
     except InputError as error:
-        # If the state is at fault, this raises too. If not, a key or a setting is.
+        # A bad state fails the build too. If the build works, a key or a setting is at fault.
         _build(job, state, split(options)[0] | {"budget": options["budget"]})
         raise HaltError(error) from None
     record: Record = result.record(text=job.text)

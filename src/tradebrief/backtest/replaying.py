@@ -14,6 +14,7 @@ from tradebrief.backtest.resume import Replayed, claim, count_into, left_off, so
 from tradebrief.data.errors import InputError, TradebriefError
 from tradebrief.data.files import place_of
 from tradebrief.data.lines import Line, read_lines
+from tradebrief.llm.cache import Cache
 from tradebrief.llm.model import Model
 from tradebrief.prompts.role import Role
 from tradebrief.telemetry import Record, append_records
@@ -29,6 +30,7 @@ class _Batch(NamedTuple):
 
     job: Job
     source: str
+    cache: Cache | None
     lines: list[tuple[Line, int]]
     """Each line, with the number of its records that the run holds already."""
     reached: int
@@ -51,7 +53,10 @@ def replay(
     role: str | Role[Any] = "strategist",
     every_symbol: bool = False,
     model: Model | str | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    label: str | None = None,
     text: bool = True,
+    raw: bool = True,
     workers: int = 1,
     scheduler: str | None = None,
     restart: bool = False,
@@ -64,20 +69,26 @@ def replay(
     `role` is a name or a changed `ROLE`. `options` go to its `build`, or with a `model` to its
     `call`. A line that gives no prompt is recorded as a failure and passed to `on_failure`.
     If `out` holds the start of this replay, the rest is added. `progress` draws a terminal bar.
+    `cache` is a file of the model's answers. `raw=False` skips counting the raw state's tokens.
     """
-    job, run, tally = Job.of(role, options, every_symbol, text, model), Path(out), Replayed()
+    job = Job.of(
+        role, options, every_symbol=every_symbol, text=text, raw=raw, label=label, model=model
+    )
+    run, tally = Path(out), Replayed()
     if workers > 1:
         job.require_picklable()
     if states != "-" and run.exists() and Path(states).exists() and run.samefile(states):
         raise InputError(str(run), "is the input too; give the run a file of its own")
+    answers = None if cache is None else _open_cache(Path(cache), job, run)
     signals = listener() if workers > 1 or scheduler else None
     with open_input(states) as file, open_pool(workers, scheduler) as spread, claim(run):
         source = source_of(file, job.fingerprint())
         last, held = (0, 0) if restart else left_off(run, source, file, tally)
-        batches = _batches(job, source, file, last, held)
+        batches = _batches(job, source, answers, file, last, held)
         with _bar(states, progress) as bar:
             for number, done in enumerate(spread(_work_on_tape if signals else _work, batches)):
-                if restart and not number:  # Not before, or an empty input would cost the old run.
+                # The old run is discarded only now, so that an empty input leaves it alone.
+                if restart and not number:
                     os.truncate(run, 0)
                 append_records(run, *done.records)
                 if signals:
@@ -96,6 +107,14 @@ def replay(
     return tally
 
 
+def _open_cache(path: Path, job: Job, run: Path) -> Cache:
+    if job.model is None:
+        raise InputError("cache", "holds a model's answers; name the model too, or leave it out")
+    if path.resolve() == run.resolve():
+        raise InputError(str(path), "is the run too; give the cache a file of its own")
+    return Cache(path)
+
+
 def _bar(states: str | os.PathLike[str], shown: bool) -> Any:
     """Progress is in bytes, since counting the lines would mean reading the input twice."""
     from tqdm import tqdm
@@ -106,7 +125,7 @@ def _bar(states: str | os.PathLike[str], shown: bool) -> Any:
 
 
 def _batches(
-    job: Job, source: str, file: io.BufferedReader, last: int, held: int
+    job: Job, source: str, cache: Cache | None, file: io.BufferedReader, last: int, held: int
 ) -> Iterator[_Batch]:
     most = 1 if job.model else _BATCH_LINES  # A reply costs money, so it is saved at once.
     lines: list[tuple[Line, int]] = []
@@ -118,17 +137,17 @@ def _batches(
         size += len(line.text)
         reached = file.tell() if file.seekable() else reached + len(line.text)
         if size >= _BATCH_CHARACTERS or len(lines) >= most:
-            yield _Batch(job, source, lines, reached)
+            yield _Batch(job, source, cache, lines, reached)
             lines, size = [], 0
     if lines:
-        yield _Batch(job, source, lines, reached)
+        yield _Batch(job, source, cache, lines, reached)
 
 
 def _work(batch: _Batch) -> _Done:
     records = []
     for line, skip in batch.lines:
         try:
-            for record in records_of(batch.job, line, batch.source, skip):
+            for record in records_of(batch.job, line, batch.source, skip, batch.cache):
                 records.append(record)
         except HaltError as error:
             return _Done(records, batch.reached, f"line {line.number}: {error}")

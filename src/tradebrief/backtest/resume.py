@@ -67,7 +67,7 @@ def claim(run: Path) -> Iterator[None]:
     if run.suffix.lower() == ".gz":
         raise InputError(str(run), "a run is appended to as plain text; gzip it when it is done")
     run.parent.mkdir(parents=True, exist_ok=True)
-    lock = run.with_name(f"{run.name}.lock")  # The run's own lock is taken by each append.
+    lock = run.with_name(f"{run.name}.lock")  # A second file, since each append locks the run.
     with lock.open("w") as file:
         if sys.platform != "win32":
             try:
@@ -90,7 +90,7 @@ def left_off(run: Path, source: str, file: io.BufferedReader, tally: Replayed) -
     failed = False
 
     def refuse_if_damaged(number: int = 0, _fault: str = "") -> None:
-        """A kill tears only the last line. Damage before it would leave a hole."""
+        """Only the last line may be damaged, as after a kill. An earlier one is a lost record."""
         if damaged:
             raise InputError(str(run), f"line {damaged[0]} is damaged; {_REMEDY}")
         damaged.extend([number] if number else [])

@@ -6,6 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,27 @@ from typing import Any
 from tqdm import tqdm
 
 from tradebrief.cli import model_flags
+from tradebrief.cli.pages import check_output, replacing
 from tradebrief.cli.report import percent, table
 from tradebrief.data.errors import InputError
-from tradebrief.evaluation.cache import Cache
+from tradebrief.evaluation.asking import Live, Source
+from tradebrief.evaluation.batch import MOST_BYTES, MOST_REQUESTS, Batch, batch_model
 from tradebrief.evaluation.layouts import LAYOUTS, WITHOUT_EXTRAS
 from tradebrief.evaluation.outcomes import summarize
 from tradebrief.evaluation.plot import check_plot, plot
 from tradebrief.evaluation.states import Case, cases_of, read_states
 from tradebrief.evaluation.sweep import BUDGETS, sweep
-from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision, OutOfTimeError, Trials
+from tradebrief.evaluation.trials import Answer, Decision, Trials
+from tradebrief.llm.cache import Cache
 from tradebrief.llm.errors import ModelError
-from tradebrief.llm.model import require_count
+from tradebrief.llm.model import Model, require_count
+from tradebrief.llm.relay import OutOfTimeError
 from tradebrief.profiles import budget_for
 from tradebrief.prompts.text import escape
 
 Rows = Sequence[dict[str, Any]]
+
+_BATCH_MODEL = "gpt-5-mini"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--answer-tokens", type=int, default=1_000, metavar="N", help="most tokens for a look-up")
     add("--minutes", type=float, metavar="M", help="then stop and report; 0 reads only the cache")
     add("--cache", type=Path, default=Path("eval-cache.jsonl"), metavar="FILE", help="%(default)s")
+    add("--no-raw", action="store_true", help="leave out the control with the whole raw JSON")
+    add = parser.add_argument_group("without an endpoint, in OpenAI's batch form").add_argument
+    add("--requests", type=Path, metavar="OUT", help="write every request that has no response")
+    add("--responses", action="append", metavar="IN", help="score these responses; may repeat")
 
 
 def _budgets(text: str) -> list[int | str]:
@@ -62,6 +73,8 @@ def _budgets(text: str) -> list[int | str]:
 
 def run(args: argparse.Namespace) -> int:
     cases = cases_of(read_states(args.files), args.symbol)
+    if args.requests or args.responses:
+        return _in_batch(args, cases)
     if args.model:
         return _with_model(args, cases)
     if args.base_url:
@@ -101,31 +114,74 @@ def _fidelity_row(row: dict[str, Any]) -> list[str]:
 
 
 def _with_model(args: argparse.Namespace, cases: Iterator[Case]) -> int:
-    trials, status = _trials(args), 0
+    _check_flags(args)
+    model = model_flags.model_of(args)
+    deadline = math.inf if args.minutes is None else time.monotonic() + 60 * args.minutes
+    trials, status = _trials(args, model, Live(Cache(args.cache), deadline)), 0
     results: list[Answer | Decision] = []
     try:
-        for batch in tqdm(trials.run(cases), unit=" batches", disable=None, leave=False):
-            results += batch
+        _collect(trials, cases, results)
     except OutOfTimeError:  # Whatever stops the run, what is done so far is still a result.
         _say("stopped: the time is up. Run it again with more --minutes to resume.")
     except (ModelError, KeyboardInterrupt) as stop:
         _say(f"stopped: {str(stop) or 'interrupted'}. Run it again to resume.")
         status = 1 if isinstance(stop, ModelError) else 130
-    summary = {"model": args.model, "budget": trials.budget or "lean", **summarize(results)}
-    print(json.dumps(summary, indent=2) if args.json else "\n".join(_quality(summary)))
+    _print(args, {"model": args.model, "budget": trials.budget or "lean", **summarize(results)})
     return status
+
+
+def _in_batch(args: argparse.Namespace, cases: Iterator[Case]) -> int:
+    _check_flags(args)
+    if args.minutes is not None:
+        raise InputError("--minutes", "a batch calls no model; leave it out")
+    files = args.responses or []
+    check_output("--requests", args.requests, *args.files, *files)
+    named = argparse.Namespace(**vars(args) | {"model": args.model or _BATCH_MODEL})
+    model = batch_model(model_flags.model_of(named))
+    results: list[Answer | Decision] = []
+    with replacing(args.requests) if args.requests else nullcontext() as out:
+        batch = Batch(model, files, out, _warn)
+        trials = _trials(args, model, batch)
+        _collect(trials, cases, results)
+        batch.require_some_match()
+    account = batch.account()
+    if files:
+        name = args.model or ", ".join(batch.models) or model.name
+        figures = {"budget": trials.budget or "lean", **summarize(results)}
+        _print(args, {"model": name, **figures, "batch": account})
+    elif args.json:
+        print(json.dumps({"model": model.name, "batch": account}, indent=2))
+    if args.requests:
+        written = account["missing"] + account["missing_repairs"]
+        _say(f"{args.requests}: {written:,} request{'s' * (written != 1)} for {model.name}")
+        if written > MOST_REQUESTS or args.requests.stat().st_size > MOST_BYTES:
+            limits = f"{MOST_REQUESTS:,} requests and {MOST_BYTES // 10**6} MB"
+            _warn(f"OpenAI takes up to {limits} in a batch; split the file, or use --no-raw")
+    return 0
+
+
+def _collect(trials: Trials, cases: Iterator[Case], results: list[Answer | Decision]) -> None:
+    for group in tqdm(trials.run(cases), unit=" tasks", disable=None, leave=False):
+        results += group
+
+
+def _print(args: argparse.Namespace, summary: dict[str, Any]) -> None:
+    print(json.dumps(summary, indent=2) if args.json else "\n".join(_quality(summary)))
+
+
+def _warn(text: str) -> None:
+    _say(f"warning: {escape(text)}")
 
 
 def _say(text: str) -> None:
     tqdm.write(text, file=sys.stderr)
 
 
-def _trials(args: argparse.Namespace) -> Trials:
+def _check_flags(args: argparse.Namespace) -> None:
     for name in ("peers", "plot", "tools", "fallback"):
         if getattr(args, name):
             raise InputError(f"--{name}", "has no part in measuring one model; leave it out")
-    budget, *more = args.budgets or [None]
-    if more:
+    if len(args.budgets or ()) > 1:
         raise InputError("--budgets", "a model is measured at one budget; give one")
     for name, least in (("questions", 0), ("decisions", 0), ("answer_tokens", 1)):
         if (value := getattr(args, name)) is not None:
@@ -134,16 +190,19 @@ def _trials(args: argparse.Namespace) -> Trials:
         raise InputError("--questions", "with --decisions 0 too, nothing is asked; raise one")
     if args.minutes is not None and not args.minutes >= 0:
         raise InputError("--minutes", f"give a number, 0 or more, not {args.minutes:g}")
+
+
+def _trials(args: argparse.Namespace, model: Model, source: Source) -> Trials:
     return Trials(
-        model_flags.model_of(args),
-        Cache(args.cache),
-        budget,
+        model,
+        source,
+        args.budgets[0] if args.budgets else None,
         questions=args.questions,
         decisions=math.inf if args.decisions is None else args.decisions,
         answer_tokens=args.answer_tokens,
         repairs=1 if args.repairs is None else args.repairs,
-        deadline=math.inf if args.minutes is None else time.monotonic() + 60 * args.minutes,
-        warn=cache(lambda text: _say(f"warning: {text}")),  # Once, not for every prompt.
+        raw=not args.no_raw,
+        warn=cache(_warn),  # Once, not for every prompt.
     )
 
 
@@ -151,14 +210,37 @@ def _quality(summary: dict[str, Any]) -> Iterator[str]:
     yield f"{escape(summary['model'])} at budget {summary['budget']}, with 95% intervals"
     if not (summary["look_ups"] or summary["decisions"]):
         yield "No prompt has been answered in every arm yet."
-    if summary["look_ups"]:
+    yield from _tables(summary)
+    if any(summary["against_raw"].values()):
         yield ""
-        heads = ["look-ups", "prompts", OURS, JSON, "our lead, in points"]
-        yield from table([heads, *map(_look_up_row, summary["look_ups"])])
-    if summary["decisions"]:
+        yield "Against the whole raw JSON, on the prompts whose state the window holds"
+        yield from _tables(summary["against_raw"])
+    if "batch" in summary:
+        yield ""
+        yield from _account(summary["batch"])
+
+
+def _tables(figures: dict[str, Any]) -> Iterator[str]:
+    if look_ups := figures["look_ups"]:
+        yield ""
+        heads = ["look-ups", "prompts", *look_ups[0]["arms"], "our lead, in points"]
+        yield from table([heads, *map(_look_up_row, look_ups)])
+    if figures["decisions"]:
         yield ""
         heads = ["replies", "valid", "template followed", "triggers rejected", "repairs", ""]
-        yield from table([heads, *map(_decision_row, summary["decisions"])])
+        yield from table([heads, *map(_decision_row, figures["decisions"])])
+
+
+def _account(batch: dict[str, Any]) -> Iterator[str]:
+    yield f"Requests answered: {batch['answered']:,}. Missing: {batch['missing']:,}."
+    for example in batch["examples"]:
+        yield escape(f"  {example['custom_id']}: {example['reason']}")
+    if batch["missing_repairs"]:
+        yield f"Replies scored as they stand, for want of a repair: {batch['missing_repairs']:,}."
+    if batch["missing"] or batch["missing_repairs"]:
+        yield "Add --requests FILE to write the requests that are left."
+    if batch["unmatched"]:
+        yield f"Responses that match no request: {batch['unmatched']:,}."
 
 
 def _look_up_row(row: dict[str, Any]) -> list[str]:

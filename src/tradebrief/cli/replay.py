@@ -20,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="RUN", help="the run to write, or to resume")
     add("--role", type=options.role_name, choices=options.ROLES, default="strategist")
     add("--every-symbol", action="store_true", help="one prompt for each symbol of each state")
-    add("--no-text", action="store_true", help="record each prompt's ledger but not its text")
+    add("--no-text", action="store_true", help="keep ledgers and decisions, but no text or reply")
+    add("--no-raw", action="store_true", help="do not count the tokens of each raw state")
+    add("--label", metavar="TEXT", help="a name for this variant, kept in each record")
+    add("--cache", metavar="FILE", help="keep the model's answers here, and never ask twice")
     add("--restart", action="store_true", help="discard what RUN holds and start over")
     add("--workers", type=int, default=1, metavar="N", help="build in N processes")
     add("--scheduler", metavar="ADDRESS", help="build on this Dask cluster")
@@ -31,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     limits = model_flags.limits_of(args)
-    if args.model is None and (limits or args.base_url or args.fallback):
+    if args.model is None and (limits or args.base_url or args.fallback or args.cache):
         raise InputError("--model", "name the model to call, or leave out its other flags")
     failures = count()
 
@@ -49,7 +52,10 @@ def run(args: argparse.Namespace) -> int:
         role=args.role,
         every_symbol=args.every_symbol,
         model=None if args.model is None else model_flags.model_of(args),
+        cache=args.cache,
+        label=args.label,
         text=not args.no_text,
+        raw=not args.no_raw,
         workers=args.workers,
         scheduler=args.scheduler,
         restart=args.restart,

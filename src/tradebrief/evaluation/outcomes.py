@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any
 
-from tradebrief.evaluation.trials import JSON, OURS, Answer, Decision
+from tradebrief.evaluation.trials import JSON, OURS, RAW, Answer, Decision
 from tradebrief.telemetry.quality import share, wilson
 
 _RESAMPLES = 2_000
@@ -15,16 +15,31 @@ _FEWEST_CASES = 5
 def summarize(results: Sequence[Answer | Decision]) -> dict[str, Any]:
     answers = [result for result in results if isinstance(result, Answer)]
     decisions = [result for result in results if isinstance(result, Decision)]
-    groups = {"all": answers, "in both texts": [answer for answer in answers if answer.shared]}
+    budgeted = [answer for answer in answers if answer.arm != RAW]
+    groups = {"all": budgeted, "in both texts": [answer for answer in budgeted if answer.shared]}
     for answer in groups["in both texts"]:
         groups.setdefault(f"in both texts: {answer.kind}", []).append(answer)
     return {
-        "look_ups": [_look_ups(name, group) for name, group in groups.items() if group],
-        "decisions": [
-            _decisions([one for one in decisions if (one.role, one.arm) == key])
-            for key in dict.fromkeys((one.role, one.arm) for one in decisions)
-        ],
+        "look_ups": [_look_ups(name, group, JSON) for name, group in groups.items() if group],
+        "decisions": _by_arm([one for one in decisions if one.arm != RAW]),
+        "against_raw": _against_raw(answers, decisions),
     }
+
+
+def _against_raw(answers: Sequence[Answer], decisions: Sequence[Decision]) -> dict[str, Any]:
+    """Ours and the raw JSON, on only what both were asked: a window may hold only some states."""
+    asked = {(one.case, one.question) for one in answers if one.arm == RAW}
+    both = [one for one in answers if one.arm in (OURS, RAW) and (one.case, one.question) in asked]
+    cases = {one.case for one in decisions if one.arm == RAW}
+    return {
+        "look_ups": [_look_ups("all", both, RAW)] if both else [],
+        "decisions": _by_arm([d for d in decisions if d.arm in (OURS, RAW) and d.case in cases]),
+    }
+
+
+def _by_arm(decisions: Sequence[Decision]) -> list[dict[str, Any]]:
+    keys = dict.fromkeys((one.role, one.arm) for one in decisions)
+    return [_decisions([one for one in decisions if (one.role, one.arm) == key]) for key in keys]
 
 
 def rate(hits: int, trials: int) -> dict[str, Any]:
@@ -37,13 +52,13 @@ def _rate(outcomes: Iterable[bool]) -> dict[str, Any]:
     return rate(sum(listed), len(listed))
 
 
-def _look_ups(name: str, answers: Sequence[Answer]) -> dict[str, Any]:
-    arms = {arm: _rate(a.right for a in answers if a.arm == arm) for arm in (OURS, JSON)}
+def _look_ups(name: str, answers: Sequence[Answer], control: str) -> dict[str, Any]:
+    arms = {arm: _rate(a.right for a in answers if a.arm == arm) for arm in (OURS, control)}
     return {"questions": name, "arms": arms, "lead": lead(answers)}
 
 
 def lead(answers: Sequence[Answer]) -> dict[str, Any]:
-    """Our accuracy less JSON's, on the same questions.
+    """Our accuracy less the control's, on the same questions.
 
     Questions on one text tend to fail together, so the interval resamples whole cases.
     """

@@ -2,9 +2,9 @@
 
 import math
 import re
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -12,28 +12,27 @@ from typing import Any, NamedTuple
 
 from tradebrief import judge, llm, strategist
 from tradebrief.data.errors import BudgetError, InputError
-from tradebrief.evaluation.cache import Cache, Shape
+from tradebrief.data.secrets import scrub
+from tradebrief.evaluation.asking import Question, Source, UnansweredError
 from tradebrief.evaluation.facts import facts_of, is_kept
 from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
-from tradebrief.llm.requests import Build, as_build
+from tradebrief.llm.requests import Build, Requests, as_build
 from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Section
 from tradebrief.rules.templates import find_template
+from tradebrief.telemetry.raw import compact_json
 
-OURS, JSON, VERBOSE = "tradebrief", "ranked JSON", "schema_verbose"
+OURS, JSON, VERBOSE, RAW = "tradebrief", "ranked JSON", "schema_verbose", "raw JSON"
 
 _LOOK_UP = "Answer the question from the data above it. Reply with the value only."
 _LEGEND = re.compile(r"^# Input\n.*\n", re.MULTILINE)
-_TRIGGER = re.compile(r"/triggers/(\d+)")
 _UNLIMITED = Budget(10**9, warn_section=None)
-_ANSWER: Shape = {"text": str}
-_COUNTS: Shape = {"status": str, "repairs": int, "triggers": int, "rejected": int}
-_DECISION: Shape = {**_COUNTS, "template": str | None}
+_COUNTS = ("status", "repairs", "triggers", "rejected")
 
 
 class Answer(NamedTuple):
@@ -43,8 +42,10 @@ class Answer(NamedTuple):
     arm: str
     kind: str
     shared: bool
-    """Whether the texts of both arms hold the fact."""
+    """Whether our text and the ranked JSON both hold the fact."""
     right: bool
+    question: int = 0
+    """Its number among the case's questions."""
 
 
 class Decision(NamedTuple):
@@ -61,37 +62,35 @@ class Decision(NamedTuple):
     """Whether the plan names the template that its prompt was routed to."""
 
 
-class OutOfTimeError(Exception):
-    """The next answer is not in the cache, and the time is up."""
-
-
 @dataclass(frozen=True)
 class Trials:
-    """Asks `model`, through `cache`, until the clock of `time.monotonic` reads `deadline`."""
+    """Puts questions to `model`, and gets its answers from `source`."""
 
     model: llm.Model
-    cache: Cache
+    source: Source
     budget: BudgetLike = None
     questions: int = 20
     decisions: float = math.inf
     """How many of the first cases are also asked for a plan or a verdict."""
     answer_tokens: int = 1_000
     repairs: int = 1
-    deadline: float = math.inf
+    raw: bool = True
+    """Whether to add the control with the whole state, where the window holds it."""
     warn: Callable[[str], object] = warnings.warn
 
     def run(self, cases: Iterable[Case]) -> Iterator[list[Answer] | list[Decision]]:
-        """Results in batches that hold every arm, so that a stop at any time favours none."""
+        """Results in groups that hold every arm, so that a stop at any time favours none."""
         for number, case in enumerate(cases):
             try:
+                raw = scrub(compact_json(case.state)) if self.raw else None
                 if self.questions:
-                    yield list(self._look_up(number, case))
+                    yield self._look_up(number, case, raw)
                 if number < self.decisions:
-                    yield list(self._decide(number, case))
+                    yield self._decide(number, case, raw)
             except BudgetError as error:
                 raise InputError(case.place, str(error)) from None
 
-    def _look_up(self, number: int, case: Case) -> Iterator[Answer]:
+    def _look_up(self, number: int, case: Case, raw: str | None) -> list[Answer]:
         task = Task(case.state, case.symbol, budget_for(case.role, self.budget), case.instructions)
         texts = {OURS: ours(task), JSON: ranked_json(task)}
         shown = [text.read() for text in texts.values()]
@@ -100,14 +99,28 @@ class Trials:
         # The instructions demand a plan, so both arms get only their part on reading the data.
         system = "".join([_LOOK_UP, "\n", *_LEGEND.findall(case.instructions)])
         model = replace(self.model, reserve=self.answer_tokens)
-        for arm, text in texts.items():  # One text at a time, so that a server's cache holds it.
-            for fact in asked:
-                prompt = _prompt(system, f"{text.user.rstrip()}\n\n{question(fact)}")
-                reply = self._ask(model, *as_build(prompt, None))["text"]
-                shared = all(is_kept(fact, facts[fact], side.get(fact)) for side in shown)
-                yield Answer(number, arm, fact.kind, shared, is_right(fact, facts[fact], reply))
 
-    def _decide(self, number: int, case: Case) -> Iterator[Decision]:
+        def ask(user: str, words: str) -> Question:
+            return Question(model, *as_build(_prompt(system, f"{user.rstrip()}\n\n{words}"), None))
+
+        users = {arm: text.user for arm, text in texts.items()}
+        longest = max(map(question, asked), key=len, default="")
+        if raw and self._holds_raw(ask(raw, longest)):
+            users[RAW] = raw
+        replies = {}
+        for arm, user in users.items():  # One text at a time, so that a server's cache holds it.
+            for fact in asked:
+                with suppress(UnansweredError):
+                    replies[arm, fact] = self.source(ask(user, question(fact)))["text"]
+        answers = []
+        for (arm, fact), reply in replies.items():
+            if (OURS, fact) in replies and (JSON, fact) in replies:
+                shared = all(is_kept(fact, facts[fact], side.get(fact)) for side in shown)
+                right = is_right(fact, facts[fact], reply)
+                answers.append(Answer(number, arm, fact.kind, shared, right, asked.index(fact)))
+        return answers
+
+    def _decide(self, number: int, case: Case, raw: str | None) -> list[Decision]:
         def core(budget: Budget, **options: str) -> Prompt:
             return build(case.state, symbol=case.symbol, budget=budget, **options)
 
@@ -119,13 +132,20 @@ class Trials:
             return replace(_prompt(system, user), budget=budget, meta=prompt.meta)
 
         budget = budget_for(case.role, self.budget)
-        arms: dict[str, Build] = {OURS: core, JSON: in_json, VERBOSE: partial(core, schema=VERBOSE)}
+        builds: dict[str, Build] = {
+            OURS: core,
+            JSON: in_json,
+            VERBOSE: partial(core, schema=VERBOSE),
+        }
+        ask = partial(Question, self.model, reply=_reply(case), repairs=self.repairs)
+        arms = {name: ask(make, budget) for name, make in builds.items()}
         # Built first, so that a budget too small for one arm costs no call.
-        routed = find_template(in_json(budget).meta.get("template_id"))
+        control = in_json(budget)
+        routed = find_template(control.meta.get("template_id"))
         try:
-            arms[VERBOSE](budget)
+            arms[VERBOSE].build(budget)
         except BudgetError as error:
-            # A total would leave out only the larger states, and the arms would not compare.
+            # Only the system budget refuses every state alike, which keeps the arms comparable.
             if error.limit != "system":
                 raise
             del arms[VERBOSE]
@@ -133,31 +153,28 @@ class Trials:
                 f"the {case.role}'s {VERBOSE} is left out, as it is over the system budget of "
                 f"{error.budget:,}; to measure it, give a larger one, as --budgets stretch does"
             )
+        if raw:
+            whole = replace(_prompt(control.messages[0]["content"], raw), meta=control.meta)
+            unlimited = ask(*as_build(whole, replace(_UNLIMITED, reserve=budget.reserve)))
+            if self._holds_raw(unlimited):
+                arms[RAW] = unlimited
+        decided = {}
         for name, arm in arms.items():
-            got = self._ask(self.model, arm, budget, _reply(case))
-            counts = {key: got[key] for key in _COUNTS}
-            followed = routed and find_template(got["template"]) == routed
-            yield Decision(number, name, case.role, routed=followed, **counts)
+            with suppress(UnansweredError):
+                got = self.source(arm)
+                counts = {key: got[key] for key in _COUNTS}
+                followed = routed and find_template(got["template"]) == routed
+                decided[name] = Decision(number, name, case.role, routed=followed, **counts)
+        return list(decided.values()) if arms.keys() - {RAW} <= decided.keys() else []
 
-    def _ask(
-        self, model: llm.Model, make: Build, budget: Budget, reply: llm.Reply[Any] | None = None
-    ) -> dict[str, Any]:
-        def ask() -> dict[str, Any]:
-            if time.monotonic() > self.deadline:
-                raise OutOfTimeError
-            try:
-                result: llm.Result[Any] | None = llm.call(
-                    make, model, reply, budget=budget, repairs=self.repairs
-                )
-            except llm.ReplyError as failure:  # A fault of the server is no result, and goes up.
-                result = failure.result
-            assert result is not None
-            return _stored(result, reply)
-
-        settings = [model.name, model.base_url, model.speaks, model.window, dict(model.settings)]
-        limits = [model.reserve or budget.reserve, reply and [model.structured, self.repairs]]
-        request = [settings, limits, make(budget).messages]
-        return self.cache.get(request, ask, _DECISION if reply else _ANSWER)
+    def _holds_raw(self, asked: Question) -> bool:
+        """Whether the window holds the request, its reply, and that reply sent back for repair."""
+        requests = Requests(asked.model, asked.budget, asked.reply)
+        room = asked.model.capacity - requests.reserve * (2 if asked.repairs else 1)
+        if requests.measure(asked.build(asked.budget)) <= room:
+            return True
+        self.warn(f"{RAW} is left out for states that are over the window of {asked.model.name}")
+        return False
 
 
 def _prompt(system: str, user: str) -> Prompt:
@@ -173,19 +190,3 @@ def _reply(case: Case) -> llm.Reply[Any]:
     if case.role == "strategist":
         return llm.Reply(strategist.Plan, partial(strategist.check_plan, **about))
     return llm.Reply(judge.Verdict, partial(judge.check_verdict, **about))
-
-
-def _stored(result: llm.Result[Any], reply: llm.Reply[Any] | None) -> dict[str, Any]:
-    if reply is None:
-        return {"text": result.text}
-    checked = reply.read(result.text)
-    faulty = {found[1] for error in checked.errors if (found := _TRIGGER.match(error.path))}
-    plan = checked.value if isinstance(checked.value, strategist.Plan) else None
-    return {
-        "text": result.text,
-        "status": result.outcome.status,
-        "repairs": result.repairs,
-        "triggers": len(plan.triggers) if plan else 0,
-        "rejected": len(faulty) if plan else 0,
-        "template": plan and plan.template_id,
-    }
