@@ -171,7 +171,7 @@ class Trials:
         """Whether the window holds the request, its reply, and that reply sent back for repair."""
         requests = Requests(asked.model, asked.budget, asked.reply)
         room = asked.model.capacity - requests.reserve * (2 if asked.repairs else 1)
-        if requests.measure(asked.build(asked.budget)) <= room:
+        if requests.measure(asked.build(asked.budget), must_answer=True) <= room:
             return True
         self.warn(f"{RAW} is left out for states that are over the window of {asked.model.name}")
         return False
