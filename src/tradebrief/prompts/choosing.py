@@ -20,7 +20,8 @@ LONG_TEXT = 150
 
 # Few items take fewer tokens. A section that would not fit even so is never rendered whole.
 _LEAST_ITEM_TOKENS = 8
-_ADMIT = sys.maxsize
+_AMPLE = 40
+_ADMIT = sys.maxsize  # The depth of a step that shows new items, in their cheapest forms.
 
 
 class _Step(NamedTuple):
@@ -171,10 +172,10 @@ def _reserve(draft: Draft, room: _Room) -> None:
     section = draft.section
     picks = []
     for rank in [r for r, i in enumerate(draft.items) if section.required or i.required]:
-        if not draft.ladder(rank):
+        if not (rung := draft.cheapest(rank, _ADMIT)):
             need = min(draft.rungs(rank)).tokens
             raise BudgetError(section.name, need, section.item_cap or 0, "item cap", need)
-        picks.append((rank, min(draft.ladder(rank))))
+        picks.append((rank, rung))
     room.take(draft, picks, force=True)
     # A few short items can cost less than the marker that would stand for them.
     now = draft.now
@@ -220,7 +221,9 @@ def _advance(step: _Step, room: _Room) -> bool:
     in_the_way = room.take(draft, every) if every else "cap"
     if not in_the_way:
         return True
-    moved = False
+    # Then as many as leave ample room for the title and the markers, and the rest one at a time.
+    sure = _leading(step, min(room.left["total"], room.left[section.role]) - _AMPLE)
+    moved = bool(sure) and not room.take(draft, sure)
     for rank in ranks:
         if not (one := _picks(draft, (rank,), depth, sys.maxsize)):
             if section.contiguous and rank not in draft.chosen:
@@ -236,6 +239,21 @@ def _advance(step: _Step, room: _Room) -> bool:
     return moved
 
 
+def _leading(step: _Step, most: int) -> Picks:
+    """The first picks of a step that add at most `most` tokens, in a plain, started section."""
+    draft, depth, ranks = step
+    section, picks = draft.section, list[tuple[int, Rung]]()
+    if draft.chosen and section.cap is section.max_items is None and not section.contiguous:
+        for rank in ranks:
+            current = draft.chosen.get(rank)
+            for pick in _picks(draft, (rank,), depth, sys.maxsize):
+                most -= pick[1].tokens - (current.tokens if current else 0)
+                if most < 0:
+                    return picks
+                picks.append(pick)
+    return picks
+
+
 def _picks(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> Picks:
     """The rungs that bring `ranks` to `depth`, if all can get there in `most` more tokens."""
     section, chosen = draft.section, draft.chosen
@@ -247,15 +265,14 @@ def _picks(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> Picks:
                 continue
             place = len(chosen) + len(picks)
             full = section.max_items is not None and place >= section.max_items
-            if full or (section.contiguous and rank > place) or not (ladder := draft.ladder(rank)):
+            if full or (section.contiguous and rank > place):
                 return ()
-        elif current is None or current.depth <= depth:
-            continue
-        elif ladder := [rung for rung in draft.ladder(rank) if rung.depth <= depth]:
+            if not (rung := draft.cheapest(rank, depth)):
+                return ()
+        elif current and current.depth > depth and (rung := draft.cheapest(rank, depth)):
             most += current.tokens
         else:
             continue
-        rung = min(ladder)
         most -= rung.tokens
         if most < 0:
             return ()

@@ -71,7 +71,7 @@ class Draft:
             self._withheld = self._withheld.replace("]\n[", "] [")
         self._whole: str | None = None
         self._fullest: list[str] = []
-        self._ladders: dict[int, list[Rung]] = {}
+        self._rungs: dict[tuple[int, int], Rung] = {}
         self._frames: dict[tuple[int, int, int], int] = {}
 
     def clear(self) -> None:
@@ -101,26 +101,35 @@ class Draft:
 
     def ladder(self, rank: int) -> list[Rung]:
         """The forms of an item that the item cap allows, fullest first."""
-        ladder = self._ladders.get(rank)
-        if ladder is None:
-            ladder = self.rungs(rank)
-            if (cap := self.section.item_cap) is not None:
-                ladder = [rung for rung in ladder if rung.tokens <= cap]
-            self._ladders[rank] = ladder
-        return ladder
+        cap = self.section.item_cap
+        return [rung for rung in self.rungs(rank) if cap is None or rung.tokens <= cap]
 
     def rungs(self, rank: int) -> list[Rung]:
-        rungs = []
-        for depth, form in enumerate(self.items[rank].forms):
-            if isinstance(form, tuple):
-                messages = tuple(map(_clean, form))
-                tokens = sum([count_message(message, self.counter) for message in messages])
-                rungs.append(Rung(tokens, depth, "", messages))
-            else:
-                line = self._fullest[rank] if self._fullest and not depth else _line(form)
-                text = valid_utf8(f"{line}\n")
-                rungs.append(Rung(self.counter(text), depth, text))
-        return rungs
+        return [self._rung(rank, depth) for depth in range(len(self.items[rank].forms))]
+
+    def cheapest(self, rank: int, depth: int) -> Rung | None:
+        """The cheapest form that the item cap allows, of those at `depth` or fuller."""
+        item = self.items[rank]
+        last = len(item.forms) - 1
+        # Forms with priorities are taken in their order, so the others need not be rendered.
+        if self.section.item_cap is None and (not last or item.form_priorities):
+            return self._rung(rank, min(depth, last))
+        return min([rung for rung in self.ladder(rank) if rung.depth <= depth], default=None)
+
+    def _rung(self, rank: int, depth: int) -> Rung:
+        if rung := self._rungs.get((rank, depth)):
+            return rung
+        form = self.items[rank].forms[depth]
+        if isinstance(form, tuple):
+            messages = tuple(map(_clean, form))
+            tokens = sum([count_message(message, self.counter) for message in messages])
+            rung = Rung(tokens, depth, "", messages)
+        else:
+            line = self._fullest[rank] if self._fullest and not depth else _line(form)
+            text = valid_utf8(f"{line}\n")
+            rung = Rung(self.counter(text), depth, text)
+        self._rungs[rank, depth] = rung
+        return rung
 
     def price(self, picks: Picks) -> Price:
         """What the section would come to if `picks` were taken."""
