@@ -5,7 +5,7 @@ import json
 import tracemalloc
 from collections.abc import Callable
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 
 from findings import Findings, States
 
@@ -17,6 +17,8 @@ from tradebrief.strategist.instructions import fixed_text
 
 BUDGET = Budget(6_000)
 MOST_OF_RAW = 0.1
+TIGHT = Budget(2_600)
+MOST_OF_ROOMY = 1.4
 RAW, RENDER = "raw JSON and one count", "priompt, rows given"
 
 
@@ -60,6 +62,17 @@ def _megabytes(job: Callable[[], object]) -> float:
     return peak / 2**20
 
 
+def _tight_over_roomy(states: States) -> float:
+    """Processor time at the tight budget over that at the roomy one, taken in turns."""
+    times: dict[Budget, list[float]] = {TIGHT: [], BUDGET: []}
+    for task in map(_task, states * max(1, 30 // len(states))):
+        for budget, taken in times.items():
+            start = process_time()
+            strategist.build(task.state, symbol=task.symbol, budget=budget)
+            taken.append(process_time() - start)
+    return median(times[TIGHT]) / median(times[BUDGET])
+
+
 def measure(name: str, states: States, found: Findings) -> None:
     """Each layout sees each state once, in turn, so that a busy spell slows them all."""
     if not all(isinstance(state, dict) and state.get("assets") for state in states):
@@ -78,3 +91,6 @@ def measure(name: str, states: States, found: Findings) -> None:
     if len(states[0]["assets"]) == 10:
         ratio = taken["tradebrief"] / taken[RAW]
         found.target(f"Within {MOST_OF_RAW} of {RAW}", name, f"{ratio:.3f}", ratio <= MOST_OF_RAW)
+        ratio = _tight_over_roomy(states)
+        goal = f"At {TIGHT.total:,} tokens, within {MOST_OF_ROOMY} of a roomy build's time"
+        found.target(goal, name, f"{ratio:.2f}", ratio <= MOST_OF_ROOMY)

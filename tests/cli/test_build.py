@@ -105,9 +105,8 @@ def test_bad_input_is_one_line_with_the_fields_path(cli, tmp_path):
 
 
 def test_every_marker_expands_within_a_budget(cli, file):
-    pointers = {
-        m[3] for m in MARKER.finditer(cli("build", "strategist", file, "--budget", 3_000).out)
-    }
+    texts = [cli("build", "strategist", file, "--budget", n).out for n in (1_700, 3_000, 6_000)]
+    pointers = {m[3] for m in MARKER.finditer("".join(texts))}
     assert len(pointers) > 4
     for pointer in pointers - {None}:
         done = cli("expand", file, pointer, "--budget", 400)

@@ -28,6 +28,8 @@ def kept(prompt):
 
 
 def numbered(parts, **changes):
+    """With an id for each item, and every second section's marker a minor one."""
+    parts = [replace(p, minor_kinds=[p.kind] * (n % 2)) for n, p in enumerate(parts)]
     return [
         replace(p, dedupe=False, items=[i.but(id=str(n)) for n, i in enumerate(p.items)], **changes)
         for p in parts
@@ -36,7 +38,8 @@ def numbered(parts, **changes):
 
 @given(sections(), budgets(0, 500), st.sampled_from(COUNTERS), SHARING)
 def test_the_guarantee_holds_under_any_counter(parts, budget, counter, share_below):
-    fitted(parts, replace(budget, counter=counter), share_below)
+    for given_parts in (parts, numbered(parts)):
+        fitted(given_parts, replace(budget, counter=counter), share_below)
 
 
 @given(sections(), st.integers(0, 400))
@@ -119,6 +122,18 @@ def test_sections_that_show_nothing_share_a_marker_and_keep_their_own_accounts()
     assert fit(parts, 100).section("folded") is None
     with pytest.raises(AssertionError, match="shared marker counts 54"):
         assert_sound(replace(prompt, sections=(*prompt.sections[:2], folded)))
+
+
+def test_a_minor_marker_is_shared_until_its_sections_priority_is_reached():
+    late = [Omission(4, "late rows"), Omission(7, "old rows")]
+    parts = [
+        Section("main", ROWS, priority=9, dedupe=False),
+        Section("rest", [], priority=5, withheld=late, minor_kinds=["old rows"]),
+        Section("more", ROWS, priority=1, dedupe=False),
+    ]
+    tight, roomier = (text_of(fitted(parts, total, share_below=5)) for total in (100, 250))
+    assert tight.endswith("[omitted 4 late rows]\n[omitted 37 lesser items: /]\n")
+    assert "[omitted 4 late rows] [omitted 7 old rows]\n" in roomier
 
 
 @given(st.lists(st.integers(1, 600), max_size=9), st.integers(0, 200), st.sampled_from(COUNTERS))

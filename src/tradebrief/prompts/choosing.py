@@ -22,6 +22,7 @@ LONG_TEXT = 150
 _LEAST_ITEM_TOKENS = 8
 _AMPLE = 40
 _ADMIT = sys.maxsize  # The depth of a step that shows new items, in their cheapest forms.
+_UNFOLD = -1  # The depth of a step that gives a section its minor markers back.
 
 
 class _Step(NamedTuple):
@@ -77,21 +78,24 @@ def choose(
     """Settle every draft, on the assumption that the counts of pieces add up.
 
     `held_back` lowers named limits, for counters whose finished text came out larger. `sharers`
-    share one marker for as long as they show nothing.
+    start out with one marker between them.
     """
     room = _Room(limits, held_back)
     for draft in drafts:
         draft.clear()
-    room.fold(sharers)
+    for draft in sharers:
+        # A cap too small for the section's own marker is refused, whether or not it shares one.
+        if draft.section.cap is None or draft.price(()).tokens <= room.cap(draft):
+            room.charge(draft, (), draft.price((), folded=True))
     for draft in drafts:
-        if not draft.folded:
+        if draft.section.minor_kinds or not draft.now.folded:
             _reserve(draft, room)
     for name, limit in limits.items():
         if room.left[name] < 0:
             raise _refusal(drafts, name, limit, limit - room.left[name])
     steps = _steps(drafts)
     _walk(steps, room)
-    room.unfold()
+    room.unfold([draft for draft in sharers if draft.now.folded])
     _spend_the_rest(steps, room)
 
 
@@ -105,8 +109,7 @@ class _Room:
         self.ran_short = False
         self.closed: set[str] = set()
         """The limits under which something was cut, so that nothing of lower priority may show."""
-        self._folded: list[Draft] = []
-        self._shared = 0
+        self._shared_count = self._shared_tokens = 0
 
     def is_open(self, draft: Draft) -> bool:
         return "total" not in self.closed and draft.section.role not in self.closed
@@ -115,56 +118,50 @@ class _Room:
         """The most tokens for the whole section."""
         return self.left[cap_name(draft.section.name)] + draft.now.tokens
 
-    def take(self, draft: Draft, picks: Picks, *, force: bool = False) -> str:
+    def take(self, draft: Draft, picks: Picks) -> str:
         """Take `picks` if they fit. If not, return the limit in the way: a role, total or cap."""
-        price, left, role = draft.price(picks), self.left, draft.section.role
-        if not force and draft.section.cap is not None and price.tokens > self.cap(draft):
+        # A section that shows something has its own markers, but for its minor kinds.
+        folded = bool(picks and draft.now.folded and draft.section.minor_kinds)
+        price, left, role = draft.price(picks, folded=folded), self.left, draft.section.role
+        if draft.section.cap is not None and price.tokens > self.cap(draft):
             return "cap"
-        folded, shared = self._folded, self._shared
-        if draft.folded:
-            folded = [other for other in folded if other is not draft]
-            shared = shared_tokens(folded)
-        more = price.tokens - draft.now.tokens + shared - self._shared
-        if not force:
-            over_total = more + price.framing - draft.now.framing > left["total"]
-            if over_total or more > left[role]:
-                self.ran_short = True
-                return role if more > left[role] else "total"
-        self._share(folded, shared)
-        self._charge(draft, picks, price)
+        more = price.tokens - draft.now.tokens + self._marker_grows(draft, price)
+        if more > left[role] or more + price.framing - draft.now.framing > left["total"]:
+            self.ran_short = True
+            return role if more > left[role] else "total"
+        self.charge(draft, picks, price)
         return ""
 
-    def fold(self, sharers: Sequence[Draft]) -> None:
-        # A cap too small for the section's own marker is refused, whether or not it shares one.
-        folded = [d for d in sharers if d.section.cap is None or d.price(()).tokens <= self.cap(d)]
-        for draft in folded:
-            draft.folded = True
-        self._share(folded, shared_tokens(folded))
+    def charge(self, draft: Draft, picks: Picks, price: Price) -> None:
+        """Take `picks` whether or not they fit."""
+        left, more = self.left, price.tokens - draft.now.tokens
+        if price.shared != draft.now.shared:
+            grows = self._marker_grows(draft, price)
+            left["total"] -= grows
+            left["user"] -= grows
+            self._shared_tokens += grows
+            self._shared_count += price.shared - draft.now.shared
+        left["total"] -= more + price.framing - draft.now.framing
+        left[draft.section.role] -= more
+        left[cap_name(draft.section.name)] -= more
+        draft.take(picks, price)
 
-    def unfold(self) -> None:
-        """Give every section its own marker back, if there is room for them all."""
-        spare = min(self.left["total"], self.left["user"]) + self._shared
-        prices = []
-        for draft in self._folded:
-            prices.append(draft.price(()))
-            spare -= prices[-1].tokens
+    def unfold(self, folded: Sequence[Draft]) -> None:
+        """Give every section its own markers back, if there is room for them all."""
+        spare = min(self.left["total"], self.left["user"]) + self._shared_tokens
+        for draft in folded:
+            spare -= draft.price(()).tokens - draft.now.tokens
             if spare < 0:
                 return
-        for draft, price in zip(self._folded, prices, strict=True):
-            self._charge(draft, (), price)
-        self._share([], 0)
+        for draft in folded:
+            self.charge(draft, (), draft.price(()))
 
-    def _share(self, folded: list[Draft], tokens: int) -> None:
-        self.left["total"] -= tokens - self._shared
-        self.left["user"] -= tokens - self._shared
-        self._folded, self._shared = folded, tokens
-
-    def _charge(self, draft: Draft, picks: Picks, price: Price) -> None:
-        more = price.tokens - draft.now.tokens
-        self.left["total"] -= more + price.framing - draft.now.framing
-        self.left[draft.section.role] -= more
-        self.left[cap_name(draft.section.name)] -= more
-        draft.take(picks, price)
+    def _marker_grows(self, draft: Draft, price: Price) -> int:
+        """The tokens that the shared marker would gain if `draft` came to `price`."""
+        if price.shared == draft.now.shared:
+            return 0
+        count = self._shared_count + price.shared - draft.now.shared
+        return shared_tokens(count, draft.counter) - self._shared_tokens
 
 
 def _reserve(draft: Draft, room: _Room) -> None:
@@ -176,19 +173,23 @@ def _reserve(draft: Draft, room: _Room) -> None:
             need = min(draft.rungs(rank)).tokens
             raise BudgetError(section.name, need, section.item_cap or 0, "item cap", need)
         picks.append((rank, rung))
-    room.take(draft, picks, force=True)
+    room.charge(draft, picks, draft.price(picks, folded=draft.now.folded))
     # A few short items can cost less than the marker that would stand for them.
     now = draft.now
-    if rest := _picks(draft, range(len(draft.items)), _ADMIT, now.tokens - now.body):
+    if not now.folded and (
+        rest := _picks(draft, range(len(draft.items)), _ADMIT, now.tokens - now.body)
+    ):
         price = draft.price(rest)
         if price.tokens <= now.tokens and price.framing <= now.framing:
-            room.take(draft, rest, force=True)
+            room.charge(draft, rest, price)
 
 
 def _steps(drafts: Sequence[Draft]) -> list[_Step]:
     """Highest priority first; on a tie, shorter forms and then earlier sections."""
     ranked: defaultdict[tuple[float, int, int], list[int]] = defaultdict(list)
     for place, draft in enumerate(drafts):
+        if draft.now.folded and draft.section.minor_kinds:
+            ranked[draft.section.priority, _UNFOLD, -place] = []
         for rank, item in enumerate(draft.items):
             priority = priority_of(item, draft.section)
             ranked[priority, _ADMIT, -place].append(rank)
@@ -210,6 +211,10 @@ def _advance(step: _Step, room: _Room) -> bool:
     """Take as much of a step as fits, and return whether anything was taken."""
     draft, depth, ranks = step
     section, now = draft.section, draft.now
+    if depth == _UNFOLD:
+        if now.folded and (limit := room.take(draft, ())):
+            room.closed.add(limit)
+        return now.folded and not draft.now.folded
     if depth == _ADMIT and len(draft.chosen) == len(draft.items):
         return False
     # Try all at once first: that is quicker, and may free a marker that one at a time would not.

@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import re
-import threading
 import zlib
 from binascii import a2b_base64
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 from tradebrief.data.errors import TradebriefError
+from tradebrief.data.forks import Lock, forks_wait
 
 Counter = Callable[[str], int]
 
@@ -25,9 +25,8 @@ _SPLIT_PATTERN = (
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
-# No token spans a line break that is followed by anything but white space or a slash. So a text
-# counts exactly as the sum of its blocks, cut before each heading and marker, and a block that
-# comes again, in the finished prompt or in the next one, is not encoded again.
+# No token spans a line break before `#` or `[`. So a text counts exactly as the sum of its blocks,
+# split before each heading and marker, and each block's count can be cached.
 _BLOCK_BREAK = re.compile(r"\n(?=[#\[])")
 
 # tiktoken overflows its stack on a megabyte of spaces and crawls through long unbroken runs.
@@ -35,13 +34,13 @@ _LONGEST_RUN = 10_000
 _RUN = re.compile(rf"\s{{1,{_LONGEST_RUN}}}|[^\s\d]{{1,{_LONGEST_RUN}}}")
 _LONGEST_CACHED = 8_000
 
-# Digits share no token with what is around them, and any one to three are a token. So a table
-# counts as its digits plus the gaps between them, and the same gaps come in every prompt.
+# Digits never share a token with other text, so a table counts as its digits plus the gaps between
+# them. The gaps repeat from prompt to prompt, so their counts are cached.
 _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _MOST_GAPS = 8_192
 _LONGEST_GAP = 400
 
-_loading = threading.Lock()
+_loading = Lock()
 
 
 def count_tokens(text: str) -> int:
@@ -60,19 +59,19 @@ def count_tokens(text: str) -> int:
 
 @lru_cache(maxsize=2048)
 def _count_short(text: str) -> int:
-    if not text.isascii():  # The digits of other scripts can join ours.
+    if not text.isascii():  # Digits of other scripts can share a token with ASCII digits.
         return len(encoder()(text))
     zeros = text.encode().translate(_AS_ZEROS)
-    # One zero for each token of digits. The ones keep whole triples from being taken for pairs.
+    # Each group of up to three digits is one token, so shrink each group to a single zero.
     *gaps, last = zeros.replace(b"000", b"1").replace(b"00", b"0").replace(b"1", b"0").split(b"0")
     tokens = sum(map(_gaps.__getitem__, gaps))
-    if last.endswith(b"\n"):  # It counts the same with a digit after it.
+    if last.endswith(b"\n"):  # A digit after a line break adds one token, so the cache applies.
         return tokens + _gaps[last] - 1
     return tokens + len(encoder()(last.decode()))
 
 
 class _Gaps(dict[bytes, int]):
-    """The tokens of a text that holds no digit, and of one digit after it."""
+    """For text without digits, its token count with one digit appended."""
 
     def __missing__(self, gap: bytes) -> int:
         tokens = len(encoder()(f"{gap.decode()}0"))
@@ -95,7 +94,8 @@ def _count_long(text: str) -> int:
 @cache
 def encoder() -> Callable[[str], list[int]]:
     """tiktoken's own encoder, with none of our caching."""
-    with _loading:  # Threads that start together would each spend the time and memory.
+    # Without the lock, threads that start together would each load the vocabulary.
+    with forks_wait(), _loading:
         return _load()
 
 
@@ -118,6 +118,6 @@ def read_ranks(packed: bytes) -> dict[bytes, int]:
         vocabulary = b""
     if hashlib.sha256(vocabulary).hexdigest() != VOCABULARY_SHA256:
         raise TradebriefError("the bundled o200k_base vocabulary is damaged: reinstall tradebrief")
-    # The hash vouches for the layout: a token and its rank on each line, in rank order.
+    # The hash matched, so each line is a token and its rank, in rank order.
     tokens = vocabulary.split()[::2]
     return dict(zip(map(a2b_base64, tokens), range(len(tokens)), strict=True))

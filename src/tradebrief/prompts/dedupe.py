@@ -14,7 +14,7 @@ _BULLET = re.compile(r"(?:[-*+]|\d{1,2}[.)])\s+")
 _HEADING = re.compile(
     r"#{1,6}\s.*|\*\*[^*]+\*\*:?|[A-Z][\w /&-]{0,60}:|[A-Z][A-Z _/&-]{3,60}|[=-]{3,}"
 )
-# A shorter passage, such as a closing brace or "Yes.", may repeat inside a larger item.
+# Passages with fewer characters, such as a closing brace or "Yes.", are never removed.
 _SHORTEST_REPEAT = 16
 _LONGEST_CACHED = 8_000
 
@@ -25,7 +25,7 @@ class Passage:
 
     text: str
     words: str
-    """Without spacing, bullets and quote marks. Empty for a heading or a blank line."""
+    """The text without spacing, bullets and quote marks. Empty for a heading or a blank line."""
     heading: str = ""
     """The last heading above it."""
 
@@ -125,7 +125,7 @@ def _without_seen(item: Item, seen: set[str]) -> Item | None:
 
 
 def _strip(form: Form, known: frozenset[str]) -> str:
-    """Without what is `known`. A text may repeat itself under another heading, as for shorts."""
+    """The text without `known` sentences, or those that it repeats under one heading."""
     assert not isinstance(form, tuple)
     under: dict[str, set[str]] = {sentence: {""} for sentence in known}
     kept = []

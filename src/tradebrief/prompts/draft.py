@@ -38,6 +38,10 @@ class Price(NamedTuple):
     messages: int = 0
     short: int = 0
     """How much of `shown` is in a shorter form. Counted only for a section with `short_kind`."""
+    folded: bool = False
+    """Whether the section leaves markers to the shared one."""
+    shared: int = 0
+    """How many things the shared marker counts for it."""
 
 
 _NOTHING = Price()
@@ -57,25 +61,18 @@ class Draft:
         self.opens_message = True
         self.now = _NOTHING
         self.chosen: dict[int, Rung] = {}
-        self.folded = False
-        """Whether the section prints nothing, and the shared marker counts what it holds."""
         self.stands_for: tuple[str, ...] = ()
         """For the shared marker's own draft, the names of the sections that it counts."""
-        self.withheld = 0
-        self._withheld = ""
-        for omission in section.withheld:
-            if omission.count:
-                self.withheld += omission.count
-                self._withheld += f"{omission}\n"
-        if not section.items:  # A section of markers alone takes one line.
-            self._withheld = self._withheld.replace("]\n[", "] [")
+        omissions = section.withheld
+        self.withheld = sum(map(_COUNT, omissions))
+        self._withheld = self._markers(omissions) if self.withheld else ""
         self._whole: str | None = None
         self._fullest: list[str] = []
         self._rungs: dict[tuple[int, int], Rung] = {}
-        self._frames: dict[tuple[int, int, int], int] = {}
+        self._frames: dict[tuple[int, int, int, bool], tuple[int, int]] = {}
 
     def clear(self) -> None:
-        self.now, self.chosen, self._whole, self.folded = _NOTHING, {}, None, False
+        self.now, self.chosen, self._whole = _NOTHING, {}, None
 
     def fill(self) -> bool:
         """Show every item in its fullest form with one count, if the section's caps allow."""
@@ -131,9 +128,9 @@ class Draft:
         self._rungs[rank, depth] = rung
         return rung
 
-    def price(self, picks: Picks) -> Price:
-        """What the section would come to if `picks` were taken."""
-        _, _, body, shown, messages, short = self.now
+    def price(self, picks: Picks, *, folded: bool = False) -> Price:
+        """What the section would come to if `picks` were taken, sharing a marker if `folded`."""
+        _, _, body, shown, messages, short, _, _ = self.now
         ranks = len(self.chosen)
         for rank, rung in picks:
             if (old := self.chosen.get(rank)) is None:
@@ -146,18 +143,19 @@ class Draft:
             messages += len(rung.messages)
             if self.section.short_kind:
                 short += self.items[rank].count * (bool(rung.depth) - bool(old and old.depth))
-        frame = self._frames.get((shown, ranks, short))
-        if frame is None:
-            texts = self._top(shown), self._bottom(shown, ranks, short)
-            frame = sum([self.counter(valid_utf8(text)) for text in texts if text])
-            self._frames[shown, ranks, short] = frame
+        key = shown, ranks, short, folded
+        if key not in self._frames:
+            markers, shared = self._bottom(*key)
+            texts = self._top(shown), markers
+            self._frames[key] = sum([self.counter(valid_utf8(t)) for t in texts if t]), shared
+        frame, shared = self._frames[key]
         has_text = frame > 0 or (ranks > 0 and not self.is_conversation)
         framing = MESSAGE_FRAMING * (messages + (has_text and self.opens_message))
-        return Price(body + frame, framing, body, shown, messages, short)
+        return Price(body + frame, framing, body, shown, messages, short, folded, shared)
 
     def take(self, picks: Picks, price: Price) -> None:
         self.chosen.update(picks)
-        self.now, self.folded = price, False
+        self.now = price
 
     def _top(self, shown: int) -> str:
         section = self.section
@@ -172,15 +170,27 @@ class Draft:
         total = self.size + sum(rows)
         return f"## {section.title} ({shown}{'' if shown == total else f' of {total}'})\n{header}"
 
-    def _bottom(self, shown: int, ranks: int, short: int) -> str:
-        section, rest = self.section, self._withheld
+    def _bottom(self, shown: int, ranks: int, short: int, folded: bool) -> tuple[str, int]:
+        """The section's own markers, and how many things it leaves to the shared one."""
+        section, rest, cut, shared = self.section, self._withheld, self.size - shown, 0
+        if folded:
+            if not (minor := section.minor_kinds):
+                return "", cut + self.withheld
+            rest = self._markers([o for o in section.withheld if o.kind not in minor])
+            shared = sum([o.count for o in section.withheld if o.kind in minor])
+            if section.kind in minor:
+                cut, shared = 0, shared + cut
         if short:
             rest = f"{Omission(short, section.short_kind, section.pointer)}\n{rest}"
-        if shown == self.size:
-            return rest
-        marker = Omission(self.size - shown, section.kind, section.pointer)
+        if not cut:
+            return rest, shared
         tail = f" {section.tail(ranks)}" if section.tail else ""
-        return f"{marker}{tail}\n{rest}"
+        return f"{Omission(cut, section.kind, section.pointer)}{tail}\n{rest}", shared
+
+    def _markers(self, omissions: Sequence[Omission]) -> str:
+        """A line for each, or one line for all in a section that has no items."""
+        markers = [str(omission) for omission in omissions if omission.count]
+        return ("\n" if self.section.items else " ").join(markers) + "\n" if markers else ""
 
     def kept(self) -> tuple[str, ...]:
         """The ids of the items shown."""
@@ -202,13 +212,11 @@ class Draft:
         """The section's text, and after it the messages of a conversation."""
         if self._whole is not None:
             return self._whole, []
-        if self.folded:
-            return "", []
         order = sorted([(self.items[rank].order, rank) for rank in self.chosen])
         rungs = [self.chosen[rank] for _, rank in order]
         body = "".join([rung.text for rung in rungs])
         shown, short = self.now.shown, self.now.short
-        text = self._top(shown) + body + self._bottom(shown, len(rungs), short)
+        text = self._top(shown) + body + self._bottom(shown, len(rungs), short, self.now.folded)[0]
         return valid_utf8(text), [message for rung in rungs for message in rung.messages]
 
 

@@ -114,6 +114,11 @@ class Section:
     """For a contiguous section: from how many items are shown, a line that totals the rest."""
     withheld: Sequence[Omission] = ()
     """What the provider left out whatever the budget, such as data from the future."""
+    minor_kinds: Sequence[str] = ()
+    """Kinds of marker that may join `fit`'s shared marker even while the section shows something.
+
+    They stand on their own again once everything of higher priority than the section is shown.
+    """
     dedupe: bool = True
     """Drop text that the prompt already holds. Turn it off for rows, which may truly repeat."""
     fixed: bool = False

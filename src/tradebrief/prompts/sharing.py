@@ -1,9 +1,10 @@
-"""One marker for all the low-priority sections that show nothing."""
+"""One marker for the low-priority sections that show nothing, and for minor omissions."""
 
 from collections.abc import Sequence
 
 from tradebrief.data.frozen import changed
 from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.counting import Counter
 from tradebrief.prompts.dedupe import priority_of
 from tradebrief.prompts.draft import Draft
 from tradebrief.prompts.markers import Omission
@@ -15,7 +16,7 @@ _SECTION = Section("folded", ())
 
 
 def may_share(drafts: Sequence[Draft], budget: Budget, below: float | None) -> list[Draft]:
-    """The drafts that may give up their own markers: optional text that ranks under `below`."""
+    """The drafts that may leave markers to the shared one."""
     if below is None:
         return []
     # The marker is user text, so a system section joins only where the two have one limit.
@@ -23,31 +24,35 @@ def may_share(drafts: Sequence[Draft], budget: Budget, below: float | None) -> l
     found = [
         draft
         for draft in drafts
-        if draft.items
-        and draft.section.role in roles
+        if draft.section.role in roles
         # A section that opens a message always prints, so that the framing stays the same.
-        and not (draft.opens_message or draft.is_conversation or draft.section.required)
-        and not any(i.required or priority_of(i, draft.section) >= below for i in draft.items)
+        and not (draft.opens_message or draft.is_conversation)
+        and (draft.section.cap is None if draft.section.minor_kinds else _is_minor(draft, below))
     ]
     return found if any(draft.section.role == "user" for draft in found) else []
 
 
-def shared_tokens(folded: Sequence[Draft]) -> int:
-    """What the markers of these drafts cost together. A draft that is alone keeps its own."""
-    if len(folded) < 2:
-        return sum([draft.price(()).tokens for draft in folded])
-    return folded[0].counter(f"{_marker(folded)}\n")
+def _is_minor(draft: Draft, below: float) -> bool:
+    section = draft.section
+    if section.required or not draft.items:
+        return False
+    return not any(item.required or priority_of(item, section) >= below for item in draft.items)
+
+
+def shared_tokens(count: int, counter: Counter) -> int:
+    """What the shared marker costs when it counts this many things."""
+    return counter(f"{_marker(count)}\n") if count else 0
 
 
 def with_marker(drafts: Sequence[Draft], sharers: Sequence[Draft]) -> Sequence[Draft]:
     """`drafts` with the shared marker, if any use it, after the last user section that could."""
-    folded = [draft for draft in sharers if draft.folded]
+    folded = [draft for draft in sharers if draft.now.shared]
     if not folded:
         return drafts
     name, taken = _SECTION.name, {draft.section.name for draft in drafts}
     while name in taken:
         name += "_"
-    section = changed(_SECTION, name=name, withheld=[_marker(folded)])
+    section = changed(_SECTION, name=name, withheld=[_marker(sum(d.now.shared for d in folded))])
     marker = Draft(section, [], 0, folded[0].counter)
     marker.opens_message = False
     marker.stands_for = tuple([draft.section.name for draft in folded])
@@ -56,5 +61,5 @@ def with_marker(drafts: Sequence[Draft], sharers: Sequence[Draft]) -> Sequence[D
     return [*drafts[:place], marker, *drafts[place:]]
 
 
-def _marker(folded: Sequence[Draft]) -> Omission:
-    return Omission(sum([draft.size + draft.withheld for draft in folded]), SHARED_KIND, "/")
+def _marker(count: int) -> Omission:
+    return Omission(count, SHARED_KIND, "/")

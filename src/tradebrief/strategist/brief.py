@@ -65,11 +65,11 @@ class Brief:
 
     @property
     def available(self) -> list[str]:
-        """Their timeframes, each once, in the state's order."""
+        """The timeframes of those symbols, each once, in the state's order."""
         return list(dict.fromkeys(s.timeframe for one in self.decided for s in one.snapshots))
 
     def snapshots(self, instrument: Instrument) -> list[Snapshot]:
-        """Those on the timeframes that were chosen."""
+        """The instrument's snapshots on the chosen timeframes."""
         chosen = self.timeframes
         return [s for s in instrument.snapshots if chosen is None or s.timeframe in chosen]
 

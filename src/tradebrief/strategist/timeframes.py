@@ -9,7 +9,7 @@ from tradebrief.strategist.brief import Brief
 
 
 def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
-    """The timeframes that the caller named, or for `"template"` the template's and those needed."""
+    """The timeframes named. `"template"` means the template's and those that rules need."""
     available = brief.available
     if wanted == "template":
         return frozenset(_needed(brief) | _of_template(brief) or available)
@@ -36,7 +36,8 @@ def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
     liked = [timeframe for timeframe in shown if timeframe in _of_template(brief)]
     last: frozenset[str] = frozenset()
     for kept in (needed.union(liked), needed or set((liked or shown)[:1])):
-        if kept and (deferred := frozenset(shown) - kept) > last:
+        # One blank cell saves too little of a row to be worth the value that it loses.
+        if kept and (deferred := frozenset(shown) - kept) > last and len(deferred) > 1:
             yield (last := deferred)
 
 

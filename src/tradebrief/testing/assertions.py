@@ -55,9 +55,11 @@ def assert_sound(prompt: Prompt, budget: Budget | None = None) -> None:
     text = "\n".join(message.get("content") or "" for message in prompt.messages)
     shared = [e for e in prompt.sections if not e.total and f" {SHARED_KIND}:" in e.text]
     folded = {name for entry in shared for name in entry.dropped}
-    held = sum(entry.omitted for entry in prompt.sections if entry.name in folded)
+    sharers = [entry for entry in prompt.sections if entry.name in folded]
+    unmarked = sum(max(entry.omitted - _marked(entry.text), 0) for entry in sharers)
     counted = sum(_marked(entry.text) for entry in shared)
-    _require(held == counted, f"the shared marker counts {counted}, its sections omit {held}")
+    agrees = unmarked <= counted <= sum(entry.omitted for entry in sharers)
+    _require(agrees, f"the shared marker counts {counted}, and its sections leave it {unmarked}")
     for entry in prompt.sections:
         name = f"section {entry.name!r}"
         _require(entry.shown + entry.omitted == entry.total, f"{name}: shown + omitted != total")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from tradebrief.data.frozen import changed
 from tradebrief.prompts.section import Item, Section
 from tradebrief.shaping.memo import derive
 from tradebrief.shaping.sections import notes, portfolio
@@ -15,11 +16,15 @@ _NEAR_PEERS = 30
 
 def risk_limits(brief: Brief) -> Section:
     envelope = brief.briefing.envelope
-    return derive(envelope, "limits", partial(portfolio.limits_section, envelope))
+    section = derive(envelope, "limits", partial(portfolio.limits_section, envelope))
+    return changed(section, strict=True)
 
 
 def account(brief: Brief) -> Section | None:
-    return portfolio.account_section(brief.account) if brief.account else None
+    if not brief.account:
+        return None
+    section = portfolio.account_section(brief.account)
+    return changed(section, minor_kinds=(section.kind,))
 
 
 def positions(brief: Brief) -> Section | None:

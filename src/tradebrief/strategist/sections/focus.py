@@ -66,7 +66,9 @@ def structure(brief: Brief) -> Section | None:
         "structure",
         items,
         title=f"{cell(focus.symbol)} structure and regime",
+        priority=priorities.STRUCTURE,
         kind="structure lines",
+        minor_kinds=("structure lines",),
         pointer=next((part.pointer for part in parts if part), focus.pointer),
         dedupe=False,
     )

@@ -8,6 +8,7 @@ NEAREST_LEVELS = 89
 GUARDS = 88  # The emergency exits of an open position.
 TRIGGERS = 86
 INDICATORS = 80  # Fields that a rule reads are 85; the close is 87. Blank cells fill at 77 and 78.
+OWN_MARKERS = 75  # Below this, minor omissions get markers of their own again.
 OWN_FILLS = 70
 LONG_LISTS = OVERFLOW
 SIZING = 62

@@ -25,7 +25,7 @@ MOST_TIMEFRAMES = 12
 
 _LATER = "from after the decision time"
 # These counts complete lists that the prompt shows in part, so each keeps its own marker.
-_REST_OF_A_LIST = ("peer snapshots", "peer triggers", "peer positions", "triggers of no asset")
+_REST_OF_A_LIST = ("peer triggers", "peer positions", "triggers of no asset")
 
 
 def instructions(_: Brief) -> Section:
@@ -103,12 +103,17 @@ def elsewhere(brief: Brief) -> Section:
     """One line of markers for what the state holds beyond this prompt's reach."""
     apart, other, later = list[Omission](), list[Omission](), list[Omission]()
     for omission in brief.briefing.withheld:
-        if omission.kind in _REST_OF_A_LIST:
+        if omission.kind in ("peer snapshots", *_REST_OF_A_LIST):
             apart.append(omission)
         elif omission.count:
             (later if _LATER in omission.kind else other).append(omission)
     merged = [*_as_one(other, "other items"), *_as_one(later, f"records {_LATER}")]
-    return Section("elsewhere", (), withheld=apart + merged)
+    minor = [
+        o.kind for o in apart + merged if o.kind not in _REST_OF_A_LIST and _LATER not in o.kind
+    ]
+    return Section(
+        "elsewhere", (), withheld=apart + merged, priority=priorities.OWN_MARKERS, minor_kinds=minor
+    )
 
 
 def _as_one(omissions: list[Omission], kind: str) -> list[Omission]:

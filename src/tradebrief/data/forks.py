@@ -1,0 +1,91 @@
+"""Keeping a forked child from waiting for a thread that only its parent has."""
+
+# These two take locks of their own before a fork. Such hooks run newest first, so importing them
+# here lets ours wait for threads that still need those locks.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from weakref import WeakSet
+
+_LONGEST_WAIT_SECONDS = 20
+
+
+class Lock:
+    """A lock that is free in a forked child, whichever thread held it in the parent."""
+
+    def __init__(self) -> None:
+        self.reset()
+        _locks.add(self)
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+class _Gate:
+    """The threads that a fork waits for, and the forks that hold new threads back."""
+
+    def __init__(self) -> None:
+        self.busy: set[int] = set()
+        self.reset()
+
+    def reset(self) -> None:
+        self.turn = threading.Condition()
+        self.busy &= {threading.get_ident()}
+        self.forks = 0
+
+    def close(self) -> None:
+        self.turn.acquire()
+        self.forks += 1
+        # The wait has a limit, since a busy thread may itself be waiting for the one that forks.
+        self.turn.wait_for(lambda: self.busy <= {threading.get_ident()}, _LONGEST_WAIT_SECONDS)
+
+    def open(self) -> None:
+        self.forks -= 1
+        self.turn.notify_all()
+        self.turn.release()
+
+
+_locks: WeakSet[Lock] = WeakSet()
+_gate = _Gate()
+
+
+@contextmanager
+def forks_wait() -> Iterator[None]:
+    """A fork by another thread waits for this block to end.
+
+    A child forked in the middle of an import would hang on that module's lock.
+    """
+    thread = threading.get_ident()
+    if thread in _gate.busy:
+        yield
+        return
+    try:
+        with _gate.turn:
+            while _gate.forks:
+                _gate.turn.wait()
+            _gate.busy.add(thread)
+        yield
+    finally:
+        with _gate.turn:
+            _gate.busy.discard(thread)
+            if _gate.forks:
+                _gate.turn.notify_all()
+
+
+def _start_child() -> None:
+    _gate.reset()
+    for lock in _locks:
+        lock.reset()
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork.
+    os.register_at_fork(before=_gate.close, after_in_parent=_gate.open, after_in_child=_start_child)
