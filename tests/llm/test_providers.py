@@ -6,6 +6,7 @@ import json
 import threading
 import time
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from fake_model import Say
@@ -228,6 +229,20 @@ def test_a_response_has_a_size_limit(endless, api, ask, head, piece, monkeypatch
     with pytest.raises(llm.ProviderError, match="answer is over"):
         ask(QUESTION, server.model(api, retries=2))
     assert len(tries) == 1
+
+
+def test_a_redirect_is_followed_without_reading_its_body(serve, ask):
+    class Redirect(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            head = f"HTTP/1.0 307 Moved\r\nLocation: {target.url}/chat/completions\r\n"
+            self.wfile.write(f"{head}Content-Length: {10**9}\r\n\r\n".encode())
+
+    target = serve("Hold")
+    with HTTPServer(("127.0.0.1", 0), Redirect) as moved:
+        threading.Thread(target=moved.handle_request, daemon=True).start()
+        model = target.model(base_url=f"http://127.0.0.1:{moved.server_port}/v1")
+        assert ask(QUESTION, model).value == "Hold"
 
 
 def reply_limit(body):

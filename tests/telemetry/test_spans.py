@@ -240,6 +240,12 @@ def test_every_export_loads():
     assert not hasattr(telemetry, "nothing")
 
 
+def test_a_capture_mode_that_we_lack_is_logged(monkeypatch, caplog):
+    monkeypatch.setenv(CAPTURE, "EVENT_ONLY")
+    with use_providers(Host().tracers):
+        assert "event_only is not supported" in caplog.text
+
+
 def labelled():
     return replace(make_prompt(), meta={"role": "strategist", "label": "v2"})
 

@@ -11,22 +11,31 @@ from concurrent.futures import Future
 from contextlib import aclosing, closing
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from httpx2 import ReadTimeout, Request, Response
+from httpx2 import AsyncClient, ByteStream, Client, ReadTimeout, Request, Response
 
 MOST_BYTES = 32 * 1024 * 1024
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """Wraps an HTTP client's `send`. The SDK retries a missed deadline like any other timeout."""
+    """The limits for one model. The SDK retries a missed deadline like any other timeout."""
 
     seconds: float
     too_large: Exception
     """What to raise past `MOST_BYTES`."""
 
-    def send(self, send: Callable[..., Response], request: Request, **options: Any) -> Response:
+    def impose(self, http: Client | AsyncClient) -> None:
+        if isinstance(http, Client):
+            vars(http)["send"] = partial(self._send, http.send)
+            http.event_hooks["response"].append(_skip_redirect)
+        else:
+            vars(http)["send"] = partial(self._asend, http.send)
+            http.event_hooks["response"].append(_askip_redirect)
+
+    def _send(self, send: Callable[..., Response], request: Request, **options: Any) -> Response:
         deadline, answer = time.monotonic() + self.seconds, Future[Response]()
 
         def fetch() -> None:
@@ -48,7 +57,7 @@ class Bounds:
         except TimeoutError:
             raise ReadTimeout("the deadline passed", request=request) from None
 
-    async def asend(
+    async def _asend(
         self, send: Callable[..., Awaitable[Response]], request: Request, **options: Any
     ) -> Response:
         try:
@@ -67,6 +76,23 @@ class Bounds:
         body += chunk
         if len(body) > MOST_BYTES:
             raise self.too_large
+
+
+def _skip_redirect(response: Response) -> None:
+    """The HTTP library would read a redirect's body whole, however large."""
+    if response.has_redirect_location:
+        response.close()
+        _empty(response)
+
+
+async def _askip_redirect(response: Response) -> None:
+    if response.has_redirect_location:
+        await response.aclose()
+        _empty(response)
+
+
+def _empty(response: Response) -> None:
+    response.stream, response.is_closed = ByteStream(b""), False
 
 
 def _whole(response: Response, body: bytearray) -> Response:

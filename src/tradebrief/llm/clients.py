@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
@@ -163,8 +163,7 @@ def _open(model: Model, prefix: str) -> Any:
 
     http = getattr(sdk, f"Default{prefix}HttpxClient")(verify=_tls(model.provider))
     # An SDK passes on an error of its own kind, and takes any other for a lost connection.
-    bounds = Bounds(model.timeout, _sdk_error(model)(_TOO_LARGE))
-    http.send = partial(bounds.asend if prefix else bounds.send, http.send)
+    Bounds(model.timeout, _sdk_error(model)(_TOO_LARGE)).impose(http)
     return getattr(sdk, prefix + _CLASSES[model.provider])(**keywords, http_client=http)
 
 

@@ -1,5 +1,6 @@
 """The names and values of every span and metric. Loaded only when a provider is listening."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -13,7 +14,7 @@ from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry.costs import price
 from tradebrief.telemetry.replies import Chat, ModelCall, Usage
-from tradebrief.telemetry.variables import captures_content
+from tradebrief.telemetry.variables import CAPTURE, captures_content, refusals
 
 MOST_LABELS = 100
 """Distinct values of one metric attribute. Later ones are reported as `other`."""
@@ -39,10 +40,12 @@ class Signals:
     """A tracer and the instruments of one pair of providers."""
 
     def __init__(self, tracers: TracerProvider | None, meters: MeterProvider | None) -> None:
+        for refusal in refusals(CAPTURE):  # The only variable that is not the provider's to read.
+            logging.getLogger("tradebrief").warning("%s", refusal)
         self._tracer = (tracers or NoOpTracerProvider()).get_tracer("tradebrief")
         self._seen: dict[str, set[str]] = {}
         self.now: int | None = None
-        """The time in epoch nanoseconds, on a copy that reports what happened earlier."""
+        """Set while a tape is played back, to the time of its event in epoch nanoseconds."""
         meter = (meters or NoOpMeterProvider()).get_meter("tradebrief")
 
         def histogram(name: str, unit: str, edges: tuple[float, ...], about: str) -> Histogram:

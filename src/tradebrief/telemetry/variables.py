@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 SIGNALS = ("traces", "metrics")
 
-_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CAPTURING = ("span_only", "span_and_event", "true")
 _EXPORTERS = ("otlp", "console")
 _CHOICES = {
@@ -16,7 +16,7 @@ _CHOICES = {
     "OTEL_LOGS_EXPORTER": ("none",),
     "OTEL_PROPAGATORS": ("tracecontext", "baggage", "none"),
     "OTEL_METRICS_EXEMPLAR_FILTER": ("trace_based", "always_on", "always_off"),
-    _CAPTURE: (*_CAPTURING, "no_content", "false"),
+    CAPTURE: (*_CAPTURING, "no_content", "false"),
     **{
         f"OTEL_EXPORTER_OTLP_{signal}PROTOCOL": ("http/protobuf",)
         for signal in ("", "TRACES_", "METRICS_")
@@ -50,7 +50,7 @@ def is_disabled() -> bool:
 
 
 def captures_content() -> bool:
-    return any(value in _CAPTURING for value in values(_CAPTURE))
+    return any(value in _CAPTURING for value in values(CAPTURE))
 
 
 def exporters(signal: str) -> list[str]:
@@ -64,10 +64,10 @@ def exporters(signal: str) -> list[str]:
     return [name for name in usable if name in asked]
 
 
-def refusals() -> Iterator[str]:
+def refusals(prefix: str = "OTEL_") -> Iterator[str]:
     """A line for each value that we do not support, and one for all variables we never read."""
     unread = []
-    for name in sorted(name for name in os.environ if name.startswith("OTEL_") and values(name)):
+    for name in sorted(name for name in os.environ if name.startswith(prefix) and values(name)):
         if name not in _CHOICES:
             unread += [] if _OF_THE_SDK.fullmatch(name) else [name]
         elif refused := [value for value in values(name) if value not in _CHOICES[name]]:
