@@ -22,9 +22,13 @@ def read(source, symbol=None, warnings=None, **layout):
 
 
 def assert_holds(candles, frame, symbol="ETH-USD", span=HOUR):
-    assert (candles.symbol, candles.span) == (symbol, span)
-    assert list(candles.bars.index) == list(frame.index + span)
-    assert candles.bars.to_numpy().tolist() == frame.to_numpy().tolist()
+    assert (candles.symbol, candles.bars.span) == (symbol, span.total_seconds())
+    assert closes(candles) == list(frame.index + span)
+    assert pd.DataFrame(candles.bars.values).to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+def closes(candles):
+    return list(pd.to_datetime(candles.bars.closes, unit="s", utc=True))
 
 
 def lines(frame, row, number=str):
@@ -32,6 +36,9 @@ def lines(frame, row, number=str):
         row.format(
             t=time,
             s=int(time.timestamp()),
+            end=time + HOUR - pd.Timedelta(milliseconds=1),
+            money=bar["close"] * bar["volume"],
+            adjusted=bar["close"] * 0.7,
             serial=time.timestamp() / 86400 + 25569,
             ny=time.tz_convert("America/New_York"),
             **{name: number(value) for name, value in bar.items()},
@@ -63,6 +70,18 @@ def save(tmp_path):
         pytest.param("", "{s}000000," + OHLCV + ",{s}999999,1.5,7,1.1,2.2,0", id="binance-us"),
         pytest.param("", "{s}," + OHLCV + ",17", id="kraken"),
         pytest.param("", "{s},{open},{high},{low},{close},1200.5,{volume},17", id="kraken-api"),
+        pytest.param("", "{s},{low},{high},{open},{close},{volume}", id="coinbase"),
+        pytest.param("", "{s},{open},{close},{high},{low},{volume},{money}", id="kucoin"),
+        pytest.param("", "{s},{money},{close},{high},{low},{open},{volume}", id="gate"),
+        pytest.param("", "{s}000,{open},{high},{low},{close},{s}999,{volume}", id="end-first"),
+        pytest.param("", "{s}999,{s}000," + OHLCV, id="both-ends"),
+        pytest.param("", "{t},{open},{high},{low},{close},{adjusted},{volume}", id="yahoo"),
+        pytest.param(
+            "time,open,high,low,close,Volume BTC,Volume ETH",
+            "{t},{open},{high},{low},{close},{money},{volume}",
+            id="turnover-first",
+        ),
+        pytest.param(HEADER, "{end:%Y-%m-%d %H:%M:%S.%f}," + OHLCV, id="last-instant"),
         pytest.param("", "{t:%Y.%m.%d,%H:%M}," + OHLCV, id="metatrader"),
         pytest.param(
             "<DATE>\t<TIME>\t<OPEN>\t<HIGH>\t<LOW>\t<CLOSE>\t<TICKVOL>\t<VOL>",
@@ -174,14 +193,14 @@ def test_local_times_pass_through_the_repeated_hour(walk, save):
 def test_days_stay_days_across_summer_time(walk):
     days = walk(20, start="2024-03-01", every="D").tz_localize(None).tz_localize("America/New_York")
     [candles] = read(days, "X")
-    assert (candles.span, len(candles.bars)) == (24 * HOUR, 20)
+    assert (candles.bars.span, len(candles.bars)) == (86_400, 20)
 
 
 def test_a_day_of_25_hours_does_not_close_early(walk):
     days = walk(4, start="2024-11-01", every="D").tz_localize(None)
     [candles] = read(days, "X", zone="America/New_York")
     midnights = pd.date_range("2024-11-02", periods=4, tz="America/New_York")
-    assert list(candles.bars.index) == list(midnights)
+    assert closes(candles) == list(midnights)
 
 
 @pytest.mark.parametrize("names", ["Volume USD,Volume ETH", "Volume (USDT),Volume (ETH)"])
@@ -210,7 +229,7 @@ def test_an_ambiguous_mark_is_settled_by_the_option(save):
     path = save("2024-01-01;1.234;1.236;1.233;1.235\n2024-01-02;1.235;1.237;1.234;1.236\n")
     with pytest.raises(InputError, match=r"line 1: the mark in '1.234'.*--decimal"):
         read(path)
-    assert [read(path, decimal=mark)[0].bars["open"].iloc[0] for mark in ".,"] == [1.234, 1234]
+    assert [read(path, decimal=mark)[0].bars.values["open"][0] for mark in ".,"] == [1.234, 1234]
 
 
 def test_what_is_mended_is_reported(frame, save):
@@ -218,7 +237,7 @@ def test_what_is_mended_is_reported(frame, save):
     warnings = []
     path = save(frame.to_csv() + extra + "2024-01-13 13:17,5,6,4,5,1\n")
     [candles] = read(path, warnings=warnings)
-    assert candles.bars.iloc[-1].tolist() == [5, 7, 4, 7, 1500]
+    assert [column[-1] for column in candles.bars.values.values()] == [5, 7, 4, 7, 1500]
     assert [text.split(", ")[1][:7] for text in warnings] == ["line 62", "line 63", "line 64"]
 
 
@@ -255,7 +274,7 @@ def test_a_bad_row_is_named(frame, save, row, message):
         ("open,high,low,close\n1,1,1,1", "has no time column"),
         ("2024-01-01,1,1,1,1", "has one candle"),
         ("2024-01-01,1,1,1,1\n2024-02-01,1,1,1,1", "a month apart"),
-        ('[[1, 2], {"a": 1}]', "give a list of candles"),
+        ('[[1, 2], {"a": 1}]', "all lists of one length"),
         ("[[1, 2]]", "has no high column"),
         (b"PAR1 cut short", "is damaged"),
         (b"PK\x03\x04 cut short", "cannot be unpacked"),
@@ -271,7 +290,7 @@ def test_a_series_is_not_candles(frame):
         read(frame["close"])
 
 
-def test_columns_in_another_order_are_not_misread(frame, save):
-    coinbase = lines(frame, "{s},{low},{high},{open},{close},{volume}")
+def test_columns_under_the_wrong_names_are_not_misread(frame, save):
+    rows = lines(frame, "{s},{low},{high},{open},{close},{volume}")
     with pytest.raises(InputError, match="add a header"):
-        read(save(coinbase))
+        read(save(f"{HEADER}\n{rows}"))

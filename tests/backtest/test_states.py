@@ -19,6 +19,7 @@ def last_asset(frame, timeframes=None, **options):
     return state["assets"][0]
 
 
+@pytest.mark.filterwarnings("ignore:.*the price jumps")
 @settings(max_examples=8)
 @given(
     seed=st.integers(0, 999),
@@ -77,7 +78,7 @@ def test_a_candle_that_is_still_open_is_left_out(walk, end):
 
 
 def test_fields_agree_with_their_definitions(walk):
-    frame = walk(24 * 16 + 5)
+    frame = walk(24 * 21 + 5)
     [snapshot] = last_asset(frame)["indicators"]
     assert list(snapshot) == ["symbol", "timeframe", "as_of", *SNAPSHOT_FIELDS]
     assert [name for name, value in snapshot.items() if value is None] == ["rand_u"]
@@ -136,6 +137,7 @@ def test_labels(walk):
     assert labelled(walk(10)) == ("sideways", "normal", "uncertain")
 
 
+@pytest.mark.filterwarnings("ignore:.*the price jumps")
 def test_structure_knows_a_swing_only_once_it_is_confirmed(walk):
     close = [100 + i / 4 + 10 * math.sin(i * math.pi / 10) for i in range(62)] + [80]
     frame = walk(63).assign(open=close, high=close, low=close, close=close)

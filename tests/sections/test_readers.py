@@ -131,9 +131,8 @@ def test_every_shape_of_a_record_gives_the_same_lines(data):
     ("data", "options", "message"),
     [
         (5, {}, "/t: expected a list of dicts"),
-        ("a,b\n1,2\n1,2,3\n4,5", {}, "line 3 has 3 cells"),
+        ("a,b\n1,2\n1,2,3\n4,5", {}, "line 3: has more than 2 cells"),
         ('a,b\n1,"2\n3,4', {}, "check its quotes"),
-        ("a,a\n1,2", {}, "two columns are named 'a'"),
         ({"a": [1], "b": [1, 2]}, {}, "from 1 to 2 values"),
         ([{"a": 1}, 2], {}, "/t/1: cannot be read as a row"),
         ([[1, 2]], {}, "columns="),

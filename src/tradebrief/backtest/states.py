@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tradebrief.backtest.layout import Layout, span_of
+from tradebrief.backtest.layout import Layout
 from tradebrief.data.errors import InputError
-from tradebrief.data.times import format_age, format_time, read_time
+from tradebrief.data.times import format_time, read_time
+from tradebrief.desk.bars.spans import length, span_of
 from tradebrief.shaping.sections.portfolio import STATISTICS
 
 if TYPE_CHECKING:
@@ -56,22 +57,27 @@ def build_states(
     """
     from tradebrief.backtest.candles.market import Market
     from tradebrief.backtest.candles.reading import read_candles
+    from tradebrief.desk.bars.days import Days
 
+    layout = layout or Layout()
     limits = _limits(risk or {}, equity)
     if warmup < 1:
         raise InputError("warmup", f"give a number of bars from 1 up, not {warmup}")
     since = read_time(start, "start").timestamp() if start else -math.inf
-    symbols = read_candles(_pairs(candles), layout or Layout(), warn)
+    symbols = read_candles(_pairs(candles), layout, warn)
     if not symbols:
         raise InputError("candles", "give at least one file or DataFrame")
     symbols = [_closed(each, read_time(end, "end") if end else None, warn) for each in symbols]
-    spans = _spans(timeframes or format_age(max(each.span for each in symbols)))
-    markets = _warm([Market(each, spans) for each in symbols], warmup, next(iter(spans)), warn)
+    spans = _spans(timeframes or length(max(each.bars.span for each in symbols)))
+    days = Days(layout.zone, layout.calendar)
+    markets = [Market(each, spans, days, warn) for each in symbols]
+    markets = _warm(markets, warmup, next(iter(spans)), warn)
 
     # A longer bar that the candles stop short of may still be forming.
-    until = max(each.bars.index[-1].timestamp() for each in symbols if len(each.bars))
-    closes = {close for market in markets for close in market.closes[warmup - 1 :].tolist()}
-    moments = sorted(close for close in closes if since <= close <= until)
+    until = max(each.bars.closes[-1] for each in symbols if len(each.bars))
+    ready = [market.closes[warmup - 1 :] for market in markets]
+    wanted = (each[(since <= each) & (each <= until)][-1 if last else 0 :] for each in ready)
+    moments = sorted({close for closes in wanted for close in closes.tolist()})
     if not moments:
         raise InputError("candles", "no bar closes between the start and the end; widen them")
     return (
@@ -99,7 +105,7 @@ def _limits(risk: Mapping[str, float], equity: float) -> dict[str, float]:
     return {**RISK_LIMITS, **risk}
 
 
-def _spans(timeframes: str | Sequence[str]) -> dict[str, timedelta]:
+def _spans(timeframes: str | Sequence[str]) -> dict[str, int]:
     names = timeframes.replace(",", " ").split() if isinstance(timeframes, str) else timeframes
     return {name.lower(): span_of(name, "timeframes") for name in map(str, names or [""])}
 
@@ -107,11 +113,12 @@ def _spans(timeframes: str | Sequence[str]) -> dict[str, timedelta]:
 def _closed(candles: "Candles", end: datetime | None, warn: Callable[[str], object]) -> "Candles":
     """Without the candles that close after `end`. A fresh download ends in one that is open."""
     now = datetime.now(UTC)
-    bars = candles.bars[candles.bars.index <= min(end or now, now)]
+    bars = candles.bars[: candles.bars.closed_by(min(end or now, now).timestamp())]
     if (end is None or end > now) and len(bars) < len(candles.bars):
-        first = format_time(candles.bars.index[len(bars)])
+        first = format_time(datetime.fromtimestamp(candles.bars.closes[len(bars)], UTC))
         warn(f"{candles.symbol}: left out the candles that have yet to close, from {first} on")
-    return replace(candles, bars=bars)
+    splits = [split for split in candles.splits if len(bars) and split.time <= bars.opens[-1]]
+    return replace(candles, bars=bars, splits=splits)
 
 
 def _warm(

@@ -1,6 +1,5 @@
 """Reading text and JSON as people really save them, within stated limits."""
 
-import codecs
 import gzip
 import io
 import json
@@ -18,12 +17,6 @@ from tradebrief.data.errors import InputError
 MAX_BYTES = 256 * 1024 * 1024
 MAX_NESTING = 100
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it starts with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
 
@@ -57,19 +50,9 @@ def _read_bytes(path: str | os.PathLike[str], limit: int) -> bytes | None:
         return None if size > limit else file.read(size + 1 if size else limit + 1)
 
 
-def sniff_encoding(start: bytes) -> str:
-    """The encoding of a text that starts with these bytes."""
-    for mark, encoding in _BOMS:
-        if start.startswith(mark):
-            return encoding
-    if len(start) > 1 and (start[0] == 0) != (start[1] == 0):
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
 def decode(data: bytes, place: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32. A legacy code page would be a guess, so it is refused."""
-    encoding = sniff_encoding(data[:4])
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

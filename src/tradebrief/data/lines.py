@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import sys
 import zlib
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.files import place_of, sniff_encoding, valid_utf8
+from tradebrief.data.files import place_of, valid_utf8
 
 LONGEST_LINE = 64 * 1024 * 1024
 
@@ -37,7 +38,7 @@ def read_lines(file: io.BufferedReader) -> Iterator[Line]:
     number = 1
     data: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     try:
-        text = io.TextIOWrapper(data, sniff_encoding(data.peek(4)[:4]), errors="surrogateescape")
+        text = io.TextIOWrapper(data, json.detect_encoding(data.peek(4)), errors="surrogateescape")
         for number in count(1):
             if not (line := text.readline(LONGEST_LINE)):
                 break

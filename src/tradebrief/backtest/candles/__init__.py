@@ -1,6 +1,5 @@
-"""Reading candles and computing from them. All of it needs the `candles` extra."""
+"""Candles from files, and a market that steps through them. It needs the `candles` extra."""
 
-from tradebrief.data.errors import import_extra
+from tradebrief.desk.bars.deriving import require_extra
 
-import_extra("pandas", "candles")
-import_extra("talib", "candles")
+require_extra()

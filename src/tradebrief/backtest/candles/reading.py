@@ -1,185 +1,201 @@
 """From sources of candles to clean bars for each symbol."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from tradebrief.backtest.candles.cells import as_text, read_numbers, read_times
-from tradebrief.backtest.candles.columns import PRICES, find_columns, plain
-from tradebrief.backtest.candles.tables import Table, open_tables
-from tradebrief.backtest.layout import Layout, span_of
+from tradebrief.backtest.layout import Layout
 from tradebrief.data.errors import InputError
-from tradebrief.data.times import format_age, format_time
+from tradebrief.data.files import place_of
+from tradebrief.data.times import format_time
+from tradebrief.desk.bars.columns import VALUES
+from tradebrief.desk.bars.days import Days
+from tradebrief.desk.bars.history import (
+    DAY,
+    Floats,
+    History,
+    Seconds,
+    Warn,
+    checked,
+    moment_of,
+    priced,
+)
+from tradebrief.desk.bars.naming import Named, symbol_in
+from tradebrief.desk.bars.sheets import Sheet, Spelling, read_sheets
+from tradebrief.desk.bars.spans import length, span_of
+from tradebrief.desk.bars.splits import Split, declared
 from tradebrief.desk.symbols import Symbols, symbol_key
 
-Warn = Callable[[str], object]
 Source = pd.DataFrame | str | os.PathLike[str]
 
-_VALUES = [*PRICES, "volume"]
-_ENDINGS = re.compile(r"(\.(csv|tsv|txt|json|parquet|pq|feather|arrow|gz|zip))+$", re.IGNORECASE)
-_AFTER_SYMBOL = re.compile(r"[-_ ,]+(\(?\d|([mhd]\d+|d|daily|hourly)(?![a-z])).*", re.IGNORECASE)
+_ASK_DATES = "say which with --dates dmy or --dates mdy"
+_ASK_DECIMAL = "name the decimal mark with --decimal . or --decimal ,"
 
 
 @dataclass(frozen=True)
 class Candles:
-    """One symbol's bars, oldest first. The index is the time at which each closed, in UTC."""
-
     symbol: str
-    bars: pd.DataFrame
-    span: pd.Timedelta
+    bars: History
+    splits: Sequence[Split]
+
+
+class _Part(NamedTuple):
+    """One symbol's rows with prices in one sheet."""
+
+    sheet: Sheet
+    rows: NDArray[Any]
+    times: Seconds
+    values: dict[str, Floats]
+    splits: tuple[Seconds, Floats]
 
 
 def read_candles(
     sources: Iterable[tuple[str | None, Source]], layout: Layout, warn: Warn
 ) -> list[Candles]:
     """Read each source, under the symbol given with it if any, and join the parts of a symbol."""
-    parts: dict[str, tuple[str, list[pd.DataFrame]]] = {}
+    parts: dict[str, tuple[Named, list[_Part]]] = {}
     for given, source in sources:
-        found = [pair for table in open_tables(source) for pair in _read(table, layout, warn)]
-        for symbol, rows in _named(found, given, source):
-            parts.setdefault(symbol_key(symbol), (symbol, []))[1].append(rows)
-    return [_join(symbol, rows, layout, warn) for symbol, rows in parts.values()]
+        for named, part in _named(given, source, layout, warn):
+            first, others = parts.setdefault(symbol_key(named.symbol), (named, []))
+            if first.rest and named.rest and first.rest != named.rest:
+                problem = f"may or may not be the same instrument as {others[0].sheet.table.place}"
+                raise InputError(part.sheet.table.place, f"{problem}; name each with --symbol")
+            others.append(part)
+    return [_join(named.symbol, own, layout, warn) for named, own in parts.values()]
 
 
 def _named(
-    found: list[tuple[str, pd.DataFrame]], given: str | None, source: Source
-) -> list[tuple[str, pd.DataFrame]]:
-    name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
+    given: str | None, source: Source, layout: Layout, warn: Warn
+) -> list[tuple[Named, _Part]]:
+    if not isinstance(source, pd.DataFrame | str | os.PathLike):
+        raise InputError("candles", f"give a file or a DataFrame, not a {type(source).__name__}")
+    name = "DataFrame" if isinstance(source, pd.DataFrame) else place_of(source)
+    spelling = Spelling(layout.dates, layout.decimal, _ASK_DATES, _ASK_DECIMAL)
+    sheets = read_sheets(Path(source) if isinstance(source, str) else source, name, spelling)
+    found = [pair for sheet in sheets for pair in _parts(sheet, layout, warn)]
     if not found:
-        raise InputError(name, "holds no row with all four prices; give at least two candles")
-    if len(found) > 1:
-        chosen = given and Symbols([symbol for symbol, _ in found]).require(given, name)
-        return [(symbol, rows) for symbol, rows in found if not chosen or symbol == chosen]
-    symbol = given or found[0][0]
-    if not symbol and not isinstance(source, pd.DataFrame) and source != "-":
-        stem = _ENDINGS.sub("", Path(name).name)
-        symbol = _AFTER_SYMBOL.sub("", stem).replace("_", "-").upper()
-    if not symbol:
+        problem = "holds no candles: no row with all four prices under time, open, high, low, close"
+        raise InputError(name, problem)
+    if len(symbols := {symbol for symbol, _ in found}) > 1:
+        chosen = given and Symbols(symbols).require(given, name)
+        return [(Named(symbol), part) for symbol, part in found if not chosen or symbol == chosen]
+    if len(found) > 1 and not found[0][0]:
+        raise InputError(name, "holds several tables of candles; give each its own file")
+    named = Named(given or found[0][0])
+    if not named.symbol and not isinstance(source, pd.DataFrame) and source != "-":
+        named = symbol_in(name, found[0][1].sheet.times)
+    if not named.symbol:
         raise InputError(name, "names no symbol; give one with --symbol, or add a symbol column")
-    return [(symbol, found[0][1])]
+    return [(named, part) for _, part in found]
 
 
-def _read(table: Table, layout: Layout, warn: Warn) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The rows of each symbol in a table. The symbol is empty where the table names none."""
-    columns = find_columns(table.cells.columns)
-    stamp = "time" if "time" in columns or "end" not in columns else "end"
-    if missing := [field for field in (stamp, *PRICES) if field not in columns]:
-        has = ", ".join(map(str, table.cells.columns[:20]))
-        raise InputError(table.name, f"has no {missing[0]} column; add one. It has: {has}")
-    names = [plain(name) for name in table.cells.columns]
-    if twice := [field for field in PRICES if names.count(names[columns[field]]) > 1]:
-        raise InputError(table.name, f"has more than one {twice[0]} column; keep one")
-    cells = pd.DataFrame({field: table.cells.iloc[:, at] for field, at in columns.items()})
-    rows = read_numbers(cells.filter(_VALUES), table, layout.decimal).reindex(columns=_VALUES)
-    lacking = rows[list(PRICES)].isna().any(axis=1)
-    if lacking.any():
-        place = table.place(lacking.idxmax())
-        warn(f"{place}: left out for lack of a price ({lacking.sum()} such in all)")
-    rows, cells = rows[~lacking], cells[~lacking]
-    if rows.empty:
-        return
-    rows = _checked(rows, table, warn).join(read_times(_stamps(cells, stamp), table, layout.dates))
-    rows["closed"] = stamp == "end" or layout.stamped == "close"
-    rows["source"] = table.place("")
-    if "symbol" in cells and not table.symbol:
-        symbols = as_text(cells["symbol"])
-        symbols = symbols.mask(symbols.eq("")).ffill().fillna("")  # Merged cells hold it once.
-    else:
-        symbols = pd.Series(table.symbol or "", rows.index)
-    if symbols.iloc[0] == "" and symbols.iloc[-1] != "":
-        raise InputError(table.place(rows.index[0]), "has no symbol, as later rows do; add it")
-    for symbol, own in rows.groupby(symbols, sort=False):
-        if not str(symbol).isprintable():
-            raise InputError(table.place(own.index[0]), "remove the control codes from the symbol")
-        yield str(symbol), _in_zone(own, table, layout.zone)
+def _parts(sheet: Sheet, layout: Layout, warn: Warn) -> Iterator[tuple[str, _Part]]:
+    given = {name: np.frombuffer(column) for name, column in sheet.values.items()}
+    times, whole = np.frombuffer(sheet.times), np.zeros(sheet.table.size, bool)
+    whole[priced(given, sheet.table.at, warn)] = True
+    for symbol, places in sheet.symbols.items():
+        every = np.arange(len(places)) if isinstance(places, range) else np.array(places)
+        if not (rows := every[whole[every]]).size:
+            continue
+        if times[rows[0]] > times[rows[-1]]:
+            rows = rows[::-1]
+        values = {name: given[name][rows] for name in VALUES}
+        values = checked(values, lambda n, rows=rows: sheet.table.at(rows[n]), warn)  # type: ignore[misc]
+        # A split may be declared on a day without prices.
+        marked = every[(given["split"][every] > 0) & ~np.isnan(times[every])]
+        splits = _in_utc(sheet, marked, layout.zone), given["split"][marked]
+        yield symbol, _Part(sheet, rows, _in_utc(sheet, rows, layout.zone), values, splits)
 
 
-def _stamps(cells: pd.DataFrame, stamp: str) -> pd.Series:
-    """The time of each row, joined from two columns where one has the day and one the hour."""
-    if "clock" in cells:
-        day, clock = as_text(cells[stamp]), as_text(cells["clock"])
-        if clock.str.fullmatch(r"\d\d?:\d\d.*|\d{6}").any():
-            return day.str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + clock
-    return cells[stamp]
-
-
-def _checked(rows: pd.DataFrame, table: Table, warn: Warn) -> pd.DataFrame:
-    prices = rows[list(PRICES)]
-    top, bottom = prices.max(axis=1), prices.min(axis=1)
-    outside = (rows["high"] < top) | (rows["low"] > bottom)
-    faults = {
-        "prices must be above zero and finite; correct the row": (bottom <= 0) | (top > 1e100),
-        "the volume must be finite and not below zero; correct it": (rows["volume"] < 0)
-        | (rows["volume"] > 1e100),
-        "the high is below the low; correct the row or the header": rows["high"] < rows["low"],
-        # A few such rows are a vendor's rounding. Many mean that the columns are in another order.
-        "the open or close is outside the high and low, as in many rows; "
-        "add a header that names the columns": outside & (outside.sum() > 1 + len(rows) / 5),
-    }
-    for problem, wrong in faults.items():
-        if wrong.any():
-            raise InputError(table.place(wrong.idxmax()), problem)
-    if outside.any():
-        place = table.place(outside.idxmax())
-        warn(f"{place}: high and low widened to the open and close ({outside.sum()} such in all)")
-    return rows.assign(high=top, low=bottom)
-
-
-def _in_zone(rows: pd.DataFrame, table: Table, zone: str | None) -> pd.DataFrame:
-    if zone is None or not rows["local"].any():
-        return rows
+def _in_utc(sheet: Sheet, rows: NDArray[Any], zone: str | None) -> Seconds:
+    times: Seconds = np.frombuffer(sheet.times)[rows].astype(np.int64)
+    local = np.frombuffer(sheet.local, bool)[rows]
+    if zone is None or not local.any():
+        return times
+    wall = pd.DatetimeIndex(times[local].astype("M8[s]"))
     # The hour that repeats in autumn can be told apart only by the order of the rows.
-    rows = rows.iloc[::-1] if rows["time"].iloc[0] > rows["time"].iloc[-1] else rows
-    wall = rows["time"][rows["local"]].dt.tz_localize(None)
-    summer = ~wall.duplicated().to_numpy()
-    moved = wall.dt.tz_localize(ZoneInfo(zone), ambiguous=summer, nonexistent="NaT")
-    if moved.isna().any():
-        row = moved.isna().idxmax()
-        raise InputError(table.place(row), f"clocks in {zone} skip {wall[row]}; check --zone")
-    return rows.assign(time=rows["time"].mask(rows["local"], moved.dt.tz_convert("UTC")))
+    moved = wall.tz_localize(ZoneInfo(zone), ambiguous=~wall.duplicated(), nonexistent="NaT")
+    if moved.hasnans:
+        at = int(moved.isna().argmax())
+        problem = f"clocks in {zone} skip {wall[at]}; check --zone"
+        raise InputError(sheet.table.at(rows[local][at]), problem)
+    times[local] = moved.to_numpy("M8[s]").astype(np.int64)
+    return times
 
 
-def _after(times: pd.Series, span: pd.Timedelta, zone: str | None) -> pd.Series:
-    """When candles that open at `times` have closed. A day has 25 hours when summer time ends."""
-    ends = times + span
-    if zone is None or span < pd.Timedelta(days=1):
-        return ends
-    opened, ended = (t.dt.tz_convert(ZoneInfo(zone)).dt.tz_localize(None) for t in (times, ends))
-    closes: pd.Series = ends + (span - (ended - opened)).clip(lower=pd.Timedelta(0))
-    return closes
+def _join(symbol: str, parts: list[_Part], layout: Layout, warn: Warn) -> Candles:
+    times = np.concatenate([part.times for part in parts])
+    values = {name: np.concatenate([part.values[name] for part in parts]) for name in VALUES}
+    order, span = _in_order(symbol, parts, times, values, layout, warn)
+    at_close = [part.sheet.at_close or layout.stamped == "close" for part in parts]
+    closed = np.repeat(at_close, [len(part.rows) for part in parts])[order]
+    opens = times[order] - span * closed
+    closes = np.where(closed, times[order], Days(layout.zone, layout.calendar).closes(opens, span))
+    names = dict.fromkeys(name for part in parts for name in part.sheet.own)
+    own = {name: np.concatenate([_own(part, name) for part in parts])[order] for name in names}
+    bars = History(span, opens, closes, {name: values[name][order] for name in VALUES}, own)
+    splits = [
+        split
+        for part, late in zip(parts, at_close, strict=True)
+        for split in declared(part.splits[0] - span * late, part.splits[1], bars)
+    ]
+    return Candles(symbol, bars, splits)
 
 
-def _join(symbol: str, parts: list[pd.DataFrame], layout: Layout, warn: Warn) -> Candles:
-    rows = pd.concat(parts).drop_duplicates(["time", *_VALUES]).sort_values("time", kind="stable")
+def _own(part: _Part, name: str) -> NDArray[Any]:
+    cells = part.sheet.own.get(name)
+    return np.array(cells, object)[part.rows] if cells else np.full(len(part.rows), None)
+
+
+def _in_order(
+    symbol: str,
+    parts: list[_Part],
+    times: Seconds,
+    values: dict[str, Floats],
+    layout: Layout,
+    warn: Warn,
+) -> tuple[NDArray[Any], int]:
+    """The places of the candles in time order, each once, and their length."""
 
     def place(position: int) -> str:
-        return f"{rows['source'].iloc[position]}{rows.index[position]}"
+        row = int(order[position])
+        for part in parts:
+            if row < len(part.rows):
+                break
+            row -= len(part.rows)
+        return part.sheet.table.at(part.rows[row])
 
-    gaps = rows["time"].diff().iloc[1:]
-    if (same := np.flatnonzero(gaps == pd.Timedelta(0))).size:
-        at = format_time(rows["time"].iloc[same[0]])
-        problem = f"{symbol} has another candle for {at} at {place(same[0])}; keep one"
-        raise InputError(place(same[0] + 1), problem)
-    if layout.bar is None and gaps.empty:
+    order = np.argsort(times, kind="stable")
+    again = np.flatnonzero(np.diff(times[order]) == 0)
+    for column in values.values():
+        one, other = (np.nan_to_num(column[order[again + step]], nan=-1) for step in (0, 1))
+        if (differs := again[one != other]).size:
+            at = format_time(moment_of(times[order[differs[0]]]))
+            problem = f"{symbol} has another candle for {at} at {place(differs[0])}; keep one"
+            raise InputError(place(differs[0] + 1), problem)
+    order = np.delete(order, again + 1)
+    gaps = np.diff(times[order])
+    if layout.bar is None and not gaps.size:
         raise InputError(place(0), f"{symbol} has one candle; give its length with --bar")
-    span = pd.Timedelta(span_of(layout.bar, "bar") if layout.bar else gaps.mode().iloc[0])
-    if not layout.bar and span >= pd.Timedelta(days=28):
+    lengths, counts = np.unique(gaps, return_counts=True)
+    span = span_of(layout.bar, "bar") if layout.bar else int(lengths[counts.argmax()])
+    if not layout.bar and span >= 28 * DAY:
         raise InputError(place(1), "the candles are a month apart; give weekly or shorter ones")
-    if len(gaps) > 1 and gaps.iloc[-1] < span * 0.8:  # As Yahoo adds the latest quote.
-        warn(f"{place(-1)}: left out, as it starts within the {format_age(span)} candle before it")
-        rows, gaps = rows.iloc[:-1], gaps.iloc[:-1]
+    if len(gaps) > 1 and gaps[-1] < span * 0.8:  # As Yahoo adds the latest quote.
+        warn(f"{place(-1)}: left out, as it starts within the {length(span)} candle before it")
+        order, gaps = order[:-1], gaps[:-1]
     # Summer time and holidays shorten a gap a little; half a bar means another length.
     if (near := np.flatnonzero(gaps <= span / 2)).size:
         raise InputError(
             place(near[0] + 1),
-            f"is {format_age(gaps.iloc[near[0]])} after the candle before it, but {symbol} has "
-            f"{format_age(span)} candles; remove it, or give their length with --bar",
+            f"is {length(gaps[near[0]])} after the candle before it, but {symbol} has "
+            f"{length(span)} candles; remove it, or give their length with --bar",
         )
-    closes = rows["time"].where(rows["closed"], _after(rows["time"], span, layout.zone))
-    return Candles(symbol, rows[_VALUES].set_axis(pd.DatetimeIndex(closes).as_unit("s")), span)
+    return order, span

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
+from tradebrief.data.tables import KEY, TIME_NAMES
 from tradebrief.data.times import LEAST_EPOCH, format_age, is_bare_date, read_time
 from tradebrief.data.values import plain
 from tradebrief.prompts.markers import Omission
-from tradebrief.prompts.sections.readers import KEY, TIME_NAMES, Rows
+from tradebrief.prompts.sections.readers import Rows
 
 DAY = timedelta(days=1)
 _ANY_DATE = re.compile(r"\s*\d+[/.-]\d+[/.-]\d")

@@ -5,30 +5,35 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
+import numpy as np
+
+from tradebrief.desk.bars.history import Floats
 
 _VOL_STATES = ("low", "normal", "high", "extreme")
 _VOL_STEPS = (0.8, 1.25, 2.0)
 _TRENDING_ADX = 20
 
 
-def relative_volatility(fields: pd.DataFrame) -> pd.Series:
-    """ATR as a share of price, over its own median of 100 bars: one scale for every market."""
-    share = fields["atr_14"] / fields["close"]
-    return share / share.rolling(100, min_periods=1).median()
+def labels(fields: Mapping[str, Floats], bar: int) -> dict[str, Any]:
+    """A bar's `trend_state`, `vol_state` and `regime`, each if there are enough bars for it."""
+    # ATR as a share of price, over its own median: one scale for every market.
+    recent = slice(max(bar - 99, 0), bar + 1)
+    shares = fields["atr_14"][recent] / fields["close"][recent]
+    usual = math.nan if math.isnan(shares[-1]) else float(np.nanmedian(shares))
+    found: dict[str, Any] = {}
+    if usual > 0:
+        found["vol_state"] = _VOL_STATES[bisect_right(_VOL_STEPS, shares[-1] / usual)]
+    names = ("close", "sma_short", "sma_medium", "rsi_14", "macd", "adx_14")
+    needed = [float(fields[name][bar]) for name in names]
+    if any(map(math.isnan, needed)):
+        return found
+    return found | _trend_and_regime(needed, found.get("vol_state"))
 
 
-def labels(snapshot: Mapping[str, Any], volatility: float) -> dict[str, Any]:
-    """An asset's `trend_state`, `vol_state` and `regime_assessment`."""
-    vol_state = (
-        "normal" if math.isnan(volatility) else _VOL_STATES[bisect_right(_VOL_STEPS, volatility)]
-    )
-    needed = [snapshot[name] for name in ("sma_short", "sma_medium", "rsi_14", "macd", "adx_14")]
-    if None in needed:
-        return _labelled("sideways", vol_state, "uncertain", {"indicators_missing": False})
-    short, medium, rsi, macd, adx = needed
+def _trend_and_regime(values: list[float], vol_state: str | None) -> dict[str, Any]:
+    close, short, medium, rsi, macd, adx = values
     votes = {
-        "price_{}_sma_medium": snapshot["close"] > medium,
+        "price_{}_sma_medium": close > medium,
         "sma_short_{}_sma_medium": short > medium,
         "rsi_{}_50": rsi > 50,
         "macd_{}_0": macd > 0,
@@ -44,24 +49,21 @@ def labels(snapshot: Mapping[str, Any], volatility: float) -> dict[str, Any]:
 
     if vol_state == "extreme" or (vol_state == "high" and trend == "sideways"):
         evidence = {f"volatility_{vol_state}": True, f"trend_{trend}": trend == "sideways"}
-        return _labelled(trend, vol_state, "volatile", evidence)
+        return _labelled(trend, "volatile", evidence)
     if not trending:
         centred = 40 <= rsi <= 60
         evidence = {strength: True, f"rsi_{'within' if centred else 'outside'}_40_60": centred}
-        return _labelled(trend, vol_state, "range", evidence)
+        return _labelled(trend, "range", evidence)
     if trend != "sideways" and sum(agree.values()) >= 3:
-        return _labelled(
-            trend, vol_state, "bull" if price_up else "bear", {strength: True, **agree}
-        )
-    return _labelled(trend, vol_state, "uncertain", agree)
+        return _labelled(trend, "bull" if price_up else "bear", {strength: True, **agree})
+    return _labelled(trend, "uncertain", agree)
 
 
-def _labelled(trend: str, vol_state: str, regime: str, agree: Mapping[str, bool]) -> dict[str, Any]:
+def _labelled(trend: str, regime: str, agree: Mapping[str, bool]) -> dict[str, Any]:
     """Confidence is the share of signals that agree, counting one more that does not."""
     return {
         "trend_state": trend,
-        "vol_state": vol_state,
-        "regime_assessment": {
+        "regime": {
             "regime": regime,
             "confidence": round(sum(agree.values()) / (len(agree) + 1), 2),
             "primary_signals": [name for name, agrees in agree.items() if agrees],

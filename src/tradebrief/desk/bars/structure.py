@@ -4,9 +4,10 @@ import math
 from collections import deque
 from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
-from tradebrief.backtest.candles.indicators import swings
+from tradebrief.desk.bars.history import Seconds, moment_of
+from tradebrief.desk.bars.indicators import Fields, swings
 
 _KEPT = 5
 _WINDOW = 50
@@ -23,16 +24,19 @@ class _Test(NamedTuple):
 
 
 class Structure:
-    """Walks forward through one timeframe's bars, and never back."""
+    """Walks forward through one timeframe's bars from `first` on, and never back."""
 
-    def __init__(self, fields: pd.DataFrame) -> None:
+    def __init__(self, fields: Fields, closes: Seconds, first: int) -> None:
         peak, trough = swings(fields["high"], fields["low"])
-        columns = fields[["high", "low", "close", "prev_close", "atr_14_prev1"]]
-        self._bars = columns.assign(peak=peak, trough=trough).to_numpy()
-        self._times = fields.index
-        self._seen = 0
-        self._highs: deque[float] = deque(maxlen=_KEPT)
-        self._lows: deque[float] = deque(maxlen=_KEPT)
+        names = ("high", "low", "close", "prev_close", "atr_14_prev1")
+        self._bars = np.column_stack([*(fields[name] for name in names), peak, trough])
+        self._closes = closes
+        # A test shows for one window, and counts the attempts of the window before it.
+        self._seen = max(first - 2 * _WINDOW, 0)
+        self._highs, self._lows = (
+            deque[float](turns[~np.isnan(turns)].tolist(), _KEPT)
+            for turns in (peak[: self._seen], trough[: self._seen])
+        )
         self._tests: deque[_Test] = deque()
 
     def at(self, bar: int) -> dict[str, Any]:
@@ -88,7 +92,7 @@ class Structure:
 
     def _describe(self, test: _Test) -> dict[str, Any]:
         return {
-            "timestamp": self._times[test.bar].isoformat(),
+            "timestamp": moment_of(self._closes[test.bar]).isoformat(),
             "level": test.level,
             "side": test.side,
             "result": test.result,

@@ -1,0 +1,189 @@
+"""Splitting CSV text into tables, as exchanges, scripts and spreadsheets write them."""
+
+import csv
+import re
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+from tradebrief.data.cells import tidy
+from tradebrief.data.errors import InputError
+from tradebrief.data.table import Table
+
+IsHeader = Callable[[Sequence[str]], bool]
+_Row = tuple[int, list[str]]
+
+_DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_FENCED = re.compile(r"\s*+```\w*\n(.*\n)```\s*", re.DOTALL)
+_LINE = re.compile(r".*\n|.+")
+_VALUE = re.compile(r"\W{0,3}\d[\d\W]*(?:[eET][\d\W]+)?Z?")
+_HEAD_ROWS = 100
+_CHUNK_CELLS = 200_000
+_MOST_PADDING = 10_000_000
+
+
+def split_tables(text: str, place: str, is_header: IsHeader | None = None) -> list[Table]:
+    """Each table in the text, under its own header. Title rows and blank rows are skipped.
+
+    A caller that knows its header says so with `is_header`. If no row is one, the table has no
+    names and starts at the first row of values.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
+    declared = _DECLARED.match(text)
+    marks = declared[1] if declared else "\t;|, " if is_header else "\t;,|"
+    heads = {mark: _head(text, mark)[bool(declared) :] for mark in marks}
+    found = _known_start(heads, is_header) if is_header else _likely_start(heads)
+    if found is None:
+        return []
+    mark, start, headed = found
+    head = [row for _, row in heads[mark]]
+    labels, body = _labels(head, start) if headed else ([()] * len(head[start]), start)
+    first = _Part(labels, head[start - 1][0] if start else "", head[start] if headed else None)
+    skipped = heads[mark][body - 1][0] if body else bool(declared)
+    try:
+        parts = _fill(first, _rows(text, mark, skipped), place, len(text) + _MOST_PADDING)
+    except csv.Error as error:
+        problem = "a quote is opened and never closed" if "end of data" in str(error) else error
+        raise InputError(place, f"not valid CSV: {problem}; check its quotes") from None
+    return [part.table(place, mark) for part in parts]
+
+
+def _rows(text: str, mark: str, skipped: int = 0, *, strict: bool = True) -> Iterator[_Row]:
+    """Each row that holds anything, with its line's number."""
+    lines = islice(map(re.Match.group, _LINE.finditer(text)), skipped, None)
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict)
+    for row in reader:
+        if any(cells := [*map(str.strip, row)]):
+            yield skipped + reader.line_num, cells
+
+
+def _head(text: str, mark: str) -> list[_Row]:
+    rows: list[_Row] = []
+    with suppress(csv.Error):  # The wrong separator can make a cell too long.
+        rows.extend(islice(_rows(text[:1_000_000], mark, strict=False), _HEAD_ROWS))
+    return rows
+
+
+def _known_start(heads: dict[str, list[_Row]], is_header: IsHeader) -> tuple[str, int, bool] | None:
+    def is_values(row: Sequence[str]) -> bool:
+        return len(row) >= 5 and row[0][:1].isdigit() and all(map(_VALUE.fullmatch, row[2:5]))
+
+    for starts in (is_header, is_values):
+        for mark, head in heads.items():
+            for number, (_, row) in enumerate(head):
+                if starts(row):
+                    return mark, number, starts is is_header
+    return None
+
+
+def _likely_start(heads: dict[str, list[_Row]]) -> tuple[str, int, bool] | None:
+    def rows_of_one_width(mark: str) -> int:
+        widths = Counter(len(row) for _, row in heads[mark])
+        split = max((rows for width, rows in widths.items() if width > 1), default=0)
+        # A lone column of decimal commas splits its rows but not its header.
+        return split if split > 1 or widths.total() <= 2 * split else 0
+
+    mark = max(heads, key=rows_of_one_width)
+    rows = [row for _, row in heads[mark]]
+    # A title fills only its first cell. A row that starts with a digit comes after the header.
+    start = next((n for n, row in enumerate(rows) if any(row[1:]) and row[0][:1] != "#"), 0)
+    return (mark, start - bool(start and rows[start][0][:1].isdigit()), True) if rows else None
+
+
+def _labels(head: list[list[str]], start: int) -> tuple[list[tuple[str, ...]], int]:
+    """The header and the row after it. yfinance writes one of two rows, then the index's name."""
+    for top in range(max(start - 1, 0), min(start + 1, len(head) - 1)):
+        upper, lower, index = [*head[top : top + 3], [""]][:3]
+        indexed = index[0].lower().startswith("date") and not any(index[1:])
+        corners = upper[0].lower(), lower[0].lower()
+        labelled = len(upper) >= 5 and (corners[1] == "ticker" or corners == ("ticker", "price"))
+        if len(upper) == len(lower) and all(upper[1:] + lower[1:]) and (indexed or labelled):
+            pairs = zip(upper[1:], lower[1:], strict=True)
+            return [(index[0] if indexed else "Date", ""), *pairs], top + 2 + indexed
+    return [(name,) for name in head[start]], start + 1
+
+
+class _Column:
+    """Cells joined in long strings, which take a tenth of the memory of one string a cell."""
+
+    def __init__(self) -> None:
+        self.chunks: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(chunk.split("\r") for chunk in self.chunks)
+
+
+class _Part:
+    """A table that is being read."""
+
+    def __init__(self, labels: Sequence[tuple[str, ...]], title: str, header: list[str] | None):
+        self.labels, self.title, self.header = labels, title, header
+        self.columns = [_Column() for _ in labels]
+        self.lines = array("I")
+        self._rows: list[list[str]] = []
+
+    def add(self, line: int, row: list[str], place: str) -> None:
+        if len(row) != (width := len(self.labels)):
+            if any(row[width:]):
+                problem = f"has more than {width} cells; quote the cells that hold the separator"
+                raise InputError(f"{place}, line {line}", problem)
+            row = row[:width] + [""] * (width - len(row))
+        self.lines.append(line)
+        self._rows.append(row)
+        if len(self._rows) * width > _CHUNK_CELLS:
+            self._pack()
+
+    def _pack(self) -> None:
+        for column, cells in zip(self.columns, zip(*self._rows, strict=True), strict=False):
+            column.chunks.append("\r".join(cells))
+        self._rows = []
+
+    def table(self, place: str, mark: str) -> Table:
+        self._pack()
+        return Table(
+            self.labels, self.columns, len(self.lines), place, (), self.lines, mark, self.title
+        )
+
+
+def _fill(first: _Part, rows: Iterator[_Row], place: str, most_cells: int) -> list[_Part]:
+    parts, titles = [part := first], list[_Row]()
+    before: _Row = (0, [])
+    step = 1
+    for line, row in rows:
+        if row == part.header:  # Files that were joined repeat it.
+            continue
+        if not any(row[1:]) and len(part.labels) > 1:  # The next row shows if this is a title.
+            titles.append((line, row))
+            continue
+        apart = bool(titles) or line - before[0] > step
+        if not row[-1][:1].isdigit() and _starts_table(row, part.header, before[1], apart):
+            part = _Part([(name,) for name in row], titles.pop()[1][0] if titles else "", row)
+            parts.append(part)
+        for title in titles:
+            parts[-1 - (part.header is row)].add(*title, place)
+        if part.header is not row:
+            part.add(line, row, place)
+        if len(part.lines) * len(part.labels) > most_cells:
+            raise InputError(place, f"its header has {len(part.labels)} cells; remove the unused")
+        titles.clear()
+        step, before = min(line - before[0], 2) if len(part.lines) > 1 else 1, (line, row)
+    for title in titles:
+        part.add(*title, place)
+    return parts
+
+
+def _starts_table(row: list[str], header: list[str] | None, before: list[str], apart: bool) -> bool:
+    """Whether a row is all names, follows values, and is set apart or looks like the header."""
+    if header is None or len(row) < 2:
+        return False
+    if row[1:2] == header[1:2] == ["Header"]:  # Interactive Brokers says what each row is.
+        return True
+    names = row[: max(n for n, cell in enumerate(row) if cell) + 1]
+    if not all(map(tidy, names[1:])) or any(map(_VALUE.fullmatch, names)):
+        return False
+    alike = len(names) > len(header) or bool(set(filter(None, names)) & set(header))
+    return (apart or alike) and any(map(_VALUE.fullmatch, before))

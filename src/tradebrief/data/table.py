@@ -1,0 +1,49 @@
+"""A table: named columns of cells as their source holds them, and where each row came from."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tradebrief.data.pointers import child
+
+
+class Table(NamedTuple):
+    labels: Sequence[tuple[str, ...]]
+    """Each column's name, with a part for each row of the header. Empty without a header."""
+    columns: Sequence[Iterable[Any]]
+    size: int
+    place: str
+    keys: Sequence[object] = ()
+    """Where the source is a mapping of rows, each row's key in it."""
+    lines: Sequence[int] = ()
+    """Where the source is text, each row's line in it."""
+    separator: str | None = None
+    title: str = ""
+    is_pointer: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [" ".join(filter(None, label)) for label in self.labels]
+
+    def at(self, row: int) -> str:
+        """How an error names a row."""
+        if self.lines:
+            return f"{self.place}, line {self.lines[row]}"
+        if self.is_pointer:
+            return child(self.place, self.keys[row] if self.keys else row)
+        return f"{self.place}, row {row + 1}"
+
+
+def find_name(names: Sequence[str], *wanted: str) -> int | None:
+    """The place of the first of the `wanted` names that is there, whatever its case and spacing."""
+    folded = [_fold(name) for name in names]
+    for name in wanted:
+        if name in names:
+            return names.index(name)
+        if _fold(name) in folded:
+            return folded.index(_fold(name))
+    return None
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()

@@ -1,0 +1,187 @@
+"""The one table reader: files, CSV text, DataFrames, Arrow tables, dicts, models and lists.
+
+pandas and Arrow objects are known by their methods, so neither library is imported for them.
+"""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tradebrief.data.delimited import IsHeader, split_tables
+from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text
+from tradebrief.data.table import Table
+from tradebrief.data.values import plain
+
+TIME_NAMES = (
+    "time", "timestamp", "datetime", "date", "at", "as_of", "open_time", "happened_at",
+    "published_at", "published", "ts",
+)  # fmt: skip
+"""Columns taken for a row's time, in order of preference."""
+
+KEY = "key"
+"""The name of the column that holds a mapping's keys or an unnamed index."""
+
+_FIRST = (KEY, *TIME_NAMES, "id", "symbol", "ticker", "name", "open", "high", "low", "close")
+_JSON = re.compile(r'\s*+(?:\[\s*+[{\[]|\{\s*+")')
+_FILE_NAME = re.compile(r"[^\n]*\.[ct]sv(\.gz)?\s*", re.IGNORECASE)
+_YEARS = range(1_900, 2_200)
+_LEAST_TIME = 19_000_101
+
+
+def read_tables(data: Any, place: str, is_header: IsHeader | None = None) -> list[Table]:
+    """The tables in `data`. Only CSV can hold several. Rows that are plain lists have no names."""
+    in_memory = not isinstance(data, os.PathLike)
+    if isinstance(data, os.PathLike):
+        place, data = place_of(os.fspath(data)), _load(os.fspath(data))
+    if isinstance(data, str | bytes):
+        text = data if isinstance(data, str) else decode(data, place)
+        if _JSON.match(text.removeprefix("\ufeff")[:1_000]):
+            raise InputError(place, "this is JSON, and text is read as CSV; parse it first")
+        if in_memory and _FILE_NAME.fullmatch(text):
+            raise InputError(
+                place, "this looks like a file's name; give its text or a pathlib.Path"
+            )
+        return split_tables(text, place, is_header)
+    keys: list[object] = []
+    if hasattr(data, "to_frame") and not hasattr(data, "itertuples"):
+        data = data.to_frame("value" if data.name is None else data.name)
+    if hasattr(data, "itertuples"):
+        names, columns = _from_frame(data)
+    elif hasattr(data, "column_names"):
+        names, columns = data.column_names, [column.to_pylist() for column in data.columns]
+    elif isinstance(shaped := plain(data), dict):
+        names, columns, keys = _from_mapping(shaped, place, isinstance(data, Mapping))
+    elif isinstance(shaped, Iterable):
+        names, columns = _from_list(list(shaped), place)
+    else:
+        kinds = "a list of dicts or models, a dict of columns, a DataFrame or CSV text"
+        raise InputError(place, f"expected {kinds}, not {type(data).__name__}")
+    labels = [tuple(map(label, name if isinstance(name, tuple) else (name,))) for name in names]
+    size = len(columns[0]) if columns else 0
+    return [Table(labels, columns, size, place, keys, is_pointer=in_memory and place[:1] == "/")]
+
+
+def label(name: object) -> str:
+    """Statements have dates for column names, and pandas prints those with a time of 00:00:00."""
+    return "" if name is None else str(name).removesuffix(" 00:00:00")
+
+
+def _load(path: str) -> Any:
+    """What a file holds: a DataFrame, a JSON list, or CSV text."""
+    magic = b""
+    if path != "-" and Path(path).is_file():
+        with Path(path).open("rb") as file:
+            magic = file.read(4)
+    if magic in (b"PAR1", b"ARRO", b"FEA1"):
+        return _load_arrow(path, magic)
+    text = _unzip(path) if magic == b"PK\x03\x04" else read_text(path)
+    if not _JSON.match(text):
+        return text
+    if text.lstrip()[0] == "{":
+        raise InputError(
+            place_of(path), "is a JSON object or JSON Lines; give one JSON list of rows"
+        )
+    return parse_json(text, place_of(path))
+
+
+def _load_arrow(path: str, magic: bytes) -> Any:
+    """A small file can unpack to gigabytes, so its size is read from its metadata first."""
+    arrow, _ = import_extra("pyarrow", "candles"), import_extra("pandas", "candles")
+    from pyarrow import dataset, feather, parquet
+
+    try:
+        size, texts = Path(path).stat().st_size, []
+        if magic == b"PAR1":
+            about = parquet.read_metadata(path)
+            groups = map(about.row_group, range(about.num_row_groups))
+            chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+            size = sum(max(8 * each.num_values, each.total_uncompressed_size) for each in chunks)
+            # Read as categories, a text that many rows repeat is held once.
+            texts = [each.path_in_schema for each in chunks if each.physical_type == "BYTE_ARRAY"]
+        elif magic == b"ARRO":
+            stored = dataset.dataset(path, format="ipc")
+            size = max(size, 8 * stored.count_rows() * len(stored.schema))
+        if size > MAX_BYTES:
+            problem = f"unpacks to {size >> 20} MB, past the limit of {MAX_BYTES >> 20} MB"
+            raise InputError(path, f"{problem}; split or trim it")
+        if magic == b"PAR1":
+            return parquet.read_table(path, read_dictionary=sorted(set(texts))).to_pandas()
+        return feather.read_table(path).to_pandas()
+    except (arrow.ArrowException, OSError) as error:
+        raise InputError(path, f"is damaged ({error}); save it again") from None
+
+
+def _unzip(path: str) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            if len(members) != 1 or members[0].file_size > MAX_BYTES:
+                raise InputError(path, "is a workbook or a large archive; give its CSV files")
+            return decode(archive.read(members[0]), path)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise InputError(path, f"cannot be unpacked ({error}); give its CSV file") from None
+
+
+def _from_frame(frame: Any) -> tuple[list[Any], list[Any]]:
+    names, levels = list(frame.columns), list(frame.index.names)
+    columns = [column for _, column in frame.items()]
+    # `drop=False` leaves an index as a column.
+    if (levels == [None] and _are_positions(frame.index)) or set(levels) <= set(names):
+        return names, columns
+    if levels == [None] and frame.index.dtype.kind == "M" and "time" not in names:
+        levels = ["time"]
+    return [*levels, *names], [*map(frame.index.get_level_values, range(len(levels))), *columns]
+
+
+def _are_positions(index: Any) -> bool:
+    """Whether an unnamed index only numbers the rows. Years and epoch times say more."""
+    if index.dtype.kind not in "iu":
+        return False
+    low, high = (int(index.min()), int(index.max())) if len(index) else (0, 0)
+    return low < _LEAST_TIME and not (low in _YEARS and high in _YEARS)
+
+
+def _from_mapping(
+    data: dict[Any, Any], place: str, unordered: bool
+) -> tuple[list[Any], list[Any], list[object]]:
+    values = {str(name): plain(value) for name, value in data.items()}
+    if values and all(isinstance(value, list) for value in values.values()):
+        if len(lengths := set(map(len, values.values()))) > 1:
+            problem = f"its columns have from {min(lengths)} to {max(lengths)} values"
+            raise InputError(place, f"{problem}; give each the same number")
+        names = _in_order(values) if unordered else list(values)
+        return names, [values[name] for name in names], []
+    names, columns = _from_list(list(data.values()), place)
+    return ["_" + KEY if KEY in names else KEY, *names], [list(data), *columns], list(data)
+
+
+def _from_list(data: list[Any], place: str) -> tuple[list[Any], list[Any]]:
+    rows: list[Any] = [row if type(row) in (dict, list) else plain(row) for row in data]
+    if not any(isinstance(row, dict | list) for row in rows):
+        return ["value"], [rows]
+    shape = dict if any(isinstance(row, dict) for row in rows) else list
+    for number, row in enumerate(rows):
+        if not isinstance(row, shape) or (shape is list and len(row) != len(rows[0])):
+            remedy = "give rows that are all dicts or models, or all lists of one length"
+            raise InputError(f"{place}/{number}", f"cannot be read as a row; {remedy}")
+    if shape is list:
+        return [()] * len(rows[0]), list(zip(*rows, strict=True))
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    if any(isinstance(row, Mapping) for row in data):
+        keys = _in_order(keys)
+    return [str(key) for key in keys], [[row.get(key) for row in rows] for key in keys]
+
+
+def _in_order(keys: Iterable[Any]) -> list[Any]:
+    """A dict's keys in one order, however they came: time, names and prices first."""
+
+    def place(key: object) -> tuple[int, str]:
+        name = str(key).lower()
+        return _FIRST.index(name) if name in _FIRST else len(_FIRST), str(key)
+
+    return sorted(keys, key=place)

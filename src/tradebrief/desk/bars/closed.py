@@ -1,0 +1,104 @@
+"""The newest closed bars among a desk's rows."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tradebrief.data.dating import is_later
+from tradebrief.data.pointers import child
+from tradebrief.data.times import format_time
+from tradebrief.desk import calendars
+from tradebrief.desk.bars.columns import VALUES
+from tradebrief.desk.bars.days import Days, last_close
+from tradebrief.desk.bars.history import DAY, History, Warn, checked, moment_of, priced
+from tradebrief.desk.bars.splits import Split, adjusted, declared, shown, warn_of_jumps
+from tradebrief.desk.bars.timeframe import TAIL, Timeframe
+
+_MONTH = 30 * DAY
+_ANCHOR_DAYS = 25  # Enough for the 15 sessions of the daily ATR.
+_EXACT_BARS = 250
+
+
+class Closed(NamedTuple):
+    name: str
+    history: History
+    splits: list[Split]
+    unfinished: list[int]
+
+
+def read_closed(
+    name: str,
+    rows: Sequence[dict[str, Any]],
+    span: int,
+    now: datetime,
+    calendar: str | None,
+    pointer: str,
+    warn: Warn,
+) -> Closed:
+    """As many of the bars that had closed by `now` as indicators and daily anchors need."""
+    times = [int(datetime.fromisoformat(row["time"]).timestamp()) for row in rows]
+    order = sorted(range(len(rows)), key=times.__getitem__)
+
+    def is_open(row: int) -> bool:
+        return is_later(moment_of(_end(times[row], span, calendar)), now)
+
+    count = bisect_right(order, False, key=is_open)
+    newest = times[order[count - 1]] if count else 0
+    anchored = bisect_right(order, newest - _ANCHOR_DAYS * DAY, key=times.__getitem__)
+    tail = order[max(min(count - TAIL, anchored), 0) : count]
+    latest = {times[row]: row for row in tail}
+    if changed := [row for row in tail if rows[row] != rows[latest[times[row]]]]:
+        at = format_time(moment_of(times[changed[-1]]))
+        warn(
+            f"{child(pointer, changed[-1])}: the bar of {at} is given again; the later one is used"
+        )
+    places = list(latest.values())
+    given = {n: np.array([rows[row].get(n) for row in places], float) for n in (*VALUES, "split")}
+    opens = np.array(list(latest), np.int64)
+    kept = priced(given, lambda n: child(pointer, places[n]), warn)
+    values = {name: given[name][kept] for name in VALUES}
+    values = checked(values, lambda n: child(pointer, places[kept[n]]), warn)
+    # Only the newest bars' closing times are ever shown.
+    closes = opens[kept] + span
+    if span >= DAY:
+        closes[-_EXACT_BARS:] = [
+            _end(t, span, calendar) for t in opens[kept][-_EXACT_BARS:].tolist()
+        ]
+    last = rows[places[kept[-1]]] if len(kept) else {}
+    named = (name for name in last if name not in (*given, "time") and last[name] is not None)
+    own = {name: np.full(len(kept), last[name], object) for name in named}
+    history = History(span, opens[kept], closes, values, own)
+    return Closed(name, history, declared(opens, given["split"], history), sorted(order[count:]))
+
+
+def _end(opened: int, span: int, calendar: str | None) -> int:
+    ended = opened + span
+    if span % _MONTH == 0:
+        # A month's bar may be stamped on the evening before the first, in UTC.
+        first = (moment_of(opened) + timedelta(days=1)).date().replace(day=1)
+        after = (first + timedelta(days=31 * (span // _MONTH))).replace(day=1)
+        ended = max(opened + (after - first).days * DAY, ended - 2 * DAY)
+    if span >= DAY and calendar and calendars.has_sessions(calendar):
+        return last_close(calendar, opened, ended)
+    return ended
+
+
+def timeframes_of(
+    symbol: str, closed: Sequence[Closed], calendar: str | None, warn: Warn
+) -> list[Timeframe]:
+    """Those that have a bar. A split that one of them declares holds for all."""
+    splits = [split for each in closed for split in each.splits]
+    frames = {
+        e.name: adjusted(e.history, shown(e.history, splits)) for e in closed if len(e.history)
+    }
+    for name, bars in frames.items():
+        warn_of_jumps(bars[-TAIL:], f"{symbol} {name}", warn)
+    if not frames:
+        return []
+    # Days come from the longest bars that make up a day, which reach back furthest.
+    parts = [bars for bars in frames.values() if DAY % bars.span == 0]
+    days = Days(None, calendar).resample(parts[-1], DAY) if parts else bars[:0]
+    return [Timeframe(name, bars[-TAIL:], days) for name, bars in frames.items()]

@@ -1,0 +1,58 @@
+"""Bars as a desk holds them: JSON-ready rows, stamped at the open."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tradebrief.data.errors import InputError
+from tradebrief.desk.bars.columns import VALUES
+from tradebrief.desk.bars.sheets import Sheet, Spelling, read_sheets, usual_gap
+
+Row = dict[str, Any]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def read_bars(raw: object, pointer: str) -> tuple[Row, ...]:
+    """One market's bars from a DataFrame, dicts, lists or CSV, in the order given.
+
+    A row has `time`, `open`, `high`, `low`, `close` and `volume`, then `split` on the day of one,
+    then the user's own columns. What is missing is None.
+    """
+    found = bars_by_symbol(raw, pointer)
+    if len(found) > 1:
+        names = ", ".join(list(found)[:5])
+        raise InputError(pointer, f"holds bars of several symbols ({names}); give each its market")
+    return next(iter(found.values()), ())
+
+
+def bars_by_symbol(raw: object, pointer: str) -> dict[str, tuple[Row, ...]]:
+    """`read_bars` for a table that may hold several symbols. One that names none is under ''."""
+    found: dict[str, tuple[Row, ...]] = {}
+    for sheet in read_sheets(raw, pointer, Spelling()):
+        for symbol, rows in sheet.symbols.items():
+            found[symbol] = (*found.get(symbol, ()), *_rows(sheet, rows))
+    if not found and isinstance(raw, str | bytes) and raw.strip():
+        raise InputError(
+            pointer, "holds no bars; expected the columns time, open, high, low, close"
+        )
+    return found
+
+
+def _rows(sheet: Sheet, rows: Sequence[int]) -> Iterator[Row]:
+    span = usual_gap(sheet.times[row] for row in rows) if sheet.at_close else 0
+    if span is None:
+        raise InputError(sheet.table.place, "has one bar, stamped at its close; give its open time")
+    columns, splits = [(name, sheet.values[name]) for name in VALUES], sheet.values["split"]
+    for row in rows:
+        if math.isnan(time := sheet.times[row]):
+            continue
+        bar: Row = {"time": (_EPOCH + timedelta(seconds=time - span)).isoformat()}
+        for name, column in columns:
+            bar[name] = column[row] if math.isfinite(column[row]) else None
+        if 0 < splits[row] < math.inf and splits[row] != 1:
+            bar["split"] = splits[row]
+        for name, cells in sheet.own.items():
+            bar[name] = cells[row]
+        yield bar

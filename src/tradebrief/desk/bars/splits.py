@@ -1,0 +1,71 @@
+"""Splits: applied from the day they take effect, and only where the prices show them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tradebrief.data.times import format_time
+from tradebrief.desk.bars.history import DAY, Floats, History, Seconds, Warn, moment_of
+
+_JUMP = 1.4  # Just under the smallest usual split, three for two.
+
+
+class Split(NamedTuple):
+    time: int
+    """The opening time of the bar that declares it."""
+    ratio: float
+    """New shares for each old one."""
+    price: float
+    """The first price after it."""
+
+
+def declared(times: Seconds, ratios: Floats, history: History) -> list[Split]:
+    """The splits in a column where no split is 0, 1 or missing, as far as `history` reaches."""
+    rows = np.flatnonzero((ratios > 0) & (ratios != 1) & np.isfinite(ratios))
+    bars = np.searchsorted(history.opens, times[rows])
+    return [
+        Split(int(times[row]), float(ratios[row]), float(history.values["open"][bar]))
+        for row, bar in zip(rows, bars, strict=True)
+        if bar < len(history)
+    ]
+
+
+def shown(history: History, splits: Iterable[Split]) -> dict[int, float]:
+    """The ratio at each bar that opens with a split. Prices may be adjusted already."""
+    found = {}
+    opens, closes = history.values["open"], history.values["close"]
+    for split in splits:
+        first = max(history.closed_by(split.time), 1)
+        # A daily bar may declare what shorter bars show only when the session opens.
+        last = max(int(np.searchsorted(history.opens, split.time + DAY)), first + 1)
+        for bar in range(first, min(last, len(history) + (first == len(history)))):
+            fall = math.log(closes[bar - 1] / (opens[bar] if bar < len(history) else split.price))
+            if abs(fall - math.log(split.ratio)) < min(abs(fall), math.log(_JUMP)):
+                found[bar] = split.ratio
+                break
+    return dict(sorted(found.items()))
+
+
+def adjusted(history: History, ratios: Mapping[int, float]) -> History:
+    """The bars before each of these splits, in the shares that came after it."""
+    if not ratios:
+        return history
+    factor = np.ones(len(history))
+    for bar, ratio in ratios.items():
+        factor[:bar] *= ratio
+    values = {name: column / factor for name, column in history.values.items()}
+    return replace(history, values=values | {"volume": history.values["volume"] * factor})
+
+
+def warn_of_jumps(history: History, name: str, warn: Warn) -> None:
+    """A gap of this size is more often a split, another unit or another instrument than news."""
+    before, after = history.values["close"][:-1], history.values["open"][1:]
+    if (jumps := np.flatnonzero((before > after * _JUMP) | (after > before * _JUMP))).size:
+        at, last = format_time(moment_of(history.opens[jumps[-1] + 1])), jumps[-1]
+        warn(
+            f"{name}: the price jumps from {before[last]:g} to {after[last]:g} at {at}, and no "
+            f"split explains it ({len(jumps)} such in all); indicators that span it may mislead"
+        )
