@@ -65,11 +65,12 @@ def _megabytes(job: Callable[[], object]) -> float:
 def _tight_over_roomy(states: States) -> float:
     """Processor time at the tight budget over that at the roomy one, taken in turns."""
     times: dict[Budget, list[float]] = {TIGHT: [], BUDGET: []}
-    for task in map(_task, states * max(1, 30 // len(states))):
-        for budget, taken in times.items():
+    for turn, task in enumerate(map(_task, states * max(1, 60 // len(states)))):
+        # The second build of a state finds its caches warm, so each budget goes first in turn.
+        for budget in (TIGHT, BUDGET) if turn % 2 else (BUDGET, TIGHT):
             start = process_time()
             strategist.build(task.state, symbol=task.symbol, budget=budget)
-            taken.append(process_time() - start)
+            times[budget].append(process_time() - start)
     return median(times[TIGHT]) / median(times[BUDGET])
 
 

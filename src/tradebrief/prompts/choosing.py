@@ -195,7 +195,7 @@ def _steps(drafts: Sequence[Draft]) -> list[_Step]:
             ranked[priority, _ADMIT, -place].append(rank)
             for depth, own in enumerate(item.form_priorities):
                 if own is not None:
-                    ranked[min(own, priority), depth, -place].append(rank)
+                    ranked[own if own < priority else priority, depth, -place].append(rank)
     order = sorted(ranked.items(), reverse=True)
     return [_Step(drafts[-place], depth, ranks) for (_, depth, place), ranks in order]
 
@@ -229,7 +229,7 @@ def _advance(step: _Step, room: _Room) -> bool:
     # Then as many as leave ample room for the title and the markers, and the rest one at a time.
     sure = _leading(step, min(room.left["total"], room.left[section.role]) - _AMPLE)
     moved = bool(sure) and not room.take(draft, sure)
-    for rank in ranks:
+    for rank in ranks[ranks.index(sure[-1][0]) + 1 :] if moved else ranks:
         if not (one := _picks(draft, (rank,), depth, sys.maxsize)):
             if section.contiguous and rank not in draft.chosen:
                 break
@@ -251,11 +251,12 @@ def _leading(step: _Step, most: int) -> Picks:
     if draft.chosen and section.cap is section.max_items is None and not section.contiguous:
         for rank in ranks:
             current = draft.chosen.get(rank)
-            for pick in _picks(draft, (rank,), depth, sys.maxsize):
-                most -= pick[1].tokens - (current.tokens if current else 0)
+            is_due = current.depth > depth if current else depth == _ADMIT
+            if is_due and (rung := draft.cheapest(rank, depth)):
+                most -= rung.tokens - (current.tokens if current else 0)
                 if most < 0:
-                    return picks
-                picks.append(pick)
+                    break
+                picks.append((rank, rung))
     return picks
 
 

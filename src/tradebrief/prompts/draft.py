@@ -146,12 +146,14 @@ class Draft:
         key = shown, ranks, short, folded
         if key not in self._frames:
             markers, shared = self._bottom(*key)
-            texts = self._top(shown), markers
-            self._frames[key] = sum([self.counter(valid_utf8(t)) for t in texts if t]), shared
+            self._frames[key] = self._count(self._top(shown)) + self._count(markers), shared
         frame, shared = self._frames[key]
         has_text = frame > 0 or (ranks > 0 and not self.is_conversation)
         framing = MESSAGE_FRAMING * (messages + (has_text and self.opens_message))
         return Price(body + frame, framing, body, shown, messages, short, folded, shared)
+
+    def _count(self, text: str) -> int:
+        return self.counter(valid_utf8(text)) if text else 0
 
     def take(self, picks: Picks, price: Price) -> None:
         self.chosen.update(picks)

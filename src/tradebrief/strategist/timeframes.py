@@ -12,7 +12,7 @@ def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
     """The timeframes named. `"template"` means the template's and those that rules need."""
     available = brief.available
     if wanted == "template":
-        return frozenset(_needed(brief) | _of_template(brief) or available)
+        return frozenset(_needed(brief, available) | _of_template(brief, available) or available)
     names = wanted.split(",") if isinstance(wanted, str) else wanted
     found = set()
     for name in map(str, names or [""]):
@@ -32,8 +32,8 @@ def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
         yield brief.deferred
         return
     shown = [snapshot.timeframe for snapshot in brief.snapshots(brief.decided[0])]
-    needed = _needed(brief).intersection(shown)
-    liked = [timeframe for timeframe in shown if timeframe in _of_template(brief)]
+    needed, templates = _needed(brief, shown), _of_template(brief, shown)
+    liked = [timeframe for timeframe in shown if timeframe in templates]
     last: frozenset[str] = frozenset()
     for kept in (needed.union(liked), needed or set((liked or shown)[:1])):
         # One blank cell saves too little of a row to be worth the value that it loses.
@@ -41,16 +41,16 @@ def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
             yield (last := deferred)
 
 
-def _needed(brief: Brief) -> set[str]:
+def _needed(brief: Brief, available: Sequence[str]) -> set[str]:
     triggers = [trigger for one in brief.decided for trigger in one.triggers]
     names = set(rule_needs(triggers).timeframes)
     if (pick := brief.briefing.screening) and pick.expected_hold_timeframe:
         names.add(pick.expected_hold_timeframe)
-    return _matching(list(names), brief.available)
+    return _matching(list(names), available)
 
 
-def _of_template(brief: Brief) -> set[str]:
-    return _matching(brief.routing.timeframes if brief.routing else (), brief.available)
+def _of_template(brief: Brief, available: Sequence[str]) -> set[str]:
+    return _matching(brief.routing.timeframes if brief.routing else (), available)
 
 
 def _matching(names: Sequence[str], available: Sequence[str]) -> set[str]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from tradebrief.data.times import format_age, format_time
 from tradebrief.prompts.numbers import Rounding, format_number
-from tradebrief.prompts.section import Form, Item
+from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.freshness import age_note
@@ -80,11 +80,14 @@ def indicator_rows(
             rank = priority - own + (2 if cheap else len(names) > 1)
         else:
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
-        forms: list[Form] = [f"{label},{cells[0] if shared else ','.join(cells)}"]
-        if not cheap:
-            forms += [partial(_blanked, label, cells, blank) for blank in blanks]
-        ranks = () if cheap else fills
-        items.append(Item(*forms, priority=rank, form_priorities=ranks, count=len(names), id=label))
+        text, count = f"{label},{cells[0] if shared else ','.join(cells)}", len(names)
+        if cheap or not blanks:
+            items.append(Item(text, priority=rank, count=count, id=label))
+            continue
+        forms = [partial(_blanked, label, cells, blank) for blank in blanks]
+        items.append(
+            Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=label)
+        )
     if off:
         text = f"off (0): {' '.join(off)}"
         items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))
@@ -134,11 +137,14 @@ def titled_rows(
     return [text if rank else f"## {title}\n{text}" for rank, text in enumerate(texts)]
 
 
-def _column(values: list[float | bool | str | None], rounding: Rounding) -> list[str]:
-    settled = rounding.settled
+def _column(values: Iterable[float | bool | str | None], rounding: Rounding) -> list[str]:
+    """`show` for each value, with the common cases inline for speed."""
+    settled = rounding.settled.get
     return [
-        settled.get(value) or format_number(value)
-        if type(value) is float
-        else show(value, rounding)
-        for value in values
+        settled(v) or format_number(v)
+        if type(v) is float
+        else "01"[v]
+        if type(v) is bool
+        else show(v, rounding)
+        for v in values
     ]
