@@ -150,7 +150,7 @@ def test_a_series_without_times_cannot_be_held_to_a_decision_time():
     )
     with pytest.raises(InputError, match="no time column"):
         sections.series("s", [1, 2, 3], now=NOW)
-    with pytest.raises(InputError, match=r"/s/0/date: '01/02/2024' is not a time"):
+    with pytest.raises(InputError, match=r"/s/0/date: the date 01/02/2024 could be day first"):
         sections.series("s", "date,close\n01/02/2024,1", now=NOW)
     with pytest.raises(InputError, match="/s/0/date: 45293 is too small for a time"):
         sections.series("s", "date,close\n45293,1", now=NOW)

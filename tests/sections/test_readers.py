@@ -137,7 +137,7 @@ def test_every_shape_of_a_record_gives_the_same_lines(data):
         ([{"a": 1}, 2], {}, "/t/1: cannot be read as a row"),
         ([[1, 2]], {}, "columns="),
         (ROWS, {"columns": ["price"]}, "no column 'price'; it has symbol, close, volume"),
-        (ROWS, {"rank_by": "symbol"}, "/t/0/symbol: 'AAA' is not a number"),
+        (ROWS, {"rank_by": "symbol"}, "/t/0/symbol: the value 'AAA' is not a number"),
         (ROWS, {"digits": 0}, "from 1 to 17"),
         (ROWS, {"priorty": 1}, "no option 'priorty'"),
         (ROWS, {"cap": "9"}, "cap must be a whole number"),

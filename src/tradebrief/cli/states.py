@@ -9,8 +9,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from tradebrief.backtest import Layout, build_states
-from tradebrief.backtest.states import EQUITY, RISK_LIMITS, WARMUP
+from tradebrief.backtest.states import EQUITY, RISK_LIMITS, WARMUP, Sources
 from tradebrief.data.errors import InputError
+from tradebrief.data.locks import sole_writer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--symbol", action="append", default=[], help="once for all files, or once for each")
     add("--bar", metavar="LENGTH", help="a candle's length (the commonest gap between rows)")
     add("--stamped", choices=("open", "close"), default="open", help="what a row's time marks")
-    add("--zone", help="of times that name none, such as America/New_York (UTC)")
+    add("--zone", help="of the days, and of times that name none (UTC)")
+    add(
+        "--calendar", metavar="NAME", help="the exchange whose sessions make the days, such as XNYS"
+    )
     add("--dates", choices=("dmy", "mdy"), help="the order of a date such as 01/02/2024")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
 
@@ -52,8 +56,27 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--symbol", f"give it once, or once for each of the {len(files)} files")
     if out.is_file() and any(Path(file).exists() and out.samefile(file) for file in files):
         raise InputError("--out", f"{out} holds the candles; name another file")
+    candles = list(zip(symbols, files, strict=True)) if symbols else files
+    if args.out == "-":
+        sys.stdout.writelines(_lines(candles, args))
+        return 0
+    zipped = out.suffix.lower() == ".gz"
+    if out.is_relative_to("/dev") or (out.exists() and not out.is_file()):  # A pipe or a device.
+        count = _write(_lines(candles, args), out, zipped)
+    else:
+        # Write under another name first, so that a killed command leaves no file that looks whole.
+        target = out.resolve() if out.is_symlink() else out
+        draft = target.with_name(f"{target.name}.part")
+        with sole_writer(target, "`states` command"):
+            count = _write(_lines(candles, args), draft, zipped)
+            draft.replace(target)
+    print(f"{count:,} state{'s' * (count != 1)} written to {out}", file=sys.stderr)
+    return 0
+
+
+def _lines(candles: Sources, args: argparse.Namespace) -> Iterable[str]:
     states = build_states(
-        zip(symbols, files, strict=True) if symbols else files,
+        candles,
         args.timeframes,
         start=args.start,
         end=args.end,
@@ -67,33 +90,21 @@ def run(args: argparse.Namespace) -> int:
             zone=args.zone,
             dates=args.dates,
             decimal=args.decimal,
+            calendar=args.calendar,
         ),
         warn=lambda text: print(f"tradebrief: warning: {text}", file=sys.stderr),
     )
-    lines = (json.dumps(state, separators=(",", ":")) + "\n" for state in states)
-    if args.out == "-":
-        sys.stdout.writelines(lines)
-    else:
-        count = _write(lines, out)
-        print(f"{count:,} state{'s' * (count != 1)} written to {out}", file=sys.stderr)
-    return 0
+    return (json.dumps(state, separators=(",", ":")) + "\n" for state in states)
 
 
-def _write(lines: Iterable[str], out: Path) -> int:
-    """Write under another name first, so that a killed command leaves no file that looks whole."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    special = out.is_symlink() or (out.exists() and not out.is_file())
-    draft = out if special else out.with_name(f"{out.name}.part")
-    zipped = out.suffix.lower() == ".gz"
+def _write(lines: Iterable[str], path: Path, zipped: bool) -> int:
     count = 0
     # With no name or time in its header, the same states gzip to the same bytes.
     with (
-        draft.open("wb") as raw,
+        path.open("wb") as raw,
         gzip.GzipFile("", "wb", 4, raw, mtime=0) if zipped else nullcontext(raw) as file,
     ):
         for line in lines:
             file.write(line.encode())
             count += 1
-    if not special:
-        draft.replace(out)
     return count

@@ -46,9 +46,12 @@ _DATES = (
 _NUMERIC = re.compile(rf"(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P=mark){_YEAR}")
 _ASIDES = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | AS OF .*")
 _CLOCK = re.compile(r"(?:[,;]? +|[T;])(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([AP]M)?")
+_CLOCK_ALONE = re.compile(r"\d\d?:\d\d.*|\d{6}")
+_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 _ZONE = re.compile(r" ?(?:GMT|UTC)(?=[-+])| ?(GMT|UTC|[ECP][SD]T|CES?T)$")
 _OFFSETS = {"EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)[ ;]?([0-2]\d[0-5]\d(?:[0-5]\d)?)")
+_YEAR_FIRST = "write it year first, as in 2024-01-31"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 
@@ -136,6 +139,14 @@ def typed(cells: Sequence[str], name: str, mark: str | None) -> list[Any]:
     return readings[0] if readings[0] == readings[-1] else as_written
 
 
+def with_clocks(days: Iterable[Any], clocks: Iterable[Any]) -> list[str] | None:
+    """Each day joined with its time of day, if that is what `clocks` holds."""
+    if not any(_CLOCK_ALONE.fullmatch(str(clock)) for clock in islice(clocks, 100)):
+        return None
+    pairs = zip(map(tidy, map(str, days)), map(tidy, map(str, clocks)), strict=True)
+    return [day and f"{_MIDNIGHT.sub('', day)} {clock}".strip() for day, clock in pairs]
+
+
 def read_times(
     cells: Iterable[Any], place: Place, order: str | None = None, remedy: str = ""
 ) -> Iterator[date | None]:
@@ -150,7 +161,7 @@ def read_times(
         except (ValueError, OverflowError):
             small = isinstance(cell, int | float) and abs(cell) < LEAST_EPOCH
             problem = f"{cell!r} is too small for" if small else f"{str(cell)[:40]!r} is not"
-            raise InputError(place(row), f"{problem} a time; write it as in 2024-01-31") from None
+            raise InputError(place(row), f"{problem} a time; {_YEAR_FIRST}") from None
 
 
 def _day_first(cells: Iterable[Any], place: Place, remedy: str) -> bool:
@@ -164,7 +175,7 @@ def _day_first(cells: Iterable[Any], place: Place, remedy: str) -> bool:
                 unsure = unsure or (row, day[0])
     if unsure:
         problem = f"the date {unsure[1]} could be day first or month first"
-        raise InputError(place(unsure[0]), f"{problem}; {remedy or 'write it as in 2024-01-31'}")
+        raise InputError(place(unsure[0]), f"{problem}; {remedy or _YEAR_FIRST}")
     return True
 
 

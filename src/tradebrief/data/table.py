@@ -5,6 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tradebrief.data.pointers import child
+from tradebrief.data.values import plain
+
+_INSTRUMENT = re.compile(
+    r"(symbol|ticker|pair|asset|instrument|product|security|stock|contract|market|coin)"
+    r"(id|name|code)?|name|code|tscode|secid|instid|sym|tic|isin|cusip|figi|permno|conid|ric|table"
+)
 
 
 class Table(NamedTuple):
@@ -47,3 +53,18 @@ def find_name(names: Sequence[str], *wanted: str) -> int | None:
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def names_instruments(name: str) -> bool:
+    """Whether a column of this name usually says which instrument a row is about."""
+    return bool(_INSTRUMENT.fullmatch(_fold(name)))
+
+
+def tells_apart(name: str, cells: Sequence[Any], times: Sequence[object]) -> bool:
+    """Whether a column holds several instruments: by its name, or as it parts rows of one time."""
+    if names_instruments(name):
+        return len({str(cell) for cell in cells if plain(cell) is not None}) > 1
+    if not times or not all(isinstance(cell, str) for cell in cells):
+        return False
+    crowded = len(set(times)) <= 0.75 * len(times) and len(set(cells)) <= len(cells) / 2
+    return crowded and len(set(zip(times, cells, strict=True))) == len(cells)

@@ -26,10 +26,6 @@ _SPELLINGS = {
 }
 _TURNOVER = re.compile(r"volume[\W_]*(usd[ct]?|eur|gbp|jpy|currency|quote|to)\W*")
 _DECORATION = re.compile(r"^\d\. |\(.*\)|\[.*\]|[^a-z\d]")
-_INSTRUMENT = re.compile(
-    r"(symbol|ticker|instrument|product|security|sec|stock|contract|market|coin|ts|inst)"
-    r"(id|name|code)?|name|sym|tic|isin|cusip|figi|permno|conid|ric"
-)
 _VENDORS = re.compile(
     r"(adj|unnamed|dividend|exdividend|divcash|capitalgains|repaired).*|ignore|key|timeframe|"
 )
@@ -66,11 +62,6 @@ def find_columns(names: Sequence[str]) -> dict[str, int]:
 def is_header(names: Sequence[str]) -> bool:
     """Whether these are the names of at least three of the four prices."""
     return len(find_columns(names).keys() & set(PRICES)) >= 3
-
-
-def may_name_instruments(name: str) -> bool:
-    """Whether a column of this name tells instruments apart, if it holds more than one value."""
-    return bool(_INSTRUMENT.fullmatch(bare(name)))
 
 
 def own_columns(names: Sequence[str], found: dict[str, int]) -> list[int]:

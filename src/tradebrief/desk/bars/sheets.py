@@ -10,9 +10,17 @@ from datetime import UTC, date, datetime
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
-from tradebrief.data.cells import amount, decimal_mark, read_numbers, read_times, tidy, typed
+from tradebrief.data.cells import (
+    amount,
+    decimal_mark,
+    read_numbers,
+    read_times,
+    tidy,
+    typed,
+    with_clocks,
+)
 from tradebrief.data.errors import InputError
-from tradebrief.data.table import Table
+from tradebrief.data.table import Table, tells_apart
 from tradebrief.data.tables import read_tables
 from tradebrief.data.values import plain
 from tradebrief.desk.bars.columns import (
@@ -21,7 +29,6 @@ from tradebrief.desk.bars.columns import (
     bare,
     find_columns,
     is_header,
-    may_name_instruments,
     own_columns,
 )
 from tradebrief.desk.bars.guessing import base_volume, name_columns
@@ -30,8 +37,6 @@ _SAMPLE_ROWS = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1801, 2200))
-_CLOCK = re.compile(r"\d\d?:\d\d.*|\d{6}")
-_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 _RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?(\d*[1-9]\d*(?:\.\d+)?)")
 
 
@@ -98,7 +103,7 @@ def _sheet(table: Table, symbol: str, spelling: Spelling) -> Sheet:
     at_end = all(time % 60 >= 59 for time in times[:_SAMPLE_ROWS] if time == time)
     times = array("d", (time // 1 + 1 if at_end else (time + 0.5) // 1 for time in times))
     own = {names[at]: _own(table, at, mark) for at in own_columns(names, found) if headed}
-    named = [name for name in own if _tells_apart(name, own[name], times)]
+    named = [name for name in own if tells_apart(name, own[name], times)]
     symbols: dict[str, Sequence[int]] = {symbol: range(table.size)}
     if not symbol and ("symbol" in found or named):
         cells = columns[found["symbol"] if "symbol" in found else names.index(named[0])]
@@ -162,10 +167,8 @@ def _ratio(cell: object) -> object:
 def _stamps(table: Table, found: dict[str, int], stamp: str) -> Iterable[Any]:
     """The time of each row, joined from two columns where one has the day and one the hour."""
     days = table.columns[found[stamp]]
-    clocks = table.columns[found["clock"]] if "clock" in found else ()
-    if any(_CLOCK.fullmatch(str(clock)) for clock in islice(clocks, _SAMPLE_ROWS)):
-        pairs = zip(days, clocks, strict=True)
-        return [f"{_MIDNIGHT.sub('', str(day))} {clock}".strip() for day, clock in pairs]
+    if "clock" in found and (joined := with_clocks(days, table.columns[found["clock"]])):
+        return joined
     first = plain(_first(days))
     is_serial = isinstance(first, int | float) and 10_000 <= first < 100_000
     return [str(day) for day in days] if is_serial else days
@@ -211,17 +214,6 @@ def _own(table: Table, at: int, mark: str | None) -> Sequence[Any]:
         else None
         for cell in cells
     ]
-
-
-def _tells_apart(name: str, cells: Sequence[Any], times: Sequence[float]) -> bool:
-    """Whether a column is the symbol by another name, or is what tells rows of one time apart."""
-    if may_name_instruments(name):
-        return len(set(cells) - {None}) > 1
-    if not isinstance(cells[0], str) or len(set(times)) > len(times) * 0.75:
-        return False
-    return len(set(cells)) <= len(cells) / 2 and len({*zip(times, cells, strict=True)}) == len(
-        cells
-    )
 
 
 def _by_symbol(table: Table, cells: Iterable[Any], priceless: set[int]) -> dict[str, Sequence[int]]:

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tradebrief.data.cells import decimal_mark, typed
+from tradebrief.data.cells import decimal_mark, read_numbers, typed
 from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
 from tradebrief.data.table import Table, find_name
 from tradebrief.data.tables import KEY, label, read_tables
 from tradebrief.data.values import plain
@@ -43,6 +44,15 @@ class Rows(NamedTuple):
 
     def key(self, row: int) -> object:
         return self.keys[row] if self.keys else row
+
+    def cell_at(self, row: int, column: int) -> str:
+        return child(child(self.place, self.key(row)), self.names[column])
+
+    def numbers(self, column: int, rows: Sequence[int]) -> list[Any]:
+        """These rows of a column as numbers, however they spell money. Other text is an error."""
+        cells = [self.rows[row][column] for row in rows]
+        mark = decimal_mark(cells) or self.mark
+        return read_numbers(cells, "value", mark, lambda n: self.cell_at(rows[n], column))
 
 
 def read_rows(data: Any, place: str, columns: Sequence[str] | None = None) -> Rows:

@@ -7,10 +7,11 @@ from typing import Any, Unpack
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.values import is_number, plain
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import ALL_DIGITS, LEVEL_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.sections.readers import Rows, read_rows
+from tradebrief.prompts.sections.readers import TABLE, Rows, read_rows
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar, summarize
 
@@ -39,11 +40,14 @@ def table(
     if rank_by is not None:
         ranked = _by_size(read, rank_by)
     chosen = choose_columns(read, columns)
+    if read.tables > 1:
+        ranked = [n for n in ranked if any(read.rows[n][at] is not None for at in chosen if at)]
     return section_of(
         name,
         row_items(read, ranked[: most_items(options)], chosen, pointer, digits),
         options,
-        total=len(read.rows),
+        total=len(ranked),
+        withheld=[Omission(len(read.rows) - len(ranked), "rows of other tables", pointer)],
         header=header_of(read, chosen),
         kind="rows",
         counted=True,
@@ -51,19 +55,17 @@ def table(
 
 
 def _by_size(read: Rows, name: str) -> list[int]:
-    column = read.require(name)
-    values = [plain(row[column]) for row in read.rows]
-    for number, value in enumerate(values):
-        if value is not None and not isinstance(value, int | float):
-            problem = f"{str(value)[:40]!r} is not a number; rank by another column"
-            raise InputError(child(child(read.place, read.key(number)), name), problem)
+    values = read.numbers(read.require(name), range(len(read.rows)))
     return sorted(range(len(values)), key=lambda n: 1 if values[n] is None else -abs(values[n]))
 
 
 def choose_columns(read: Rows, columns: Sequence[str] | None) -> list[int]:
     if columns is None:
         return list(range(len(read.names)))
-    return [read.require(name) for name in ([columns] if isinstance(columns, str) else columns)]
+    names = [columns] if isinstance(columns, str) else list(columns)
+    # A row of an export means little without its table's title.
+    titled = [TABLE] * (read.tables > 1 and TABLE not in names)
+    return [read.require(name) for name in (*titled, *names)]
 
 
 def header_of(read: Rows, chosen: Sequence[int]) -> str:
