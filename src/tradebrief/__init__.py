@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tradebrief import assistant, judge, strategist
     from tradebrief.judge import monitor
     from tradebrief.prompts import sections
+    from tradebrief.prompts.sections.history.trimming import trim
 else:
     # Each loads on first use, so that a program pays only for the roles that it has.
     _MODULES = {
@@ -35,6 +36,8 @@ else:
     def __getattr__(name: str) -> object:
         if name in _MODULES:
             return import_module(f"{__name__}.{_MODULES[name]}")
+        if name == "trim":
+            return import_module(f"{__name__}.prompts.sections.history.trimming").trim
         hint = f": {NO_CONTROL_PLANE}" if name == "control_plane" else ""
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
@@ -58,4 +61,5 @@ __all__ = [
     "monitor",
     "sections",
     "strategist",
+    "trim",
 ]

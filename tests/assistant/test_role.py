@@ -130,8 +130,9 @@ def test_both_sides_of_a_comparison_get_what_an_iterator_holds():
 
 def test_a_key_in_an_earlier_tool_call_is_scrubbed():
     use = {"type": "tool_use", "id": "1", "name": "login", "input": {"api_key": "hunter2"}}
-    prompt = assistant.build({}, "Hi", history=[{"role": "assistant", "content": [use]}])
-    [call] = prompt.messages[-2]["tool_calls"]
+    result = {"role": "tool", "tool_call_id": "1", "content": "ok"}
+    prompt = assistant.build({}, "Hi", history=[{"role": "assistant", "content": [use]}, result])
+    [call] = prompt.messages[-3]["tool_calls"]
     assert json.loads(call["function"]["arguments"]) == {"api_key": "[redacted]"}
 
 

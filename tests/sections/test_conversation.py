@@ -146,11 +146,59 @@ def test_turns_far_beyond_the_cap_are_counted_but_never_read():
 
 def test_a_failed_tool_result_still_says_that_it_failed():
     result = {"type": "tool_result", "tool_use_id": "1", "content": "0 fills", "is_error": True}
-    prompt = fit([sections.conversation("h", [{"role": "user", "content": [result]}])], 500)
-    assert prompt.messages == [{"role": "tool", "content": "Error: 0 fills", "tool_call_id": "1"}]
+    call = {"type": "tool_use", "id": "1", "name": "f", "input": {}}
+    *_, last = kept([("assistant", [call]), ("user", [result])], 500)
+    assert last == {"role": "tool", "content": "Error: 0 fills", "tool_call_id": "1"}
 
 
 def test_a_transcript_keeps_the_names_of_its_users():
     talk = [{"role": "user", "name": name, "content": "Sell."} for name in ("Ada", "Bo")]
     text = fit([sections.conversation("h", talk, quote=True)], 500).section("h").text
     assert text.endswith("user Ada:\n> Sell.\nuser Bo:\n> Sell.\n")
+
+
+def transcript(said, budget, **options):
+    return fit([sections.conversation("d", said, **options)], budget).section("d")
+
+
+@pytest.mark.parametrize("budget", [300, 900, 2_500])
+def test_a_tool_loop_keeps_its_task_and_its_newest_rounds_whole(budget):
+    rounds = [turn(number, calls=1, words=60)[1:3] for number in range(50)]
+    task, *rest = kept([turn(0)[0], *(m for pair in rounds for m in pair)], budget)
+    assert task == turn(0)[0]
+    assert len(rest) >= budget // 110
+    assert rest == [m for pair in rounds for m in pair][-len(rest) :]
+
+
+def test_a_call_and_a_result_without_a_partner_are_counted_and_warned_of():
+    ask, call, first, _, answer = turn(0, calls=2)
+    prompt = fit([sections.conversation("h", [ask, call, first, first, answer])], 500)
+    assert prompt.messages[2:4] == [{**call, "tool_calls": call["tool_calls"][:1]}, first]
+    assert prompt.sections[0].omitted == len(prompt.warnings) == 2
+
+
+def test_an_image_is_counted_in_the_ledger():
+    look = [{"type": "text", "text": "See?"}, {"type": "image_url", "image_url": {"url": "u"}}]
+    assert transcript([("user", look)], 99).markers == ("[omitted 1 images: /d]",)
+
+
+@pytest.mark.parametrize("budget", [200, 700, 1_500])
+@pytest.mark.parametrize("order", ["ABC", "ABCABC", "ABCAB"])
+def test_the_speakers_of_a_debate_are_shortened_alike_and_keep_their_verdicts(order, budget):
+    said = [(who, f"{who} argues on. " * 200 + f"So says {who}.") for who in order]
+    entry = transcript(said, budget, quote=True)
+    speeches = entry.text.split(":\n> ")[-3:]
+    assert all(f"So says {who}." in entry.text for who in "ABC")
+    assert len({speech.count("argues") for speech in speeches}) == 1
+    assert entry.tokens > 0.85 * budget
+
+
+def test_a_transcript_in_text_is_parted_at_its_speakers():
+    text = "Topic, ACME\r\n**Bull Analyst:** Up, up.\r\nRisk: low\r\nBear Analyst: Down.\r\n"
+    assert transcript(text, 99).text.splitlines()[1:] == [
+        *("user:", "> Topic, ACME"),
+        *("Bull Analyst:", "> Up, up.", "> Risk: low"),
+        *("Bear Analyst:", "> Down."),
+    ]
+    assert transcript("多方\uff1a会涨。\n空方\uff1a会跌。", 99).total == 2
+    assert kept("Human: Hi, you\nAI: Hello", 99) == kept([("user", "Hi, you"), ("ai", "Hello")], 99)

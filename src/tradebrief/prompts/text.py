@@ -8,7 +8,10 @@ from tradebrief.prompts.markers import Omission
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FORGED_MARKER = re.compile(r"\[(?=\s*omitted)", re.IGNORECASE)
 _LONG_GAP = re.compile(r"\s{32,}")
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[\u3002\uff01\uff1f\n]")
+# The full stops of Chinese, Japanese, Hindi, Arabic, Urdu, Armenian, Amharic, Burmese and Khmer.
+_FULL_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
+_CLOSERS = "\"')*\u2019\u201d\u300d\u300f\uff09"
+SENTENCE_END = re.compile(rf"[.!?][{_CLOSERS}]{{0,3}}(?=\s)|[{_FULL_STOPS}][{_CLOSERS}]{{0,3}}|\n")
 _HARMLESS = re.compile(r"\w[\w./:-]*", re.ASCII).fullmatch
 _NEEDS_QUOTES = re.compile(r'[,"|=]|^(?:[\s#>\[/`]|omitted\s)', re.IGNORECASE)
 
@@ -33,10 +36,33 @@ def cut(text: str, limit: int) -> tuple[str, int]:
         head = valid_utf8(head).encode()[:limit].decode(errors="ignore")
     if len(head) == len(text):
         return head, 0
-    ends = [found.end() for found in _SENTENCE_END.finditer(head, len(head) // 2)]
+    ends = [found.end() for found in SENTENCE_END.finditer(head, len(head) // 2)]
     end = ends[-1] if ends else head.rfind(" ", len(head) // 2)
     head = (head[:end] if end > 0 else head).rstrip()
     return head, len(text) - len(head)
+
+
+def size_of(text: str) -> int:
+    """The UTF-8 bytes of `text`."""
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+
+
+def closing(text: str, limit: int) -> str:
+    """The last whole sentences or lines of `text` within `limit` bytes, short of its first."""
+    text = text.rstrip()
+    for found in SENTENCE_END.finditer(text, max(len(text) - limit - 4, 0)):
+        if size_of(ending := text[found.end() :].lstrip()) <= limit:
+            return ending
+    return ""
+
+
+def cut_middle(text: str, limit: int, pointer: str = "") -> str:
+    """The start and the conclusion of `text` in about `limit` bytes, with a marker between."""
+    ending = closing(text, limit // 2 if limit < 400 else limit // 3)
+    head, rest = cut(text[: len(text.rstrip()) - len(ending)], limit - size_of(ending))
+    gap = "\n" if "\n" in head or "\n" in ending else " "
+    marker = str(Omission(rest, "characters", pointer)) if rest else ""
+    return gap.join(filter(None, (head, marker, ending)))
 
 
 def clip(text: str, limit: int = 400, pointer: str = "") -> str:

@@ -87,12 +87,15 @@ def _tapered(items: Sequence[Item], priority: float, keep: int) -> Iterator[Item
 
     Sections of one priority then fill side by side, where otherwise the first would take all.
     """
-    before = 0
+    before = grown = 0
     for rank, item in enumerate(items):
-        step = int(4 * math.log2(1 + before / _FIRST_SHARE))
+        step = int(4 * math.log2(1 + before / _FIRST_SHARE)) + grown / (len(items) + 1)
         own = priority if item.priority is None else item.priority
         yield item.but(priority=own - step * _TAPER, required=item.required or rank < keep)
-        before += _size(item.forms[-1])
+        # An item whose forms have priorities takes those before the next item is admitted.
+        sure = [depth for depth, own in enumerate(item.form_priorities) if own is not None]
+        before += _size(item.forms[sure[0] if sure else -1])
+        grown += bool(sure)
 
 
 def _size(form: Form) -> int:

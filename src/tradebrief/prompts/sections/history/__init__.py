@@ -1,0 +1,1 @@
+"""Chat histories of any provider: read, paired, ranked, shortened and written back."""

@@ -1,0 +1,258 @@
+"""Reading the messages of OpenAI, Anthropic and LangChain into one shape, by their fields alone."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.values import fields_of, plain
+from tradebrief.prompts.sections.readers import read_rows
+from tradebrief.prompts.values import scalar
+
+CHAT_ROLES = {
+    "user": "user", "human": "user", "assistant": "assistant", "ai": "assistant",
+    "model": "assistant", "tool": "tool", "function": "function",
+    "system": "system", "developer": "system",
+}  # fmt: skip
+CALL_LISTS = ("tool_calls", "invalid_tool_calls")
+ARGUMENTS = ("arguments", "args", "input")
+
+_CONTENT = ("content", "text", "message", "output")
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
+_REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
+_CALL_BLOCKS = ("tool_use", "tool_call", "invalid_tool_call", "function_call", "custom_tool_call")
+_EXPECTED = 'expected a list of messages such as {"role": ..., "content": ...}'
+
+CallKey = tuple[str, int]
+"""A call's id, and how many calls before it in the message have that id. Some servers give none."""
+
+
+class Call(NamedTuple):
+    key: CallKey
+    name: str
+    arguments: str
+    given: dict[str, Any] | None
+    """The call itself, where it came in the shape of OpenAI's chat API."""
+
+
+@dataclass(frozen=True)
+class Said:
+    """One message, or one of the tool results that Anthropic gathers in a message."""
+
+    role: str
+    text: str
+    place: str
+    source: int
+    """The number of the caller's message."""
+    name: str = ""
+    calls: tuple[Call, ...] = ()
+    legacy: bool = False
+    """Whether its call came as OpenAI's older `function_call`."""
+    answers: str | None = None
+    """For a tool result, the id of its call."""
+    failed: bool = False
+    block: int | None = None
+    """For a result that is a block of its message, the number of that block."""
+    reasoning: tuple[Any, ...] = ()
+    attachments: tuple[Any, ...] = ()
+    """Images, files and any other blocks that are not text."""
+    joins: bool = False
+    """Whether it stays or goes with the one before it."""
+
+
+def read_messages(data: object, place: str, *, any_speaker: bool) -> list[Said]:
+    said: list[Said] = []
+    in_reply = False
+    for number, message in enumerate(_listed(data, place)):
+        fields, here = fields_in(message, child(place, number)), child(place, number)
+        kind = "" if fields.get("role") else str(fields.get("type", ""))
+        # OpenAI's Responses API gives the reasoning and each call of one reply as separate items.
+        is_item = kind == "reasoning" or kind.endswith("_call")
+        if is_item:
+            parts = [_item(fields, here, number)]
+        else:
+            parts = list(_parts(fields, here, number, any_speaker))
+        if said and said[-1].role == parts[0].role == "assistant" and (is_item or in_reply):
+            parts[0] = replace(parts[0], joins=True)
+        said += parts
+        in_reply = is_item
+    return said
+
+
+def _listed(data: object, place: str) -> Iterable[object]:
+    is_table = isinstance(data, str | bytes | os.PathLike | Mapping) or hasattr(data, "columns")
+    if isinstance(data, Iterable) and not is_table:
+        return data
+    read = read_rows(data, place)
+    return [dict(zip(read.names, row, strict=True)) for row in read.rows]
+
+
+def fields_in(message: object, place: str) -> dict[str, Any]:
+    """A message's fields under lower-case names."""
+    if (fields := fields_of(message) or fields_of(plain(message))) is None:
+        if not isinstance(pair := plain(message), list) or len(pair) != 2:
+            raise InputError(place, _EXPECTED)
+        return {"role": pair[0], "content": pair[1]}
+    if "type" in fields and isinstance(fields.get("data"), Mapping):  # As LangChain stores one.
+        fields = {"type": fields["type"], **fields["data"]}
+    return {str(name).strip().lower(): value for name, value in fields.items()}
+
+
+def content_field(fields: Mapping[str, Any]) -> str:
+    return next((name for name in _CONTENT if name in fields), "content")
+
+
+def blocks_in(content: object) -> Sequence[Any] | None:
+    """The content as blocks, unless it is text or plain data."""
+    if isinstance(content, list | tuple):
+        is_block = (
+            isinstance(b, str) or {"type", "text"} & set(fields_of(b) or ()) for b in content
+        )
+        return content if not content or any(is_block) else None
+    return [content] if "type" in (fields_of(content) or ()) else None
+
+
+def kind_of(block: object) -> Literal["text", "call", "result", "reasoning", "attachment"]:
+    fields = fields_of(block) or {}
+    kind = fields.get("type")
+    if kind in _REASONING_BLOCKS:
+        return "reasoning"
+    if kind in _CALL_BLOCKS:
+        return "call"
+    if kind == "tool_result":
+        return "result"
+    return "text" if kind is None or isinstance(fields.get("text"), str) else "attachment"
+
+
+def keyed(calls: Iterable[Any]) -> Iterator[tuple[CallKey, Any]]:
+    seen: Counter[str] = Counter()
+    for call in calls:
+        fields = fields_of(call) or {}
+        name = str(fields.get("call_id") or fields.get("id") or "")
+        yield (name, seen[name]), call
+        seen[name] += 1
+
+
+def _item(fields: dict[str, Any], place: str, source: int) -> Said:
+    if fields.get("call_id"):
+        return Said("assistant", "", place, source, calls=_calls([fields], place))
+    return Said("assistant", "", place, source, reasoning=(_as_json(fields, place),))
+
+
+def _parts(fields: dict[str, Any], place: str, source: int, any_speaker: bool) -> Iterator[Said]:
+    """A message's tool results, and then the rest of it."""
+    role, name = _speaker(fields, place, any_speaker), plain(fields.get("name"))
+    field = content_field(fields)
+    content = plain(fields.get(field))
+    extras = fields_of(fields.get("additional_kwargs")) or {}
+    listed = [call for name in CALL_LISTS for call in _call_list(fields, name, place)]
+    legacy = None if listed else plain(fields.get("function_call") or extras.get("function_call"))
+    blocks = blocks_in(content) or ()
+    calls = listed or _call_list(extras, "tool_calls", place) or ([legacy] if legacy else [])
+    ids = {key for key, _ in keyed(calls)}  # LangChain has each call in its content too.
+    calls += [b for key, b in keyed(b for b in blocks if kind_of(b) == "call") if key not in ids]
+    if content is None and not calls and (role == "user" or field not in fields):
+        raise InputError(place, "has no content; give its text, or remove the message")
+    results = [number for number, block in enumerate(blocks) if kind_of(block) == "result"]
+    for number in results:
+        block = fields_of(blocks[number]) or {}
+        result = Said("tool", "", f"{place}/{field}/{number}/content", source, block=number)
+        answers, failed = str(block.get("tool_use_id") or ""), bool(block.get("is_error"))
+        yield _filled(replace(result, answers=answers, failed=failed), block.get("content"))
+    if results and len(results) == len(blocks):
+        return
+    thoughts = [holder.get(name) for holder in (fields, extras) for name in _REASONING_FIELDS]
+    answers = str(plain(fields.get("tool_call_id") or fields.get("call_id")) or "")
+    said = Said(
+        role,
+        "",
+        f"{place}/{field}",
+        source,
+        name=name if isinstance(name, str) else "",
+        calls=_calls(calls, place),
+        legacy=bool(legacy),
+        answers=answers if role in ("tool", "function") else None,
+        failed=role == "tool" and fields.get("status") == "error",
+        reasoning=tuple(_as_json(thought, place) for thought in thoughts if plain(thought)),
+        joins=bool(results),
+    )
+    yield _filled(said, content)
+
+
+def _speaker(fields: Mapping[str, Any], place: str, any_speaker: bool) -> str:
+    role = plain(fields.get("role") or fields.get("speaker"))
+    if role is None and isinstance(kind := fields.get("type"), str):
+        is_output = kind.endswith("_call_output")
+        role = "tool" if is_output else kind.removesuffix("MessageChunk")
+    if isinstance(role, str) and (known := CHAT_ROLES.get(role.strip().lower())):
+        return known
+    if isinstance(role, str) and role.strip() and any_speaker:
+        return role.strip()
+    remedy = "name the speaker" if any_speaker else "give user, assistant or tool"
+    raise InputError(f"{place}/role", f"{str(role)[:40]!r} is not a role; {remedy}")
+
+
+def _call_list(fields: Mapping[str, Any], name: str, place: str) -> list[Any]:
+    calls = plain(fields.get(name)) or []
+    if not isinstance(calls, list) or any(fields_of(call) is None for call in calls):
+        raise InputError(f"{place}/{name}", "expected a list of tool calls, each a dict or a model")
+    return list(calls)
+
+
+def _calls(calls: Iterable[Any], place: str) -> tuple[Call, ...]:
+    read = []
+    for key, raw in keyed(calls):
+        call = _as_json(raw, place)
+        is_chat = isinstance(call, dict) and isinstance(call.get("function"), dict)
+        inner = call["function"] if is_chat else fields_of(call)
+        if inner is None:
+            raise InputError(place, "a tool call must be a dict or a model")
+        inner = fields_of(inner.get("custom")) or inner
+        given: Any = next((inner[name] for name in (*ARGUMENTS, "action") if name in inner), {})
+        arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        read.append(Call(key, str(inner.get("name") or ""), arguments, call if is_chat else None))
+    return tuple(read)
+
+
+def _filled(said: Said, content: object) -> Said:
+    """`said` with the text, the reasoning and the attachments of `content`."""
+    if (blocks := blocks_in(content)) is None:
+        return replace(said, text=_text(content, said.place))
+    found: dict[str, list[Any]] = {"text": [], "reasoning": [], "attachment": []}
+    for block in blocks:
+        if (kind := kind_of(block)) in found:
+            found[kind].append(_as_json(block, said.place))
+    texts = (
+        block.get("text", block) if isinstance(block, dict) else block for block in found["text"]
+    )
+    return replace(
+        said,
+        text="\n".join(_text(text, said.place) for text in texts),
+        reasoning=(*said.reasoning, *found["reasoning"]),
+        attachments=tuple(found["attachment"]),
+    )
+
+
+def _text(content: object, place: str) -> str:
+    if isinstance(content, dict | list | tuple):
+        return json.dumps(_as_json(content, place), ensure_ascii=False)
+    return "" if content is None else str(content)
+
+
+def _as_json(value: object, place: str) -> Any:
+    """A copy in JSON's types with sorted keys, so that a prompt shares nothing with its input."""
+
+    def convert(value: Any) -> Any:
+        return (
+            value.model_dump(exclude_none=True) if hasattr(value, "model_dump") else scalar(value)
+        )
+
+    try:
+        whole = value if hasattr(value, "model_dump") else plain(value)
+        return json.loads(json.dumps(whole, sort_keys=True, default=convert))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError(place, "cannot be written as JSON; give plain lists and dicts") from None
