@@ -65,7 +65,8 @@ def _arguments(function, path):
     for place, parameter in enumerate(parameters):
         if parameter.kind is parameter.VAR_KEYWORD:
             for options in typing.get_args(parameter.annotation):
-                yield from (f"{path}({key}=)" for key in options.__annotations__)
+                for key in options.__annotations__:
+                    yield from (f"{path}({key}=)", f"{path}({key}=) is optional")
         elif parameter.kind is not parameter.VAR_POSITIONAL:
             yield f"{path}({parameter.name}=)"
             if parameter.default is not parameter.empty:

@@ -11,7 +11,6 @@ from tradebrief.data.errors import BudgetError, InputError, MissingExtraError, T
 from tradebrief.profiles import NO_CONTROL_PLANE
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import count_tokens
-from tradebrief.prompts.expand import expand
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.prompt import Prompt
@@ -20,9 +19,11 @@ from tradebrief.prompts.section import Item, Section
 
 if TYPE_CHECKING:
     from tradebrief import assistant, judge, strategist
+    from tradebrief.desk import Desk
     from tradebrief.judge import monitor
     from tradebrief.prompts import sections
     from tradebrief.prompts.sections.history.trimming import trim
+    from tradebrief.shaping.expanding import expand
 else:
     # Each loads on first use, so that a program pays only for the roles that it has.
     _MODULES = {
@@ -32,12 +33,13 @@ else:
         "sections": "prompts.sections",
         "strategist": "strategist",
     }
+    _HOMES = {"Desk": "desk", "expand": "shaping.expanding", "trim": "prompts.sections.history.trimming"}
 
     def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
         if name in _MODULES:
             return import_module(f"{__name__}.{_MODULES[name]}")
-        if name == "trim":
-            return import_module(f"{__name__}.prompts.sections.history.trimming").trim
         hint = f": {NO_CONTROL_PLANE}" if name == "control_plane" else ""
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
@@ -45,6 +47,7 @@ else:
 __all__ = [
     "Budget",
     "BudgetError",
+    "Desk",
     "InputError",
     "Item",
     "MissingExtraError",

@@ -56,6 +56,11 @@ def budget_for(role: str, budget: BudgetLike = None) -> Budget:
     return profile[role]
 
 
+def is_built_in(budget: Budget) -> bool:
+    """Whether `budget` came from a named profile, not from a caller with the same limits."""
+    return any(budget is ours for profile in PROFILES.values() for ours in profile.values())
+
+
 def refuse_control_plane(name: str) -> None:
     """Say why, to anyone who asks for a role or a mode that means the control plane."""
     if "control" in name.lower():

@@ -2,19 +2,21 @@
 
 import copy
 import json
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pytest
 from fake_model import Say
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sample_replies import NOW, judge_state, state
+from states import user_text
 
-from tradebrief import fit, judge, llm, monitor, strategist
+from tradebrief import InputError, expand, fit, judge, llm, monitor, strategist
 from tradebrief.data.pointers import child
 from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.tools import answer_call
-from tradebrief.shaping.views import View
+from tradebrief.shaping.expanding import sifted
+from tradebrief.shaping.visibility import Visibility
 
 OWN, PEER = "4242.25", "7331.75"
 SHOT = {"rsi_14": float(PEER), "atr_14": float(PEER), "my_signal": float(PEER)}
@@ -52,7 +54,9 @@ def test_no_copy_of_a_peers_snapshot_is_in_the_view(form, name, nestings, key):
     part = form(name)
     for nest in nestings:
         part = nest(part)
-    view = View(None, ["SOL-USD"], ["SOL-USD", "DOT-USD"]).of({key: part})
+    view = Visibility(["SOL-USD"], ["SOL-USD", "DOT-USD"], frames=["global_context"]).of(
+        {key: part}
+    )
     assert PEER in json.dumps(part)
     assert PEER not in json.dumps(view)
 
@@ -87,7 +91,7 @@ def expanded(server, role, given, **options):
             seen.append(fit([answer_call(asked, [tool])], 100_000).messages[0]["content"])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tradebrief.llm.tasks.call", spy)
+        patch.setattr("tradebrief.llm.calling.call", spy)
         role.call(given, server.model(), tools=["expand"], **options)
     return "".join(seen)
 
@@ -131,21 +135,20 @@ def test_only_symbol_local_is_kept_from_the_portfolio(serve):
 
 
 def test_nothing_dated_after_the_decision_is_shown():
-    bars = [{"as_of": NOW, "close": 1}, {"as_of": "2024-03-01T13:00:00Z", "close": 2}]
-    view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of({"bars": bars, "news": bars[1]})
-    assert view == {"bars": [bars[0], "withheld"], "news": "withheld"}
+    bars = [{"as_of": "2024-03-01T13:00:00Z", "close": 2}, {"as_of": NOW, "close": 1}]
+    given = {"bars": bars, "news": bars[0], "today": {"as_of": "2024-03-01"}}
+    assert sifted(given, NOW).value == {"bars": [bars[1]]}
+    # What stays keeps its place, so that its pointer still leads into the user's own list.
+    assert "close: 1" in user_text(expand(given, "/bars/1", at=NOW))
+    marker = "[omitted 1 records from after the decision time: /bars/0]\n"
+    assert user_text(expand(given, "/bars/0", at=NOW)) == marker
 
 
-def test_news_of_an_unfinished_day_is_withheld_and_its_snapshot_is_not():
-    given = {"news": {"published_at": "2024-03-01"}, "bar": {"as_of": "2024-03-01"}}
-    view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of(given)
-    assert view == {"news": "withheld", "bar": given["bar"]}
-
-
-def test_a_state_that_holds_itself_has_a_view():
+def test_a_state_that_holds_itself_is_refused():
     loop = {"a": 1}
     loop |= {"b": loop, "c": loop}
-    assert View(None).of({"loop": loop}) == {"loop": {"a": 1, "b": "withheld", "c": "withheld"}}
+    with pytest.raises(InputError, match="nested deeper"):
+        expand({"loop": loop}, "/loop")
 
 
 @pytest.mark.parametrize(
@@ -165,5 +168,4 @@ def test_expand_keeps_back_the_reports_that_the_prompt_does(serve, role, options
 @pytest.mark.parametrize("later", ["2024-03-02", "1709337600", 1709337600000, date(2024, 3, 2)])
 def test_a_series_keyed_by_time_stops_at_the_decision(later):
     given = {"returns": {"1INCH": {NOW: 1, later: 2}}, "news": {"known_at": later}}
-    view = View(datetime(2024, 3, 1, 12, tzinfo=UTC)).of(given)
-    assert view == {"returns": {"1INCH": {NOW: 1, later: "withheld"}}, "news": "withheld"}
+    assert sifted(given, NOW).value == {"returns": {"1INCH": {NOW: 1}}}

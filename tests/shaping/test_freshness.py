@@ -1,7 +1,7 @@
 import pytest
 
 from tradebrief.data.times import read_time
-from tradebrief.shaping.freshness import age_note
+from tradebrief.desk.freshness import age_note
 
 FRIDAY = read_time("2024-03-01T21:00Z")
 

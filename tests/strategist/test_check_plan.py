@@ -2,9 +2,8 @@ import pytest
 from sample_replies import USUAL_EXIT, emergency, entry, found, plan, sizing, state, way_out
 
 from tradebrief.data.errors import InputError
-from tradebrief.shaping.state import State
+from tradebrief.strategist import read
 from tradebrief.strategist.check import check_plan
-from tradebrief.strategist.reading import read_focus, read_local, read_multi
 
 FIRST, SECOND = "/triggers/0", "/triggers/1"
 OTHER = entry(id="run", category="trend_continuation")
@@ -190,7 +189,6 @@ def test_a_symbol_narrows_what_may_be_traded_but_not_what_may_be_watched():
 
 
 def test_a_typed_contract_is_checked_as_its_state_is():
-    reader = State(state())
     reply = plan(
         entry(entry_rule="tf_1d_close > 1"),
         entry(id="b", symbol="DOT-USD"),
@@ -198,9 +196,9 @@ def test_a_typed_contract_is_checked_as_its_state_is():
     )
     whole, narrow = (found(check_plan(reply, state(), symbol=s)) for s in (None, "SOL-USD"))
     assert (len(whole), len(narrow)) == (2, 3)
-    assert found(check_plan(reply, read_multi(reader, None, tests=False))) == whole
-    assert found(check_plan(reply, read_focus(reader, "SOL-USD"))) == narrow
-    assert found(check_plan(reply, read_local(reader, "SOL-USD"))) == narrow
+    assert found(check_plan(reply, read(state(), mode="multi_symbol_compact"))) == whole
+    assert found(check_plan(reply, read(state(), symbol="SOL-USD"))) == narrow
+    assert found(check_plan(reply, read(state(), symbol="SOL-USD", mode="symbol_local"))) == narrow
 
 
 def test_a_users_own_indicator_is_explained():
@@ -247,8 +245,8 @@ def test_a_bad_state_or_symbol_is_the_callers_fault():
 )
 def test_no_entry_is_valid_where_the_allocation_approves_nothing(allocation, refused):
     given = state() | {"allocations": {"sol/usd": allocation}}
-    reader, expected = State(given), [f"error over_limit {FIRST}"] * refused
-    for source in (given, read_local(reader, "SOL-USD"), read_focus(reader, "SOL-USD")):
+    expected = [f"error over_limit {FIRST}"] * refused
+    for source in (given, *(read(given, symbol="SOL-USD", mode=m) for m in ("symbol_local", None))):
         assert found(check_plan(plan(entry(), emergency()), source)) == expected
         assert found(check_plan(entering("false"), source)) == []
     assert found(check_plan(plan(entry(symbol="DOT-USD")), given)) == []

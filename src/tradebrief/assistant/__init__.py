@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tradebrief.assistant import providers
-from tradebrief.assistant.building import build, compare
+from tradebrief.assistant.building import build
 from tradebrief.assistant.caches import MemoryCache, RedisCache
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading, Source, afetch, fetch
@@ -13,9 +13,9 @@ from tradebrief.data.lazy import lazy_exports
 from tradebrief.data.secrets import scrub
 
 if TYPE_CHECKING:
-    from tradebrief.assistant.calling import acall, call
+    from tradebrief.assistant.calling import acall, call, compare
 else:
-    __getattr__ = lazy_exports(__name__, {"tradebrief.assistant.calling": "acall call"})
+    __getattr__ = lazy_exports(__name__, {"tradebrief.assistant.calling": "acall call compare"})
 
 __all__ = [
     "ROLE",

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, Unpack
 
-from tradebrief.assistant.comparison import Comparison
-from tradebrief.assistant.desk import read_desk
+from tradebrief.adapters.states import any_desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
 from tradebrief.assistant.providers import Connection, Example, Tool
@@ -16,22 +14,20 @@ from tradebrief.assistant.searching import search
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of, read_json
 from tradebrief.data.times import read_time
-from tradebrief.profiles import BudgetLike, budget_for
-from tradebrief.prompts.fitter import fit
+from tradebrief.desk.view import View
+from tradebrief.profiles import BudgetLike
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
 from tradebrief.prompts.sections.writing import require_text
 from tradebrief.retrieval import Store
 from tradebrief.retrieval.folders import PathLike
-from tradebrief.telemetry import observe
-
-if TYPE_CHECKING:
-    from tradebrief.llm import Model
+from tradebrief.runner import job
 
 Readable = Document | PathLike
 
 
-class Options(TypedDict, total=False):
+class Options(job.Options, total=False):
     """The further keywords of `build`."""
 
     docs: Readable | Sequence[Readable] | None
@@ -55,8 +51,6 @@ class Options(TypedDict, total=False):
     """A folder of documents to search for the question."""
     role: Role[Inquiry]
     """`ROLE` with your own changes."""
-    flags: Mapping[str, bool] | None
-    """Providers to switch on or off for this prompt, such as `{"markets": False}`."""
 
 
 def build(
@@ -65,69 +59,67 @@ def build(
     *,
     baseline: bool = False,
     budget: BudgetLike = None,
+    reply: job.OwnReply = None,
     **options: Unpack[Options],
 ) -> Prompt:
-    """The prompt for a question about `state`: a strategist's, a judge's or any other object.
+    """The prompt for a question about `state`: a desk, a host's state or any other object.
 
     A `baseline` is the control: the same prompt without live state, documents or references.
     """
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"build() got an unexpected keyword argument {min(unknown)!r}")
-    return observe("assistant", lambda: _build(state, question, baseline, budget, options))
+    keywords = {**options, "baseline": baseline, "reply": reply}
+    return job.build(AssistantJob, budget, state, question, keywords)
 
 
-def compare(
-    state: object,
-    question: str,
-    model: "Model | str | None" = None,
-    *,
-    budget: BudgetLike = None,
-    **options: Unpack[Options],
-) -> Comparison:
-    """The prompt and its baseline, and `model`'s answer to each. It prints side by side."""
-    read, sides = with_files_read(options), (False, True)
-    if model is None:
-        full, control = (build(state, question, baseline=b, budget=budget, **read) for b in sides)
-        return Comparison(full, control)
-    from tradebrief.assistant.calling import call
+class AssistantJob(job.Job):
+    NAME = "assistant"
+    KEYWORDS = frozenset((*Options.__annotations__, "baseline", "reply"))
 
-    one, other = (call(state, question, model, baseline=b, budget=budget, **read) for b in sides)
-    return Comparison(one.prompt, other.prompt, (str(one.value), str(other.value)))
+    def __init__(self, state: object, question: str, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        if not require_text(question, "question").strip():
+            raise InputError("question", "is empty; say what to ask")
+        self.role: Role[Inquiry] = options.get("role", ROLE)
+        self.off = {
+            n: False for n in GROUNDING if options.get("baseline") and n in self.role.providers
+        }
+        flags = {**(options.get("flags") or {}), **self.off}
+        stated = options.get("now")
+        view = View(any_desk(state), None if stated is None else read_time(stated, "now"))
+        self.now = view.now
+        if self.now is None and options.get("events") is not None:
+            raise InputError(
+                "now", "is needed to date events, and the state has no time; give now="
+            )
+        store, files = options.get("store"), options.get("files")
+        searches = self.role.is_on("references", flags)
+        given: dict[str, Any] = {
+            "question": question,
+            "desk": view,
+            "now": self.now,
+            "timezone": options.get("timezone") or "UTC",
+            "style": options.get("style") or "formal",
+            "docs": _read_documents(options.get("docs"))
+            if self.role.is_on("documents", flags)
+            else (),
+            "history": _read_history(options.get("history")),
+            "events": options.get("events"),
+            "references": search(question, self.now, store, files) if searches else None,
+            **{
+                name: options.get(name) or () for name in ("live", "workspace", "tools", "examples")
+            },
+        }
+        # A call may build several times, and an iterator can be read only once.
+        self._given: dict[str, Any] = {
+            k: list(v) if isinstance(v, Iterator) else v for k, v in given.items()
+        }
 
-
-def _build(
-    state: object, question: str, baseline: bool, budget: BudgetLike, options: Options
-) -> Prompt:
-    if not require_text(question, "question").strip():
-        raise InputError("question", "is empty; say what to ask")
-    role, flags = options.get("role", ROLE), dict(options.get("flags") or {})
-    if baseline:
-        flags |= {name: False for name in GROUNDING if name in role.providers}
-    now = None if options.get("now") is None else read_time(options["now"], "now")
-    desk = read_desk(state, now)
-    now = now or desk.as_of
-    if now is None and options.get("events") is not None:
-        raise InputError("now", "is needed to date events, and the state has no time; give now=")
-    store, files = options.get("store"), options.get("files")
-    found = search(question, now, store, files) if role.is_on("references", flags) else None
-    ask = Inquiry(
-        question=question,
-        desk=desk,
-        budget=budget_for("assistant", budget),
-        now=now,
-        timezone=options.get("timezone") or "UTC",
-        style=options.get("style") or "formal",
-        docs=_read_documents(options.get("docs")) if role.is_on("documents", flags) else (),
-        history=_read_history(options.get("history")),
-        live=options.get("live") or (),
-        events=options.get("events"),
-        workspace=options.get("workspace") or (),
-        tools=options.get("tools") or (),
-        examples=options.get("examples") or (),
-        references=found,
-    )
-    prompt = fit(role.sections(ask, flags), ask.budget)
-    return replace(prompt, meta=_meta(ask, prompt, baseline))
+    def layout(self, budget: Budget) -> job.Layout:
+        ask = Inquiry(budget=budget, **self._given)
+        sections = self.provided(self.role, ask, **self.off)
+        self.warnings = (*ask.desk.source.warnings, *ask.desk.warnings)
+        return job.Layout(
+            sections, lambda prompt: _meta(ask, prompt, bool(self.options.get("baseline")))
+        )
 
 
 def with_files_read(options: Options) -> Options:
@@ -165,10 +157,8 @@ def _meta(ask: Inquiry, prompt: Prompt, baseline: bool) -> dict[str, Any]:
     entry = prompt.section("references")
     found = ask.references.references if ask.references and entry else ()
     return {
-        "role": "assistant",
         "mode": "baseline" if baseline else "grounded",
         "symbol": None,
-        "symbols": sorted(ask.desk.symbols),
-        "decision_time": ask.now.isoformat() if ask.now else None,
+        "symbols": sorted(ask.symbols),
         "references": [r.to_dict() for r in found if entry and r.id in entry.kept],
     }

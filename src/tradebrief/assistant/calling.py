@@ -1,41 +1,62 @@
 """Asking a model the operator's question."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
-from tradebrief import llm
-from tradebrief.assistant.building import Options, build, with_files_read
-from tradebrief.llm.requests import Build
-from tradebrief.profiles import BudgetLike, budget_for
+from typing_extensions import TypeVar
+
+from tradebrief.assistant.building import AssistantJob, Options, build, with_files_read
+from tradebrief.assistant.comparison import Comparison
+from tradebrief.llm.model import Model
+from tradebrief.llm.reply import Reply
+from tradebrief.llm.results import Result
+from tradebrief.profiles import BudgetLike
+from tradebrief.runner import calling
+
+T = TypeVar("T", default=str)
+
+
+class CallOptions(Options, calling.CheckOptions, total=False):
+    """The keywords of `build`, and those of a call."""
+
+    baseline: bool
 
 
 def call(
     state: object,
     question: str,
-    model: llm.Model | str,
+    model: Model | str,
     *,
-    baseline: bool = False,
-    budget: BudgetLike = None,
-    **options: Unpack[Options],
-) -> llm.Result[str]:
+    reply: type[T] | Reply[Any] | None = None,
+    **options: Unpack[CallOptions],
+) -> Result[T]:
     """Build the prompt, ask `model` and return its answer, or raise a `ModelError`."""
-    builder = _builder(state, question, baseline, options)
-    return llm.call(builder, model, budget=budget_for("assistant", budget))
+    return calling.call(AssistantJob, model, {**options, "reply": reply}, state, question)
 
 
 async def acall(
     state: object,
     question: str,
-    model: llm.Model | str,
+    model: Model | str,
     *,
-    baseline: bool = False,
+    reply: type[T] | Reply[Any] | None = None,
+    **options: Unpack[CallOptions],
+) -> Result[T]:
+    """`call`, for an event loop."""
+    return await calling.acall(AssistantJob, model, {**options, "reply": reply}, state, question)
+
+
+def compare(
+    state: object,
+    question: str,
+    model: Model | str | None = None,
+    *,
     budget: BudgetLike = None,
     **options: Unpack[Options],
-) -> llm.Result[str]:
-    """`call`, for an event loop."""
-    builder = _builder(state, question, baseline, options)
-    return await llm.acall(builder, model, budget=budget_for("assistant", budget))
-
-
-def _builder(state: object, question: str, baseline: bool, options: Options) -> Build:
-    read = with_files_read(options)
-    return lambda budget: build(state, question, baseline=baseline, budget=budget, **read)
+) -> Comparison:
+    """The prompt and its baseline, and `model`'s answer to each. It prints side by side."""
+    read, sides = with_files_read(options), (False, True)
+    if model is None:
+        full, control = (build(state, question, baseline=b, budget=budget, **read) for b in sides)
+        return Comparison(full, control)
+    one, other = (call(state, question, model, baseline=b, budget=budget, **read) for b in sides)
+    return Comparison(one.prompt, other.prompt, (one.value, other.value))

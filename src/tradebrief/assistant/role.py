@@ -6,21 +6,23 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from tradebrief.assistant import desk_sections, providers
-from tradebrief.assistant.desk import Desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
-from tradebrief.assistant.scrubbing import scrubbed
+from tradebrief.assistant.naming import named_in
+from tradebrief.assistant.rest import rest
 from tradebrief.assistant.searching import Found
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.secrets import scrub
+from tradebrief.data.sieve import Sieve, Sifted
+from tradebrief.desk.view import View
 from tradebrief.prompts import sections
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.role import Provider, Role
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, section_of
+from tradebrief.shaping.expanding import known_document
 from tradebrief.shaping.sections.portfolio import account_section, limits_section, positions_section
-from tradebrief.shaping.state import State
 
 FIRST = 90
 """The priority of the newest turn and the best passage. Only positions and limits are above it."""
@@ -35,7 +37,7 @@ class Inquiry:
     """All that the assistant's providers are given."""
 
     question: str
-    desk: Desk
+    desk: View
     budget: Budget
     now: datetime | None
     timezone: str | tzinfo
@@ -51,13 +53,28 @@ class Inquiry:
 
     @property
     def state(self) -> Mapping[str, Any]:
-        """The top-level fields of the state that the build was given."""
-        return self.desk.root
+        """The top-level fields of the state that the build was given, as they were known."""
+        fields: Mapping[str, Any] = self.document.value
+        return fields
+
+    @lazy_property
+    def document(self) -> Sifted:
+        return known_document(self.desk)
+
+    @lazy_property
+    def symbols(self) -> list[str]:
+        """The markets that have sections of their own, or else the symbols that are held."""
+        return list(self.desk.markets if self.is_typed("markets") else self.desk.held)
+
+    def is_typed(self, part: str) -> bool:
+        """Whether this part of the desk has a section of its own, apart from the rest."""
+        source = self.desk.source
+        return source.origin(part) in source.typed
 
     @lazy_property
     def named(self) -> list[str]:
         """The symbols that the question names."""
-        return self.desk.named_in(self.question)
+        return named_in(self.question, self.symbols)
 
 
 def _part(ask: Inquiry, parts: int) -> int:
@@ -86,42 +103,46 @@ def _shared(ask: Inquiry, parts: int | None = None) -> Options:
 
 
 def _positions(ask: Inquiry) -> Section | None:
-    if ask.desk.positions is None:
+    if ask.desk.desk.positions is None:
         return None
-    section = positions_section(ask.desk.positions, ask.desk.positions_pointer)
+    holdings = Sieve(ask.now).parts(ask.desk.holdings)
+    section = positions_section(holdings, ask.desk.source.origin("positions"))
     return replace(section, cap=_part(ask, 4))
 
 
 def _limits(ask: Inquiry) -> Section | None:
-    envelope = ask.desk.envelope
-    return replace(scrubbed(limits_section(envelope)), cap=_part(ask, 8)) if envelope else None
+    if not ask.is_typed("positions") and not ask.is_typed("account"):
+        return None
+    return replace(limits_section(Sieve(ask.now).model(ask.desk.desk.limits)), cap=_part(ask, 8))
 
 
-def _typed(provide: Callable[[State, Inquiry], Section]) -> Provider[Inquiry]:
-    """A provider that has something to say only of a strategist's state."""
-    return lambda ask: provide(ask.desk.state, ask) if ask.desk.state else None
+def _typed(part: str, provide: Callable[[View, Inquiry], Section]) -> Provider[Inquiry]:
+    """A provider that has something to say only where the state's `part` is of a known shape."""
+    return lambda ask: provide(ask.desk, ask) if ask.is_typed(part) else None
 
 
-def _account(state: State, _: Inquiry) -> Section:
-    return scrubbed(account_section(state.account, priority=SETUP))
+def _account(view: View, _: Inquiry) -> Section:
+    return account_section(Sieve(view.now).model(view.book), priority=SETUP)
 
 
-def _judge(state: State, ask: Inquiry) -> Section:
-    return scrubbed(desk_sections.judge_notes(state, _shared(ask, 8)))
+def _judge(view: View, ask: Inquiry) -> Section:
+    return desk_sections.judge_notes(view, _shared(ask, 8))
 
 
-def _markets(state: State, ask: Inquiry) -> Section:
-    return desk_sections.markets(state, ask.named, _shared(ask))
+def _markets(view: View, ask: Inquiry) -> Section:
+    return desk_sections.markets(view, ask.named, _shared(ask))
 
 
-def _details(state: State, ask: Inquiry) -> Section:
+def _details(view: View, ask: Inquiry) -> Section:
     options = _shared(ask, None if ask.named else 12)
-    return desk_sections.details(state, ask.named, ask.question, options)
+    return desk_sections.details(view, ask.named, ask.question, options)
 
 
 def _rest(ask: Inquiry) -> Section:
-    options = _shared(ask, 10 if ask.desk.state else None)
-    return desk_sections.rest(ask.desk, ask.named, ask.question, options)
+    typed = ask.is_typed("markets")
+    detailed = desk_sections.detailed(ask.desk, ask.named) if typed else ()
+    options = _shared(ask, 10 if typed else None)
+    return rest(ask.desk, ask.document, detailed, ask.question, options)
 
 
 def _events(ask: Inquiry) -> Section | None:
@@ -159,16 +180,16 @@ ROLE: Role[Inquiry] = Role(
         "tools": lambda ask: providers.tools(ask.tools, priority=SETUP + 1),
         "examples": lambda ask: providers.examples(ask.examples, priority=SETUP, cap=_part(ask, 6)),
         "task": lambda _: Section("task", [providers.packaged("task")], required=True),
-        "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.as_of),
+        "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.desk.time),
         "workspace": lambda ask: providers.workspace(
             ask.workspace, now=ask.now, priority=SETUP, cap=_part(ask, 8)
         ),
-        "account": _typed(_account),
+        "account": _typed("account", _account),
         "positions": _positions,
         "risk_limits": _limits,
-        "judge": _typed(_judge),
-        "markets": _typed(_markets),
-        "details": _typed(_details),
+        "judge": _typed("markets", _judge),
+        "markets": _typed("markets", _markets),
+        "details": _typed("markets", _details),
         "state": _rest,
         "events": _events,
         "live": lambda ask: providers.live(ask.live, now=ask.now, **_shared(ask)),

@@ -7,15 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from tradebrief import judge
+from tradebrief.adapters.states import to_desk
 from tradebrief.backtest.job import PACKAGES, Job
 from tradebrief.backtest.lines import parse_line
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.lines import Line
+from tradebrief.desk.view import View
 from tradebrief.llm.cache import Cache
 from tradebrief.llm.errors import ModelError, ProviderError
 from tradebrief.llm.model import Model
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.shaping.state import State
 from tradebrief.telemetry import Record, count_raw
 
 # The server is up and objects to this one request. Any other failure would recur on the next.
@@ -59,11 +60,11 @@ def _symbols(job: Job, raw: object) -> tuple[object, list[str | None]]:
     if not job.every_symbol:
         return raw, [None]
     if job.role == "strategist":
-        state = State(raw, job.options.get("at"))
-        return state, list(state.assets)
+        state = View(to_desk(raw, "strategist"), job.options.get("at"), job.options.get("mandate"))
+        return state, list(state.markets)
     if names := sorted(review.symbol for review in judge.read(raw).symbols):
         return raw, list(names)
-    raise InputError("/summary", "names no symbol; replay it without --every-symbol")
+    raise InputError("state", "names no symbol; replay it without --every-symbol")
 
 
 def _build(job: Job, state: object, options: Mapping[str, Any]) -> Record:
@@ -76,7 +77,7 @@ def _call(
     job: Job, model: Model, state: object, options: Mapping[str, Any], cache: Cache | None
 ) -> Record:
     from tradebrief.llm.relay import through_cache
-    from tradebrief.llm.tasks import split
+    from tradebrief.runner.calling import build_keywords
 
     try:
         with through_cache(model, cache) if cache else nullcontext(model) as asked:
@@ -89,7 +90,7 @@ def _call(
         result = replace(result, warnings=(*result.warnings, str(error)))
     except InputError as error:
         # A bad state fails the build too. If the build works, a key or a setting is at fault.
-        _build(job, state, split(options)[0] | {"budget": options["budget"]})
+        _build(job, state, build_keywords(options) | {"budget": options["budget"]})
         raise HaltError(error) from None
     record: Record = result.record(text=job.text)
     return replace(record, warnings=(*record.warnings, *result.warnings))

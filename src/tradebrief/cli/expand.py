@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from tradebrief.data.files import read_json
-from tradebrief.prompts.expand import expand
+from tradebrief.shaping.expanding import expand
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ MAX_BYTES = 256 * 1024 * 1024
 MAX_NESTING = 100
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
+TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
 
 
 def read_text(path: str | os.PathLike[str], *, limit: int = MAX_BYTES) -> str:
@@ -89,7 +89,7 @@ def parse_json(text: str, place: str) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=without_repeats, strict=False)
     except RecursionError:
-        raise InputError(place, _TOO_DEEP) from None
+        raise InputError(place, TOO_DEEP) from None
     except json.JSONDecodeError as error:
         hint = "; give one JSON value, not JSON Lines" if error.msg == "Extra data" else ""
         if text[error.pos : error.pos + 1] in ("`", "/", "#"):
@@ -116,4 +116,4 @@ def check_nesting(value: object, place: str) -> None:
         }.values()
         if not level:
             return
-    raise InputError(place, _TOO_DEEP)
+    raise InputError(place, TOO_DEEP)

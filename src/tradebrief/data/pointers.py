@@ -1,11 +1,13 @@
 """JSON Pointers: writing them so that a marker can hold them, and following them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from os.path import commonprefix
+from typing import Any
 from urllib.parse import quote, unquote
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.values import entries_of, fields_of
+from tradebrief.data.values import entries_of, fields_of, numbered
 
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _PLAIN_KEY = re.compile(r"[\w.:-]*", re.ASCII)
@@ -26,12 +28,40 @@ def child(pointer: str, key: object) -> str:
     return f"{pointer}/{text}"
 
 
+def parent(pointer: str) -> str:
+    return pointer.rpartition("/")[0]
+
+
+def common_pointer(pointers: Iterable[str]) -> str:
+    """The deepest pointer that holds all of these."""
+    return parent(commonprefix([f"{pointer}/" for pointer in pointers])) or "/"  # noqa: RUF071
+
+
 def respelled(pointer: str) -> str:
     """The caller's pointer as markers spell it, so that it cannot break one."""
     safe = ""
     for step in _steps(pointer):
         safe = child(safe, _unquote(step).replace("~1", "/").replace("~0", "~"))
     return safe
+
+
+def replaced(document: Any, changes: Mapping[str, object]) -> Any:
+    """A copy of `document` with new values at these pointers. It shares all that stays."""
+    if "" in changes or not changes:
+        return changes.get("", document)
+    below: dict[str, dict[str, object]] = {}
+    for pointer, value in changes.items():
+        step, slash, rest = pointer[1:].partition("/")
+        below.setdefault(f"/{step}", {})[slash + rest] = value
+    if (fields := fields_of(document)) is not None:
+        return {k: replaced(part, below.get(child("", k), {})) for k, part in fields.items()}
+    entries = enumerate(entries_of(document) or ())
+    return [replaced(entry, below.get(f"/{n}", {})) for n, entry in entries] or document
+
+
+def is_under(pointer: str, above: str) -> bool:
+    """Whether `pointer` is `above` or leads into it."""
+    return f"{pointer}/".startswith(f"{above.rstrip('/')}/")
 
 
 def resolve(document: object, pointer: str) -> object:
@@ -47,10 +77,11 @@ def resolve(document: object, pointer: str) -> object:
                 raise InputError(walked or "/", f"has no key {step[:80]!r}; its keys are {known}")
             value = by_name[key]
         elif (entries := entries_of(value)) is not None:
-            if not _INDEX.fullmatch(step) or int(step) >= len(entries):
+            by_place = dict(numbered(entries))
+            if not _INDEX.fullmatch(step) or int(step) not in by_place:
                 problem = f"has {len(entries)} entries, counted from 0, and no {step[:80]!r}"
                 raise InputError(walked or "/", problem)
-            value = entries[int(step)]
+            value = by_place[int(step)]
         else:
             raise InputError(walked or "/", f"is a single value and has no {step[:80]!r}")
         walked += f"/{repr(step[:100])[1:-1]}"

@@ -1,17 +1,27 @@
 """Lenient reading of raw state, with errors that point at the field."""
 
+import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
+from tradebrief.data.dating import known_at, known_from, time_fields
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import check_nesting
 from tradebrief.data.pointers import child
-from tradebrief.data.times import read_time
-from tradebrief.data.values import entries_of, fields_of
+from tradebrief.data.times import is_bare_date, read_time
+from tradebrief.data.values import entries_of, fields_of, is_null
 
 Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
 Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%*-]*)*$")]
@@ -20,6 +30,10 @@ AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
 """Lets a dict field take the host's own model too."""
 
 T = TypeVar("T")
+New = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+"""A field that a dump leaves out while it is unset, since older receivers refuse unknown keys."""
+Label = Annotated[str, BeforeValidator(lambda value: as_label(value))]
+"""A word from a small vocabulary, read in any case and without surrounding spaces."""
 
 _KINDS = {str: "text", list: "a list", dict: "an object", type(None): "null"}
 
@@ -34,6 +48,15 @@ class Model(BaseModel):
         coerce_numbers_to_str=True,
         ser_json_inf_nan="constants",
     )
+
+    def flat(self) -> dict[str, Any]:
+        """The fields as a user writes them: no pointer, no defaults, and unknown keys inline."""
+        values = {name: getattr(self, name) for name in type(self).model_fields}
+        other = values.pop("other", {})
+        values.pop("pointer", None)
+        defaults = _defaults(type(self))
+        given = {k: v for k, v in values.items() if not _is_default(v, defaults[k])}
+        return {**other, **given}
 
     @classmethod
     def checked(cls, fields: Mapping[str, Any], pointer: str) -> Self:
@@ -54,35 +77,93 @@ class Model(BaseModel):
         raise InputError(pointer or "/", problem + given)
 
 
+@cache
+def _defaults(model: type[Model]) -> dict[str, object]:
+    return {k: f.get_default(call_default_factory=True) for k, f in model.model_fields.items()}
+
+
+def _is_default(value: object, default: object) -> bool:
+    return value is None or (type(value) is type(default) and value == default)
+
+
 class Record(Model):
-    """An object of the host's. Keys that we do not know are kept in `other`, and shown."""
+    """An object of the user's. Keys that we do not know are kept in `other`, and shown."""
+
+    ALIASES: ClassVar[Mapping[str, str]] = {}
+    """Other names under which a field may come."""
 
     pointer: Pointer = ""
     other: dict[str, Any] = Field(default_factory=dict)
+    known_at: New[Time] = None
+    """When it became known, if that is not its own time."""
+
+    @property
+    def known(self) -> datetime | None:
+        """When it became known. None is undated, which counts as known."""
+        return self.known_at
 
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         """Read `raw`; `given` overrides its keys, and removes those set to None."""
         fields = {**mapping(raw, pointer), **given}
-        names = _host_fields(cls)
+        names = own_fields(cls)
         if not names.issuperset(fields):
-            other = unknown(fields, names, pointer)
+            for alias, name in cls.ALIASES.items():
+                if fields.get(name) is None and fields.get(alias) is not None:
+                    fields[name] = fields.pop(alias)
+            if other := unknown(fields, names, pointer):
+                fields["known_at"] = fields.get("known_at") or known_at(fields)
             fields = {key: fields[key] for key in names.intersection(fields)} | {"other": other}
         known = {key: value for key, value in fields.items() if value is not None}
         known["pointer"] = pointer
         return cls.checked(known, pointer)
 
 
+class Dated(Record):
+    """A record of something that happened, with its time under any of the usual names."""
+
+    timestamp: Time | None = Field(None, validation_alias=AliasChoices("timestamp", "time"))
+
+    @property
+    def known(self) -> datetime | None:
+        return self.known_at or self.timestamp
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_day(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and not fields.get("known_at"):
+            when = fields.get("timestamp", fields.get("time"))
+            if is_bare_date(when):
+                return {**fields, "known_at": known_from(when, "")}
+        return fields
+
+    @classmethod
+    def read(cls, raw: object, pointer: str, **given: object) -> Self:
+        fields = mapping(raw, pointer)
+        if fields.get("timestamp") is None and (tiers := time_fields(fields)):
+            names = [name for name in tiers[-1] if name != "known_at" and fields[name] is not None]
+            if len(names) == 1:
+                given |= {names[0]: None, "timestamp": _written_time(fields, names[0], pointer)}
+            elif moment := known_at({name: fields[name] for name in names}):
+                given |= {**dict.fromkeys(names), "timestamp": moment}
+        return super().read(fields, pointer, **given)
+
+
+def _written_time(fields: Mapping[Any, Any], name: str, pointer: str) -> object:
+    """A field that should be a time, as it is written, so that a bare date stays one."""
+    read_time(fields[name], child(pointer, name))
+    return fields[name]
+
+
 @cache
-def _host_fields(record: type[Record]) -> frozenset[str]:
-    return frozenset(record.model_fields.keys() - Record.model_fields.keys())
+def own_fields(record: type[Record]) -> frozenset[str]:
+    """The keys that a kind of record reads."""
+    return frozenset(record.model_fields.keys() - {"pointer", "other"})
 
 
 def unknown(fields: Mapping[Any, Any], known: Container[str], pointer: str) -> dict[str, Any]:
     """The populated fields that are not `known`, in key order."""
-    names = sorted(
-        [key for key, v in fields.items() if key not in known and v is not None], key=str
-    )
+    names = sorted([k for k, v in fields.items() if k not in known and not is_null(v)], key=str)
     for name in names:
         if not isinstance(fields[name], (float, int, str)):
             check_nesting(fields[name], child(pointer, name))
@@ -97,7 +178,9 @@ def describe(value: object) -> str:
 
 def mapping(raw: object, pointer: str) -> Mapping[Any, Any]:
     """The fields of an object. Null reads as empty."""
-    fields = raw if type(raw) is dict else {} if raw is None else fields_of(raw)
+    if type(raw) is dict:
+        return raw
+    fields = {} if raw is None else raw.flat() if isinstance(raw, Model) else fields_of(raw)
     if fields is None:
         raise InputError(pointer or "/", f"should be an object (it is {describe(raw)})")
     return fields
@@ -114,6 +197,8 @@ def sequence(raw: object, pointer: str) -> Sequence[Any]:
 def number(raw: Any, pointer: str) -> float:
     """A number, or text that spells one."""
     try:
+        if is_null(raw) and raw is not None:
+            return math.nan
         if type(raw) is not bool:
             return float(raw)
     except (TypeError, ValueError, OverflowError):
@@ -127,6 +212,16 @@ def text(raw: object, pointer: str) -> str:
     if not isinstance(value, str):
         raise InputError(pointer, f"should be text (it is {describe(raw)})")
     return value
+
+
+def as_label(value: Any) -> Any:
+    value = getattr(value, "value", value)
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def each(read: Callable[[Any, str], T], raw: object, pointer: str) -> tuple[T, ...]:
+    """The entries of a list, each read by `read`."""
+    return tuple([read(entry, f"{pointer}/{n}") for n, entry in enumerate(sequence(raw, pointer))])
 
 
 def optional(

@@ -35,6 +35,11 @@ _CUE = re.compile(
     r"key(?:\S| +[:=]| +(?:is )?\S{16})|-key|apikey|secret|pass|pwd|sign(?!al)|credential"
     r"|token|auth|cookie|bearer|://|hooks|mnemonic|seed"
 )
+_SECRET_NAME = re.compile(
+    r"(?:(?:api|access|secret|private|signing)[ _-]?key|secret|passw(?:or)?d|passphrase"
+    r"|credential|mnemonic|seed[ _-]?phrase)s?$",
+    re.IGNORECASE,
+)
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
     r"(?:(?s:(?!-----).){0,8000}+-----END [A-Z ]{0,50}-----"
@@ -58,6 +63,20 @@ def scrub(text: str) -> str:
     """
     text = _BY_SHAPE.sub(lambda found: REDACTED + "\n" * found[0].count("\n"), text)
     return "\n".join(map(_without_named, text.split("\n")))
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether whatever stands under this key is a credential."""
+    return bool(_SECRET_NAME.search(name))
+
+
+def scrub_named(name: str, text: str) -> str:
+    """`scrub` for the text under a key, whose name may be what gives it away."""
+    if _CUE.search(f"{name.lower()}="):
+        for found in _AFTER_A_NAME.finditer(f'{name}="{text[:400]}"'):
+            if found.start() < len(name):
+                return REDACTED
+    return scrub(text)
 
 
 def _without_named(line: str) -> str:

@@ -9,12 +9,34 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from tradebrief.data.dating import as_known, time_fields
+from tradebrief.data.times import LEAST_EPOCH, is_bare_date
+
 _MISSING_TYPES = ("NAType", "NaTType")
 _NO_FIELDS = frozenset((type(None), bool, int, float, str, list, tuple))
 
 
+class Gapped(list[Any]):
+    """A list that has lost entries. `places` says where the rest stood, so pointers stay true."""
+
+    def __init__(self, kept: Mapping[int, Any]) -> None:
+        super().__init__(kept.values())
+        self.places = list(kept)
+
+
+def numbered(entries: Sequence[Any]) -> Iterable[tuple[int, Any]]:
+    """Each entry with its place in the list that the user passed."""
+    gapped = isinstance(entries, Gapped)
+    return zip(entries.places, entries, strict=True) if gapped else enumerate(entries)  # type: ignore[attr-defined]
+
+
+def is_null(value: object) -> bool:
+    """Whether `value` is None, or pandas' NA or NaT."""
+    return value is None or type(value).__name__ in _MISSING_TYPES
+
+
 def fields_of(value: object) -> Mapping[Any, Any] | None:
-    """The fields of a mapping, a pydantic model or a dataclass, without copying what they hold."""
+    """The fields of a mapping, a model, a dataclass or a labelled Series, without copying them."""
     if isinstance(value, dict):
         return value
     if type(value) in _NO_FIELDS:
@@ -25,17 +47,48 @@ def fields_of(value: object) -> Mapping[Any, Any] | None:
         return dict(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if type(value).__name__ == "Series" and (labels := _labels(value)):
+        return dict(zip(labels, value.tolist(), strict=True))  # type: ignore[attr-defined]
     return None
 
 
 def entries_of(value: object) -> Sequence[Any] | None:
-    """The entries of a list, a tuple, a set (sorted) or an array."""
+    """The entries of a list, a tuple, a set (sorted) or an array, or a DataFrame's rows."""
     if isinstance(value, (list, tuple)):
         return value
+    if isinstance(value, deque):
+        return list(value)
+    if type(value).__name__ == "DataFrame":
+        return _rows(value)
     if isinstance(value, Set):
         return sorted(value, key=repr)
     listed = value.tolist() if hasattr(value, "tolist") else None
     return listed if isinstance(listed, list) else None
+
+
+def _labels(table: Any) -> list[Any] | None:
+    """The index of a pandas object, unless it only counts the rows."""
+    labels = table.index.tolist() if hasattr(getattr(table, "index", None), "tolist") else []
+    counts = all(
+        type(label) is int and label < LEAST_EPOCH and not is_bare_date(label) for label in labels
+    )
+    return None if counts else labels
+
+
+def _rows(frame: Any) -> list[dict[Any, Any]]:
+    if hasattr(frame, "to_dicts"):  # polars
+        return list(frame.to_dicts())
+    names = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
+    rows = [dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
+    if not _labels(frame):
+        return rows
+    for level in reversed(range(frame.index.nlevels)):
+        labels = frame.index.get_level_values(level)
+        name = labels.name or "index"
+        if as_known(labels[0]) and not time_fields([name]) and "time" not in names:
+            name = "time"
+        rows = [{name: label, **row} for label, row in zip(labels.tolist(), rows, strict=True)]
+    return rows
 
 
 def plain(value: Any) -> Any:
@@ -67,12 +120,12 @@ def plain(value: Any) -> Any:
 def _plain_container(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: value[key] for key in sorted(value, key=lambda key: (str(key), repr(key)))}
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):
+        return value.to_dict()
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     if (fields := fields_of(value)) is not None:
         return plain(fields["root"]) if list(fields) == ["root"] else fields
-    if hasattr(value, "columns") and hasattr(value, "to_dict"):
-        return value.to_dict()
     if hasattr(value, "index") and hasattr(value, "items"):
         return dict(value.items())
     if isinstance(value, deque | range | ValuesView):

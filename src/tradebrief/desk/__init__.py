@@ -1,1 +1,35 @@
-"""One typed picture of a trader's situation, whatever the host or venue."""
+"""One typed picture of a trader's situation, whatever the host or venue, and its parts."""
+
+from tradebrief.desk.account import Account, Allocation, Fill, Order, Position
+from tradebrief.desk.advice import Adjustment, Feedback, Screening
+from tradebrief.desk.desk import Desk
+from tradebrief.desk.history import Attempts, Memory, Report, Review
+from tradebrief.desk.limits import Envelope
+from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.market import Market
+from tradebrief.desk.readings import Factors, Regime, Snapshot, Structure
+from tradebrief.desk.triggers import Trigger
+
+__all__ = [
+    "Account",
+    "Adjustment",
+    "Allocation",
+    "Attempts",
+    "Desk",
+    "Envelope",
+    "Factors",
+    "Feedback",
+    "Fill",
+    "Mandate",
+    "Market",
+    "Memory",
+    "Order",
+    "Position",
+    "Regime",
+    "Report",
+    "Review",
+    "Screening",
+    "Snapshot",
+    "Structure",
+    "Trigger",
+]

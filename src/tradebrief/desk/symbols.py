@@ -1,25 +1,34 @@
-"""The one rule by which symbols match: `ETHUSD`, `eth/usd` and `ETH-USD` are the same."""
+"""The one rule by which symbols match: `eth/usd` is `ETHUSD`, and `CL=F` is not `CLF`."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import sequence, text
 
 _MOST_LISTED = 12
+# A point between digits is part of a strike, so it stays.
+_SEPARATOR = re.compile(r"(?<=[^\W_])(?!(?<=\d)\.\d)[-/_. ]+(?=[^\W_])")
 
 
 def symbol_key(name: str) -> str:
-    """A symbol's letters and digits in upper case."""
-    return "".join(filter(str.isalnum, name)).upper() or name
+    """A symbol in upper case, without the separators between its letters."""
+    return _SEPARATOR.sub("", name.strip()).upper()
 
 
 class Symbols:
     """A set of symbols in their own spelling. An exact spelling always wins."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.names = set(names)
+        self.names = dict.fromkeys(names).keys()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
     @lazy_property
     def _by_key(self) -> dict[str, list[str]]:
@@ -36,6 +45,10 @@ class Symbols:
         if len(found) > 1:
             raise InputError(place, f"{name[:40]!r} is ambiguous; write one of {_listed(found)}")
         return found[0] if found else None
+
+    def spelling(self, name: str, place: str = "symbol") -> str:
+        """The symbol that `name` means, or else `name` itself."""
+        return self.find(name, place) or name
 
     def require(self, given: object, place: str = "symbol") -> str:
         """The symbol that `given` means, or an error that lists the candidates."""

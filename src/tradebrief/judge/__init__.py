@@ -7,7 +7,7 @@ from tradebrief.judge import monitor
 from tradebrief.judge.building import ROLE, build
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.contract import AccountJudgePromptInput, InstrumentJudgePromptInput
-from tradebrief.judge.reading import read
+from tradebrief.judge.projection import read
 from tradebrief.judge.verdict import Verdict
 
 if TYPE_CHECKING:

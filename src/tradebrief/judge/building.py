@@ -1,22 +1,27 @@
 """Building judge prompts."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Unpack
 
-from tradebrief.data.errors import InputError
-from tradebrief.desk.symbols import Symbols
+from tradebrief.data.sieve import Sifted
+from tradebrief.desk.view import View
 from tradebrief.judge import results, standing
+from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.judge.contract import Contract, InstrumentJudgePromptInput
 from tradebrief.judge.instructions import contract, instructions
-from tradebrief.judge.reading import read
-from tradebrief.profiles import BudgetLike, budget_for
-from tradebrief.prompts.fitter import fit
+from tradebrief.judge.projection import contract_for
+from tradebrief.judge.verdict import Verdict
+from tradebrief.llm.reply import Reply
+from tradebrief.profiles import BudgetLike
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
-from tradebrief.prompts.schema import SchemaName
-from tradebrief.telemetry import observe
+from tradebrief.runner import job
+from tradebrief.runner.entering import DeskOptions, entered
+from tradebrief.runner.job import OwnReply
+from tradebrief.shaping.expanding import share_of
 
 ROLE: Role[Contract] = Role(
     "judge",
@@ -40,47 +45,56 @@ ROLE: Role[Contract] = Role(
 )
 
 
+class Options(DeskOptions, total=False):
+    """The further keywords of `build`."""
+
+    symbol: str | None
+    """Judge only this symbol."""
+    role: Role[Contract]
+    """`ROLE` with your own changes."""
+
+
 def build(
-    state: object,
-    *,
-    symbol: str | None = None,
-    budget: BudgetLike = None,
-    at: datetime | str | None = None,
-    schema: SchemaName = "schema_core",
-    role: Role[Contract] = ROLE,
-    flags: Mapping[str, bool] | None = None,
+    state: object, *, budget: BudgetLike = None, reply: OwnReply = None, **options: Unpack[Options]
 ) -> Prompt:
     """The judge's prompt for the whole account, or for one `symbol`.
 
-    `state` is a dict, a pydantic model or a typed contract. `at` sets the decision time, in place
-    of that of the newest fill or structure.
+    `state` is a desk, a host's judge state or a typed contract.
     """
-    if schema != "schema_core":
-        role = role.replace("schema", contract("judge", schema))
+    return job.build(JudgeJob, budget, state, {**options, "reply": reply})
 
-    def make() -> Prompt:
-        review = contract_for(state, symbol, at)
-        prompt = fit(role.sections(review, flags), budget_for("judge", budget))
-        alone = isinstance(review, InstrumentJudgePromptInput)
-        symbols = [one.symbol for one in review.symbols]
+
+class JudgeJob(job.Job):
+    NAME = "judge"
+    KEYWORDS = frozenset((*Options.__annotations__, "reply"))
+    SHARE_BELOW = 70
+
+    def __init__(self, state: object, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        at, mandate = options.get("at"), options.get("mandate")
+        self.given = entered(state, "judge", Contract, at=at, mandate=mandate)
+        self.contract = contract_for(self.given, options.get("symbol"))
+        self.now, self.warnings = self.contract.decision_time, self.contract.warnings or ()
+        self.symbols = [one.symbol for one in self.contract.symbols]
+        self.alone = isinstance(self.contract, InstrumentJudgePromptInput)
+
+    def layout(self, budget: Budget) -> job.Layout:
+        role = self.options.get("role", ROLE)
+        if (schema := self.options.get("schema", "schema_core")) != "schema_core":
+            role = role.replace("schema", contract("judge", schema))
         meta = {
-            "role": "judge",
-            "mode": "symbol" if alone else "account",
-            "symbol": symbols[0] if alone else None,
-            "symbols": symbols,
-            "decision_time": review.decision_time and review.decision_time.isoformat(),
+            "mode": "symbol" if self.alone else "account",
+            "symbol": self.symbols[0] if self.alone else None,
+            "symbols": self.symbols,
         }
-        return replace(prompt, meta=meta)
+        return job.Layout(self.provided(role, self.contract), lambda _: meta)
 
-    return observe("judge", make)
+    def reply(self) -> Reply[Verdict]:
+        return Reply(Verdict, partial(check_verdict, state=self.contract))
 
-
-def contract_for(state: object, symbol: str | None, at: datetime | str | None) -> Contract:
-    """The contract of a raw state, or a given contract if it agrees with the arguments."""
-    if not isinstance(state, Contract):
-        return read(state, symbol=symbol, at=at)
-    if at is not None or (symbol and not isinstance(state, InstrumentJudgePromptInput)):
-        raise InputError("state", "a contract is already read; set symbol and at in read()")
-    if symbol:
-        Symbols(one.symbol for one in state.symbols).require(symbol)
-    return state
+    def document(self) -> Callable[[], Sifted] | None:
+        if not isinstance(self.given, View):
+            return None
+        return partial(
+            share_of, self.given, self.symbols if self.alone else None, account=not self.alone
+        )

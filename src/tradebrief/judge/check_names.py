@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tradebrief.data.pointers import child
 from tradebrief.desk.symbols import Symbols, symbol_key
 from tradebrief.judge.contract import Contract
-from tradebrief.judge.reading import read
+from tradebrief.judge.projection import read
 from tradebrief.judge.verdict import Verdict
 from tradebrief.llm.findings import Finding, listed, quoted, warning
 

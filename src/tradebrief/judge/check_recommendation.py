@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import resolve
-from tradebrief.judge.monitor.aggregates import read as read_portfolio
+from tradebrief.desk.view import View
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
+from tradebrief.judge.monitor.limits import cohorts
 from tradebrief.judge.recommendation import ACTION_FIELDS, Action, Recommendation
 from tradebrief.llm.extract import ReplyLike, read
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
+from tradebrief.runner.entering import entered
 
 _POINTER = re.compile(r"/[^\s=,;]*")  # A model may add the value that it read there.
 _SETTINGS = [name for names in ACTION_FIELDS.values() for name in names]
@@ -58,9 +60,11 @@ def _action_findings(action: Action, path: str) -> Iterator[Finding]:
 
 
 def _read_watched(state: object) -> _Watched:
-    given = state if isinstance(state, PortfolioMonitorPromptInput) else read_portfolio(state)
-    caps = {cohort.name: cohort.cap_pct for cohort in given.cohorts}
-    return _Watched(caps, None if given is state else state)
+    given = entered(state, "monitor", PortfolioMonitorPromptInput)
+    is_view = isinstance(given, View)
+    groups = cohorts(given) if is_view else given.cohorts
+    caps = {cohort.name: cohort.cap_pct for cohort in groups}
+    return _Watched(caps, given.source.plain_document if is_view else None)
 
 
 def _state_findings(action: Action, path: str, watched: _Watched) -> Iterator[Finding]:

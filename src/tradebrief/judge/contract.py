@@ -1,55 +1,35 @@
 """What each judge prompt is built from. The types decide what a prompt can see."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from tradebrief.data.errors import InputError
-from tradebrief.data.reading import Model, Record, Time
-from tradebrief.prompts.markers import Omission
-from tradebrief.shaping.account import Allocation, Envelope, Fill, Position
-from tradebrief.shaping.advice import Note
-from tradebrief.shaping.market import Factors, Structure, Trigger, require_symbol
+from tradebrief.data.reading import Model, New, Time
+from tradebrief.desk.account import Allocation, Fill, Order
+from tradebrief.desk.advice import Note
+from tradebrief.desk.history import Attempts, Quality
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.instrument import require_symbol
+from tradebrief.desk.origins import HOST_JUDGE
+from tradebrief.desk.readings import Factors, Structure, Summary
+from tradebrief.desk.share import Share
+from tradebrief.desk.terms import Terms
+from tradebrief.desk.triggers import Trigger
 
-
-class Quality(Record):
-    """The host's view of an open position."""
-
-    unrealized_pnl_pct: float | None = None
-    """The change in price, so a gain for a long and a loss for a short."""
-    hold_hours: float | None = None
-    risk_quality_score: float | None = None
-    is_underwater: bool | None = None
-    position_risk_pct: float | None = None
-
-
-class Reading(Record):
-    """The host's short summary of a symbol's indicators."""
-
-    close: float | None = None
-    rsi_14: float | None = None
-    trend_state: str | None = None
-    vol_state: str | None = None
-    sma_relation: str | None = None
-
-
-class Attempts(Record):
-    """How often a trigger fired, and what stopped it."""
-
-    id: str
-    attempted: int = 0
-    executed: int = 0
-    blocked: int = 0
-    blocked_by_reason: dict[str, int] = Field(default_factory=dict)
+Reading = Summary  # Its name in release 0.1.
 
 
 class SymbolReview(Model):
     """One symbol's standing. It cannot hold another symbol's data."""
 
     symbol: str
-    position: Position | None = None
+    position: Holding | None = None
+    further_positions: New[tuple[Holding, ...]] = None
+    """Beside the largest, as when a long and a short are open at once."""
+    orders: New[tuple[Order, ...]] = None
+    terms: New[Terms] = None
     quality: Quality | None = None
-    reading: Reading | None = None
+    reading: Summary | None = None
     structure: Structure | None = None
     factors: Factors | None = None
     risk_budget_used_pct: float | None = None
@@ -58,27 +38,32 @@ class SymbolReview(Model):
     @model_validator(mode="after")
     def _one_symbol(self) -> Self:
         parts = {name: [getattr(self, name)] for name in ("position", "structure", "factors")}
-        require_symbol(self.symbol, parts)
+        require_symbol(
+            self.symbol, {**parts, "positions": self.holdings, "orders": self.orders or ()}
+        )
         return self
 
+    @property
+    def holdings(self) -> tuple[Holding, ...]:
+        return (self.position, *(self.further_positions or ())) if self.position else ()
 
-class Review(Model):
+
+class JudgeShare(Share):
     """What both judge contracts have. In a symbol's contract it is that symbol's share."""
 
-    decision_time: Time | None = None
-    envelope: Envelope = Field(default_factory=Envelope)
-    portfolio_mode: str = "normal"
+    HOST: ClassVar = HOST_JUDGE
+
+    start: New[Time] = None
+    """When the period under review began, unless it is the day so far."""
     positions_given: bool = True
     """False where the state does not say what is held, so that no position does not mean flat."""
     fills: tuple[Fill, ...] = ()
     """Oldest first."""
     attempts: tuple[Attempts, ...] = ()
     triggers: tuple[Trigger, ...] = ()
-    withheld: tuple[Omission, ...] = ()
-    """What the state holds beyond this contract's reach."""
 
 
-class InstrumentJudgePromptInput(Review):
+class InstrumentJudgePromptInput(JudgeShare):
     """One symbol. From the portfolio it has only the envelope, the mode and its own allocation."""
 
     instrument: SymbolReview
@@ -95,7 +80,7 @@ class InstrumentJudgePromptInput(Review):
 
 
 class Day(Model):
-    """The account's day so far."""
+    """The account over the period under review."""
 
     return_pct: float | None = None
     equity: float | None = None
@@ -105,7 +90,7 @@ class Day(Model):
     losing_trades: int | None = None
 
 
-class AccountJudgePromptInput(Review):
+class AccountJudgePromptInput(JudgeShare):
     """The whole account."""
 
     day: Day
@@ -117,10 +102,3 @@ class AccountJudgePromptInput(Review):
 
 
 Contract = InstrumentJudgePromptInput | AccountJudgePromptInput
-
-
-def refuse_contract(state: object, role: str) -> None:
-    """A contract is not a state, and would otherwise be told that it lacks the host's keys."""
-    if isinstance(state, Model):
-        problem = f"this {type(state).__name__} is not a {role}'s state"
-        raise InputError("state", f"{problem}; pass it to the build() of the role that read it")

@@ -24,7 +24,7 @@ def instructions(role: Who) -> str:
 
 def contract(role: Who, schema: SchemaName = "schema_core") -> str:
     if role == "monitor":
-        return reply_contract(Recommendation, schema)
+        return reply_contract(Recommendation, schema) + "Reply with one JSON Recommendation only.\n"
     return reply_contract(Verdict, schema) + _VERDICT_FORM
 
 

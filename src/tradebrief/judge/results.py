@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from tradebrief.data.pointers import child
+from tradebrief.data.pointers import child, common_pointer
 from tradebrief.data.values import fields_of
-from tradebrief.judge.contract import AccountJudgePromptInput, Attempts, Contract
-from tradebrief.judge.reading import ATTEMPTS, FILLS, RISK_STATE, TRIGGERS
+from tradebrief.desk.account import Fill
+from tradebrief.desk.history import Attempts
+from tradebrief.judge.contract import AccountJudgePromptInput, Contract
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar, summarize
-from tradebrief.shaping.account import Fill
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.notes import as_notes, extras, note_line
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
@@ -39,7 +39,13 @@ def day(review: Contract) -> Section | None:
     items = [Item(line, priority=LAST_TO_GO - 1)] if line else []
     items += [Item(f"conflict: {conflict}") for conflict in _conflicts(review)]
     return Section(
-        "day", items, title="Today", priority=75, kind="lines", pointer="/summary", dedupe=False
+        "day",
+        items,
+        title=f"Since {scalar(review.start)}" if review.start else "Today",
+        priority=75,
+        kind="lines",
+        pointer=review.origin("account"),
+        dedupe=False,
     )
 
 
@@ -63,9 +69,10 @@ def _conflicts(review: AccountJudgePromptInput) -> Iterator[str]:
 def risk_state(review: Contract) -> Section | None:
     if not isinstance(review, AccountJudgePromptInput):
         return None
+    place = review.origin("risk_state")
     items = [
         Item(
-            f"{cell(name)}={summarize(value, child(RISK_STATE, name), 200, DIGITS + 1)}",
+            f"{cell(name)}={summarize(value, child(place, name), 200, DIGITS + 1)}",
             priority=None if rank < _MOST_LINES else portfolio.OVERFLOW,
         )
         for rank, (name, value) in enumerate(review.risk_state.items())
@@ -76,7 +83,7 @@ def risk_state(review: Contract) -> Section | None:
         title="Risk state",
         priority=LAST_TO_GO,
         kind="risk fields",
-        pointer=RISK_STATE,
+        pointer=place,
         dedupe=False,
     )
 
@@ -130,11 +137,11 @@ def fills(review: Contract) -> Section:
     return Section(
         "fills",
         items or ["none"],
-        title="Fills since the last verdict",
+        title="Fills" if review.origins else "Fills since the last verdict",
         header=f"{_fill_totals(review.fills)}\n{portfolio.FILL_COLUMNS}" if items else "",
         counted=bool(items),
         kind="fills",
-        pointer=FILLS,
+        pointer=review.origin("fills"),
         max_items=_MOST_FILLS,
         contiguous=True,
         dedupe=False,
@@ -144,13 +151,13 @@ def fills(review: Contract) -> Section:
 def _fill_totals(every: Sequence[Fill]) -> str:
     sides = Counter(fill.side.lower() for fill in every)
     results = [fill.pnl for fill in every if fill.pnl and fill.pnl == fill.pnl]
-    totals = {
-        "buys": sides["buy"],
-        "sells": sides["sell"],
-        "wins": sum(pnl > 0 for pnl in results),
-        "losses": sum(pnl < 0 for pnl in results),
-        "pnl": float(sum(results)),
-    }
+    unknown = sum(fill.pnl is None or fill.pnl != fill.pnl for fill in every)
+    totals: dict[str, float | None] = {"buys": sides["buy"], "sells": sides["sell"]}
+    if results or not unknown:
+        totals["wins"] = sum(pnl > 0 for pnl in results)
+        totals["losses"] = sum(pnl < 0 for pnl in results)
+        totals["known_pnl" if unknown else "pnl"] = float(sum(results))
+    totals["fills_of_unknown_pnl"] = unknown or None
     return f"in all: {pairs(totals)}"
 
 
@@ -163,7 +170,9 @@ def attempts(review: Contract) -> Section:
         n: sum(getattr(r, n) for r in review.attempts) for n in ("attempted", "executed", "blocked")
     }
     ranked = sorted(reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:5]
-    top = " ".join(f"{cell(name, 100, ATTEMPTS)}={scalar(count)}" for name, count in ranked)
+    top = " ".join(
+        f"{cell(name, 100, review.origin('attempts'))}={scalar(count)}" for name, count in ranked
+    )
     why = f" top reasons ({top})" if top else ""
     return Section(
         "trigger_attempts",
@@ -179,7 +188,7 @@ def attempts(review: Contract) -> Section:
         header=f"in all: {pairs(totals)}{why}\nid,attempted,executed,blocked",
         counted=True,
         kind="attempted triggers",
-        pointer=ATTEMPTS,
+        pointer=review.origin("attempts"),
         max_items=_MOST_ATTEMPTS,
         contiguous=True,
         dedupe=False,
@@ -198,8 +207,12 @@ def triggers(review: Contract) -> Section:
     names = {row.id for row in review.attempts} | {f.trigger_id or "" for f in review.fills}
     names |= {name.removesuffix("_exit") for name in names}
     usual = usual_exit(review.triggers)
-    busy = folded_triggers([t for t in review.triggers if t.id in names], usual, TRIGGERS)
-    idle = folded_triggers([t for t in review.triggers if t.id not in names], usual, TRIGGERS)
+    busy = folded_triggers(
+        [t for t in review.triggers if t.id in names], usual, review.origin("triggers")
+    )
+    idle = folded_triggers(
+        [t for t in review.triggers if t.id not in names], usual, review.origin("triggers")
+    )
     alone = not isinstance(review, AccountJudgePromptInput)
     return Section(
         "triggers",
@@ -211,7 +224,7 @@ def triggers(review: Contract) -> Section:
         header=trigger_header(usual),
         counted=True,
         kind="triggers",
-        pointer=TRIGGERS,
+        pointer=review.origin("triggers"),
         max_items=_MOST_FILLS,
         dedupe=False,
     )
@@ -223,5 +236,9 @@ def elsewhere(review: Contract) -> Section:
     markets = sum(
         any((one.structure, one.reading, one.factors, one.quality)) for one in review.symbols
     )
-    detail = Omission(markets + len(review.fills), "markets and fills in full", "/summary")
+    detail = Omission(
+        markets + len(review.fills),
+        "markets and fills in full",
+        common_pointer(map(review.origin, ("markets", "fills"))),
+    )
     return Section("elsewhere", (), withheld=(*review.withheld, detail))

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from tradebrief.desk.account import side_of
 from tradebrief.judge.contract import (
     AccountJudgePromptInput,
     Contract,
@@ -12,7 +13,6 @@ from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
-from tradebrief.shaping.account import side_of
 from tradebrief.shaping.sections import notes, portfolio
 from tradebrief.shaping.sections.indicators import show
 from tradebrief.shaping.sections.structure import factors_line, structure_age, structure_lines
@@ -47,8 +47,8 @@ def positions(review: Contract) -> Section | None:
         return Section("positions", ["not given"], title="Positions", required=True, dedupe=False)
     rows = {one.symbol: one for one in held}
     return portfolio.positions_section(
-        [one.position for one in held if one.position],
-        "/summary/positions_end",
+        [holding for one in held for holding in one.holdings],
+        review.origin("positions"),
         columns="pnl_pct,hold_hours,risk_quality_score",
         cells=lambda position: _quality_cells(rows[position.symbol]),
     )
@@ -94,7 +94,7 @@ def markets(review: Contract) -> Section:
         ),
         counted=True,
         kind="markets",
-        pointer="/summary",
+        pointer=review.origin("markets"),
         max_items=_MOST_MARKETS,
         contiguous=True,
         dedupe=False,
@@ -142,7 +142,7 @@ def structure(review: Contract) -> Section | None:
         title="Structure",
         priority=40,
         kind="structure lines",
-        pointer=one.structure.pointer if one.structure else "/summary",
+        pointer=one.structure.pointer if one.structure else review.origin("markets"),
         dedupe=False,
     )
 
@@ -150,4 +150,4 @@ def structure(review: Contract) -> Section | None:
 def other_context(review: Contract) -> Section | None:
     if not isinstance(review, AccountJudgePromptInput):
         return None
-    return notes.other_context(review.other, priority=28, now=review.decision_time)
+    return notes.other_context(review.other, priority=28)

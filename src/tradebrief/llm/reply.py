@@ -37,14 +37,15 @@ class Reply(Generic[M]):
         try:
             answer = extract(text, self.model)
         except ReplyError:
-            return self._check(text)
+            return self.checked(text)
         data = with_maps(answer.data, self.model)
         if data == answer.data and not isinstance(data, list):
-            return self._check(text)
-        checked = self._check(answer.preface + json.dumps(data))
+            return self.checked(text)
+        checked = self.checked(answer.preface + json.dumps(data))
         return Checked.of(checked.value, [*checked.findings, *answer.findings])
 
-    def _check(self, text: str) -> Checked[M]:
+    def checked(self, text: str) -> Checked[M]:
+        """Check a reply that is in the model's own shape."""
         if self.check is None:
             return read(text, self.model)[0]
         checked = self.check(text)

@@ -10,15 +10,16 @@ from typing import Any
 
 from tradebrief.data.errors import InputError, TradebriefError
 from tradebrief.data.files import parse_json
-from tradebrief.data.pointers import resolve
+from tradebrief.data.sieve import Sifted
 from tradebrief.llm.apis.common import ToolCall
-from tradebrief.prompts.expand import value_section
+from tradebrief.prompts.expand import pointed_at, value_section
 from tradebrief.prompts.markers import MARKER
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import clip
 from tradebrief.retrieval import Filter, Results, Store, search_files
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.routing import current_store
+from tradebrief.shaping.expanding import sifted
 from tradebrief.telemetry import retrieval_span
 
 _QUERY = {
@@ -92,7 +93,11 @@ def read_only_tools(
 
     `state` may be a function that gives it, which runs only if the model expands something.
     """
-    document = cache(state) if callable(state) else lambda: state
+
+    @cache
+    def document() -> Sifted:
+        given = state() if callable(state) else state
+        return given if isinstance(given, Sifted) else sifted(given, at)
 
     def expand(arguments: Mapping[str, Any]) -> Section:
         pointer, skip = _text(arguments, "pointer"), arguments.get("skip") or 0
@@ -100,7 +105,7 @@ def read_only_tools(
             raise InputError("skip", "give a whole number, 0 or more")
         if marker := MARKER.search(pointer):
             pointer = marker[3] or pointer
-        return value_section("expand", resolve(document(), pointer), pointer, skip=skip)
+        return pointed_at("expand", document(), pointer, skip)
 
     def references(arguments: Mapping[str, Any]) -> Section:
         with retrieval_span("built-in" if store is None else "store"):

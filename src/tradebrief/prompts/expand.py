@@ -5,13 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.pointers import child, resolve, respelled
-from tradebrief.data.values import entries_of, fields_of
-from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.fitter import fit
-from tradebrief.prompts.markers import Omission
+from tradebrief.data.pointers import child, is_under, resolve, respelled
+from tradebrief.data.sieve import Sifted
+from tradebrief.data.values import entries_of, fields_of, numbered
+from tradebrief.prompts.markers import LATER_KIND, Omission
 from tradebrief.prompts.numbers import EXACT_DIGITS
-from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, fence
 from tradebrief.prompts.values import summarize
@@ -21,17 +19,22 @@ _LIMITS = (20_000, 1_000, 400)
 _MOST_PARTS = 20_000
 
 
-def expand(
-    document: object, pointer: str, *, budget: Budget | int = 4_000, skip: int = 0
-) -> Prompt:
-    """What `pointer` names in `document`, as one user message within `budget`.
-
-    `skip` passes over that many entries, fields or characters, to page through a large value.
-    """
-    if skip < 0:
-        raise InputError("skip", f"give 0 or more, not {skip}")
-    value = resolve(document, pointer)
-    return fit([value_section("expanded", value, pointer, skip=skip)], budget)
+def pointed_at(name: str, document: Sifted, pointer: str, skip: int = 0) -> Section:
+    """What `pointer` names, with a count of the later records that were taken from under it."""
+    place = respelled(pointer)
+    later = sum([count for at, count in document.later.items() if is_under(at, place)])
+    try:
+        section = value_section(name, resolve(document.value, pointer), pointer, skip=skip)
+    except InputError:
+        if not (later or any(is_under(place, at) for at in document.later)):
+            raise
+        try:
+            resolve(document.raw, pointer)
+        except InputError:  # Its own message would list the keys of what is withheld.
+            raise InputError("pointer", f"the state has nothing at {place}") from None
+        section, later = Section(name, ()), later or 1
+    withheld = (*section.withheld, Omission(later, f"records {LATER_KIND}", place or "/"))
+    return replace(section, withheld=withheld, warnings=document.warnings)
 
 
 def value_section(name: str, value: object, pointer: str, *, skip: int = 0) -> Section:
@@ -47,7 +50,7 @@ def value_section(name: str, value: object, pointer: str, *, skip: int = 0) -> S
         parts: list[tuple[object, object]] = (
             sorted(fields.items(), key=lambda pair: str(pair[0]))
             if fields
-            else list(enumerate(entries or ()))
+            else list(numbered(entries or ()))
         )
         size = len(parts)
         items = [_part(key, part, pointer) for key, part in parts[skip : skip + _MOST_PARTS]]

@@ -9,7 +9,7 @@ from operator import itemgetter
 
 from tradebrief.data.pointers import child
 from tradebrief.data.times import format_time, read_time
-from tradebrief.data.values import entries_of, fields_of
+from tradebrief.data.values import entries_of, fields_of, is_null, numbered, plain
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS, format_number
 from tradebrief.prompts.text import cell
@@ -30,15 +30,16 @@ def scalar(value: object, digits: int = DIGITS, limit: int = 100, pointer: str =
         return scalar(value.value, digits, limit, pointer)
     if isinstance(value, str):
         return cell(value, limit, pointer)
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else str(value).lower()
+    if is_null(value) or isinstance(value, bool):
+        return "null" if is_null(value) else str(value).lower()
     if isinstance(value, int):
         return str(value) if abs(value) < 1e20 else f"{Decimal(value):.{digits}g}"
     if isinstance(value, numbers.Real | Decimal):
         return format_number(float(value), digits)
     if isinstance(value, date):
-        timed = isinstance(value, datetime) and value == value  # NaT is unequal to itself.
-        return format_time(read_time(value)) if timed else str(value)
+        return format_time(read_time(value)) if isinstance(value, datetime) else str(value)
+    if type(value).__name__ == "datetime64":  # Its `item` may be a count of nanoseconds.
+        return scalar(plain(value))
     if hasattr(value, "item"):
         return scalar(value.item(), digits, limit, pointer)
     # The default text of an object holds its address, which would differ from run to run.
@@ -63,11 +64,11 @@ def summarize(
         text = cell(value, max(limit, 60), pointer)
         return text if text and (text[0] == '"' or " " not in text) else f'"{text}"'
     if (fields := fields_of(value)) is not None:
-        named = sorted([(str(k), v) for k, v in fields.items() if v is not None], key=_NAME)
+        named = sorted([(str(k), v) for k, v in fields.items() if not is_null(v)], key=_NAME)
         inner = _join(named, len(named), "fields", pointer, limit, digits, depth)
         return f"({inner})"
     if (entries := entries_of(value)) is not None:
-        inner = _join(enumerate(entries), len(entries), "entries", pointer, limit, digits, depth)
+        inner = _join(numbered(entries), len(entries), "entries", pointer, limit, digits, depth)
         return f"[{inner}]"
     return scalar(value, digits)
 

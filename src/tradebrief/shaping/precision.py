@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.readings import STANDARD_FIELDS
+from tradebrief.desk.triggers import Trigger
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.rules import Rule, RuleError, parse, resolve, timeframe_minutes
 from tradebrief.rules.identifiers import (
@@ -14,7 +17,6 @@ from tradebrief.rules.identifiers import (
     TERMINAL_NAMES,
     split_timeframe,
 )
-from tradebrief.shaping.market import HOST_FIELDS, Instrument, Trigger
 
 _LEVEL = re.compile(r"(.*_)?(open|high|low|close)(_200)?|vwap|.*_mid|(sma|ema|fib|donch|boll).*")
 LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_price_vs_daily_mid"}
@@ -43,7 +45,7 @@ def _levels(values: Mapping[str, object]) -> list[float]:
     close = values.get("close")
     if isinstance(close, float):
         # A user's own indicator that lies near the price is taken for a level.
-        own = (values[name] for name in values.keys() - HOST_FIELDS)
+        own = (values[name] for name in values.keys() - STANDARD_FIELDS)
         levels += [v for v in own if type(v) is float and close / 2 < v < close * 2]
     return levels
 

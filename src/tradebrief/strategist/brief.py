@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from tradebrief.desk.account import Allocation
+from tradebrief.desk.advice import Note
+from tradebrief.desk.holdings import Book
+from tradebrief.desk.instrument import Instrument, Peer
+from tradebrief.desk.readings import Snapshot
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.schema import SchemaName
 from tradebrief.retrieval import Routing
-from tradebrief.shaping.account import Account, Allocation
-from tradebrief.shaping.advice import Note
-from tradebrief.shaping.market import Instrument, Peer, Snapshot
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.strategist.contract import (
     Briefing,
@@ -31,7 +33,7 @@ class Brief:
     others: tuple[Instrument, ...]
     """Every symbol in a multi-symbol mode, or else those escalated."""
     peers: tuple[Peer, ...] = ()
-    account: Account | None = None
+    account: Book | None = None
     allocation: Allocation | None = None
     other: tuple[Note, ...] = ()
     schema: SchemaName = "schema_core"
@@ -57,6 +59,10 @@ class Brief:
         return cls(
             mode, budget, contract, None, contract.instruments, *shared, None, contract.other
         )
+
+    def origin(self, part: str) -> str:
+        """Where a part of the desk lies in what the user passed."""
+        return self.briefing.origin(part)
 
     @property
     def decided(self) -> tuple[Instrument, ...]:

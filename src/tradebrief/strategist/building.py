@@ -1,51 +1,60 @@
 """Building strategist prompts."""
 
 import os
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from tradebrief.adapters.states import to_desk
 from tradebrief.data.errors import InputError
 from tradebrief.data.frozen import changed
+from tradebrief.data.sieve import Sifted
+from tradebrief.desk.account import side_of
+from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.symbols import symbol_key
-from tradebrief.profiles import BudgetLike, budget_for
-from tradebrief.prompts.fitter import fit
+from tradebrief.desk.view import View
+from tradebrief.profiles import BudgetLike
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
-from tradebrief.prompts.schema import SchemaName
 from tradebrief.retrieval import Conditions, Routing, Store, route
-from tradebrief.shaping.account import side_of
-from tradebrief.shaping.market import Instrument
-from tradebrief.shaping.state import State
+from tradebrief.runner import job
+from tradebrief.runner.entering import DeskOptions, entered
+from tradebrief.runner.job import OwnReply
+from tradebrief.shaping.expanding import share_of
 from tradebrief.strategist import timeframes
 from tradebrief.strategist.brief import Brief
-from tradebrief.strategist.contract import Mode
+from tradebrief.strategist.contract import (
+    Contract,
+    InstrumentStrategistPromptInput,
+    Mode,
+    briefing_of,
+)
 from tradebrief.strategist.modes import contract_for
 from tradebrief.strategist.role import ROLE
 from tradebrief.strategist.sections import priorities
-from tradebrief.telemetry import observe, retrieval_span
+from tradebrief.strategist.sections.task import with_room_for_references
+from tradebrief.telemetry import retrieval_span
+
+if TYPE_CHECKING:
+    from tradebrief.llm.reply import Reply
 
 _SMALL_BUDGET = 6_000
 
 
-class Options(TypedDict, total=False):
+class Options(DeskOptions, total=False):
     """The further keywords of `build`."""
 
-    at: datetime | str | None
-    """The decision time, in place of the state's own. Later data is dropped and counted."""
     timeframes: Sequence[str] | Literal["template"] | None
     """Show only these timeframes, or those of the routed template."""
     escalate: Sequence[str]
     """Other symbols whose snapshots a one-symbol prompt may see."""
-    schema: SchemaName
     store: Store | str | os.PathLike[str] | None
     """Your own reference store, which adds to the built-in library."""
     files: str | os.PathLike[str] | None
     """A folder of documents to search as well."""
     role: Role[Brief]
     """`ROLE` with your own changes."""
-    flags: Mapping[str, bool] | None
-    """Providers to switch on or off for this prompt, such as `{"references": False}`."""
 
 
 def build(
@@ -54,16 +63,16 @@ def build(
     symbol: str | None = None,
     mode: Mode | None = None,
     budget: BudgetLike = None,
+    reply: OwnReply = None,
     **options: Unpack[Options],
 ) -> Prompt:
-    """The strategist's prompt for `state`: a dict, a pydantic model or a typed contract.
+    """The strategist's prompt for `state`: a desk, a host's state or a typed contract.
 
-    With `symbol`, a recommended symbol or only one asset, the mode defaults to
+    With `symbol`, a recommended symbol or only one market, the mode defaults to
     `symbol_local_preferred`, and otherwise to `multi_symbol_compact`.
     """
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"build() got an unexpected keyword argument {min(unknown)!r}")
-    return observe("strategist", lambda: _build(state, symbol, mode, budget, options))
+    keywords = {**options, "symbol": symbol, "mode": mode, "reply": reply}
+    return job.build(StrategistJob, budget, state, keywords)
 
 
 def build_each(
@@ -71,33 +80,70 @@ def build_each(
     *,
     mode: Mode = "symbol_local_preferred",
     budget: BudgetLike = None,
+    reply: OwnReply = None,
     **options: Unpack[Options],
 ) -> dict[str, Prompt]:
-    """A prompt for each asset of a raw state, by symbol."""
+    """A prompt for each market of a desk or a host's state, by symbol."""
     if mode in ("multi_symbol_compact", "multi_symbol_full"):
         raise InputError("mode", f"{mode} covers all symbols in one prompt; use build()")
-    read = State(state, options.get("at"))
-    return {s: build(read, symbol=s, mode=mode, budget=budget, **options) for s in read.assets}
+    view = View(to_desk(state, "strategist"), options.get("at"), options.get("mandate"))
+    return {
+        s: build(view, symbol=s, mode=mode, budget=budget, reply=reply, **options)
+        for s in view.markets
+    }
 
 
-def _build(
-    state: object, symbol: str | None, mode: Mode | None, budget: BudgetLike, options: Options
-) -> Prompt:
-    contract, mode = contract_for(
-        state, symbol, mode, options.get("at"), options.get("escalate", ())
-    )
-    schema = options.get("schema", "schema_core")
-    role, flags = options.get("role", ROLE), options.get("flags")
-    brief = Brief.of(contract, mode, budget_for("strategist", budget))
-    retrieves = role.is_on("references", flags)
-    brief = changed(brief, schema=schema, routing=_route(brief, options) if retrieves else None)
-    if (wanted := options.get("timeframes")) is not None:
-        brief = changed(brief, timeframes=timeframes.chosen(brief, wanted))
-    prompt = fit(role.sections(brief, flags), brief.budget, share_below=priorities.INDICATORS)
-    return changed(prompt, meta=_meta(brief, prompt))
+class StrategistJob(job.Job):
+    NAME = "strategist"
+    KEYWORDS = frozenset((*Options.__annotations__, "symbol", "mode", "reply"))
+    SHARE_BELOW = priorities.INDICATORS
+
+    def __init__(self, state: object, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        escalate, at, mandate = (
+            options.get("escalate", ()),
+            options.get("at"),
+            options.get("mandate"),
+        )
+        self.given = entered(
+            state, "strategist", Contract, at=at, mandate=mandate, escalate=escalate
+        )
+        self.contract, self.mode = contract_for(
+            self.given, options.get("symbol"), options.get("mode"), escalate
+        )
+        self.briefing = briefing_of(self.contract)
+        self.now, self.warnings = self.briefing.decision_time, self.briefing.warnings or ()
+
+    def layout(self, budget: Budget) -> job.Layout:
+        options = self.options
+        role = options.get("role", ROLE)
+        brief = Brief.of(self.contract, self.mode, budget)
+        routing = _route(brief, options) if role.is_on("references", options.get("flags")) else None
+        brief = changed(brief, schema=options.get("schema", "schema_core"), routing=routing)
+        if (wanted := options.get("timeframes")) is not None:
+            brief = changed(brief, timeframes=timeframes.chosen(brief, wanted))
+        sections = with_room_for_references(self.provided(role, brief), budget)
+        return job.Layout(sections, partial(_meta, brief))
+
+    def reply(self) -> "Reply[Any]":
+        from tradebrief.strategist.replies import plan_reply
+
+        return plan_reply(self.given, self._seen[0] if self._seen else None)
+
+    def document(self) -> Callable[[], Sifted] | None:
+        if not isinstance(self.given, View):
+            return None
+        return partial(share_of, self.given, self._seen, account=self.mode != "symbol_local")
+
+    @property
+    def _seen(self) -> list[str] | None:
+        """In a one-symbol mode, that symbol and then those escalated."""
+        if not isinstance(own := self.briefing, InstrumentStrategistPromptInput):
+            return None
+        return [one.symbol for one in (own.instrument, *own.escalated)]
 
 
-def _route(brief: Brief, options: Options) -> Routing:
+def _route(brief: Brief, options: Mapping[str, Any]) -> Routing:
     store, files = options.get("store"), options.get("files")
     with retrieval_span("built-in" if store is None else "store"):
         conditions = [_conditions(brief, instrument) for instrument in brief.decided]
@@ -129,13 +175,10 @@ def _conditions(brief: Brief, instrument: Instrument) -> Conditions:
 def _meta(brief: Brief, prompt: Prompt) -> dict[str, Any]:
     routing, entry = brief.routing, prompt.section("references")
     kept = entry.kept if entry else ()
-    at = brief.briefing.decision_time
     return {
-        "role": "strategist",
         "mode": brief.mode,
         "symbol": brief.focus.symbol if brief.focus else None,
         "symbols": [instrument.symbol for instrument in brief.decided],
-        "decision_time": at.isoformat() if at else None,
         "template_id": routing.template_id if routing else None,
         "references": [
             r.to_dict() for r in (routing.references if routing else ()) if r.id in kept

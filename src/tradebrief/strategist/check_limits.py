@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tradebrief.data.pointers import child
+from tradebrief.desk.triggers import never_fires
 from tradebrief.llm.findings import Finding, error, listed, quoted, warning
-from tradebrief.shaping.market import never_fires
 from tradebrief.strategist.check_scope import Scope
 from tradebrief.strategist.plan import Plan, RiskConstraints
 

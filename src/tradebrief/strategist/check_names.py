@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tradebrief.desk.readings import STANDARD_FIELDS
 from tradebrief.llm.findings import Finding, error, listed, quoted, warning
 from tradebrief.rules import Rule, is_known, resolve, timeframe_minutes
 from tradebrief.rules.identifiers import (
@@ -14,7 +15,6 @@ from tradebrief.rules.identifiers import (
     split_timeframe,
 )
 from tradebrief.rules.tree import Node
-from tradebrief.shaping.market import HOST_FIELDS
 from tradebrief.strategist.check_scope import Scope
 from tradebrief.strategist.plan import Trigger
 
@@ -48,7 +48,9 @@ def name_findings(rule: Rule, trigger: Trigger, path: str, scope: Scope) -> Iter
         if name in MISSPELLINGS:
             yield warning("misspelled_name", path, f"the host rewrites {name}", f"write {field}")
         elif not is_known(name):
-            is_own = snapshot is not None and field in snapshot.values and field not in HOST_FIELDS
+            is_own = (
+                snapshot is not None and field in snapshot.values and field not in STANDARD_FIELDS
+            )
             remedy = _OWN_INDICATOR if is_own else _suggestion(name)
             yield report("unknown_name", path, f"{quoted(name)} is unknown, {effect}", remedy)
         elif timeframe and available and timeframe not in available:
@@ -59,7 +61,7 @@ def name_findings(rule: Rule, trigger: Trigger, path: str, scope: Scope) -> Iter
             yield warning(
                 "ambiguous_name", path, message, f"write one of {listed(_BY_STEM[alias])}"
             )
-        elif snapshot is not None and field in HOST_FIELDS and field not in snapshot.values:
+        elif snapshot is not None and field in STANDARD_FIELDS and field not in snapshot.values:
             message = f"{name} is null in the state, and every comparison with a null is false"
             yield warning("null_indicator", path, message, "test an indicator that has a value")
     for test in rule.tests:

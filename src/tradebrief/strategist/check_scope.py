@@ -7,18 +7,18 @@ from functools import cache
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.reading import sequence, text
+from tradebrief.desk.account import Allocation
+from tradebrief.desk.advice import Advice
+from tradebrief.desk.limits import Envelope
+from tradebrief.desk.readings import Snapshot
 from tradebrief.desk.symbols import Symbols, symbol_key
-from tradebrief.shaping.account import Allocation, Envelope
-from tradebrief.shaping.advice import Advice
-from tradebrief.shaping.keyed import allocation_of
-from tradebrief.shaping.market import Snapshot
-from tradebrief.shaping.state import CONTEXT, State
+from tradebrief.desk.view import View
+from tradebrief.runner.entering import entered
 from tradebrief.strategist.contract import (
     Contract,
-    FocusStrategistPromptInput,
     InstrumentStrategistPromptInput,
     MultiSymbolStrategistPromptInput,
+    briefing_of,
 )
 
 
@@ -54,43 +54,40 @@ class Scope:
 def read_scope(state: object, symbol: str | None) -> Scope:
     if state is None:
         return Scope(None if symbol is None else (symbol,))
-    if isinstance(state, Contract):
-        return _from_contract(state, symbol)
-    return _from_state(state if isinstance(state, State) else State(state), symbol)
+    given = entered(state, "strategist", Contract)
+    return _from_view(given, symbol) if isinstance(given, View) else _from_contract(given, symbol)
 
 
-def _from_state(state: State, symbol: str | None) -> Scope:
+def _from_view(view: View, symbol: str | None) -> Scope:
     @cache
     def snapshots(name: str) -> dict[str, Snapshot]:
-        shots = state.instrument(name, tests=False).snapshots if name in state.assets else ()
+        shots = view.markets[name].snapshots([]) if name in view.markets else ()
         return {shot.timeframe: shot for shot in shots}
 
     @cache
     def allocation(name: str) -> Allocation | None:
         try:
-            return allocation_of(state.root, name, state.symbols) if name in state.assets else None
+            return view.allocation(name) if name in view.markets else None
         except InputError:  # A multi-symbol prompt shows one of any shape, so it is no fault.
             return None
 
-    place = f"{CONTEXT}/available_timeframes"
-    loaded = enumerate(sequence(state.context.get("available_timeframes"), place))
     return Scope(
-        symbols=tuple(state.assets) if symbol is None else (state.symbols.require(symbol),),
-        named=frozenset(state.assets),
+        symbols=tuple(view.markets) if symbol is None else (view.symbols.require(symbol),),
+        named=frozenset(view.markets),
         snapshots=snapshots,
         allocation=allocation,
-        loaded_timeframes=tuple(text(name, f"{place}/{index}") for index, name in loaded),
-        envelope=state.envelope,
-        advice=state.advice,
-        portfolio_mode=state.portfolio_mode,
-        equity=state.account.equity,
-        now=state.decision_time,
+        loaded_timeframes=view.source.loaded_timeframes,
+        envelope=view.desk.limits,
+        advice=view.advice,
+        portfolio_mode=view.portfolio_mode,
+        equity=view.desk.account.equity,
+        now=view.now,
     )
 
 
 def _from_contract(contract: Contract, symbol: str | None) -> Scope:
     """A symbol's contract allows that symbol alone, whatever else it shows."""
-    brief = contract.focus if isinstance(contract, FocusStrategistPromptInput) else contract
+    brief = briefing_of(contract)
     if isinstance(brief, MultiSymbolStrategistPromptInput):
         tradable = shown = brief.instruments
         allocations = {}

@@ -1,14 +1,18 @@
 """What each strategist prompt is built from. The types decide what a prompt can see."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Literal, Self
 
 from pydantic import Field
 
-from tradebrief.data.reading import Model, Pointer, Time
+from tradebrief.data.reading import Model, New, Pointer
+from tradebrief.data.sieve import Sieve
+from tradebrief.desk.account import Allocation, Fill, Order
+from tradebrief.desk.advice import Advice, Note, Screening
+from tradebrief.desk.holdings import Book
+from tradebrief.desk.instrument import Instrument, Peer
+from tradebrief.desk.share import Share
 from tradebrief.prompts.markers import Omission
-from tradebrief.shaping.account import Account, Allocation, Envelope, Fill
-from tradebrief.shaping.advice import Advice, Note, Screening
-from tradebrief.shaping.market import Instrument, Peer
 
 Mode = Literal[
     "symbol_local_preferred", "symbol_local", "multi_symbol_compact", "multi_symbol_full"
@@ -23,12 +27,11 @@ class Digest(Model):
     pointer: Pointer = ""
 
 
-class Briefing(Model):
+class Briefing(Share):
     """What every strategist contract has. In a symbol's contract it is that symbol's share."""
 
-    decision_time: Time | None = None
-    envelope: Envelope = Field(default_factory=Envelope)
-    portfolio_mode: str = "normal"
+    engine: New[str] = None
+    """What will run the plan, unless that is the host."""
     advice: Advice = Field(default_factory=Advice)
     sizing: tuple[Note, ...] = ()
     """The judge's word on size, by symbol."""
@@ -37,8 +40,6 @@ class Briefing(Model):
     fills: tuple[Fill, ...] = ()
     report: Digest = Field(default_factory=Digest)
     memory: Digest = Field(default_factory=Digest)
-    withheld: tuple[Omission, ...] = ()
-    """What the state holds beyond this contract's reach."""
 
 
 class InstrumentStrategistPromptInput(Briefing):
@@ -55,9 +56,22 @@ class FocusStrategistPromptInput(Model):
 
     focus: InstrumentStrategistPromptInput
     peers: tuple[Peer, ...] = ()
-    account: Account
+    account: Book
+    orders: New[tuple[Order, ...]] = None
+    """Resting orders on symbols that no instrument here shows."""
     other: tuple[Note, ...] = ()
     """Context that we do not know."""
+
+    def under(self, mandate: object) -> Self:
+        return self.model_copy(update={"focus": self.focus.under(mandate)})
+
+    def sealed(self, sieve: Sieve) -> Self:
+        clean: Self = sieve.model(self)
+        return clean.model_copy(update={"focus": clean.focus.sealed(sieve)})
+
+    @property
+    def decision_time(self) -> datetime | None:
+        return self.focus.decision_time
 
 
 class MultiSymbolStrategistPromptInput(Briefing):
@@ -66,10 +80,18 @@ class MultiSymbolStrategistPromptInput(Briefing):
     instruments: tuple[Instrument, ...]
     peers: tuple[Peer, ...]
     """A summary of each of `instruments`."""
-    account: Account
+    account: Book
+    orders: New[tuple[Order, ...]] = None
+    """Resting orders on symbols that no instrument here shows."""
     other: tuple[Note, ...] = ()
 
 
 Contract = (
     InstrumentStrategistPromptInput | FocusStrategistPromptInput | MultiSymbolStrategistPromptInput
 )
+
+
+def briefing_of(
+    contract: Contract,
+) -> InstrumentStrategistPromptInput | MultiSymbolStrategistPromptInput:
+    return contract.focus if isinstance(contract, FocusStrategistPromptInput) else contract

@@ -2,112 +2,117 @@
 
 import math
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
+from tradebrief.data.dating import is_later, known_at, known_from
+from tradebrief.data.memo import recall
 from tradebrief.data.pointers import child
-from tradebrief.data.reading import mapping, optional
-from tradebrief.data.times import read_time
+from tradebrief.data.sieve import Sieve
 from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk.advice import Note
+from tradebrief.desk.fills import time_order
 from tradebrief.desk.symbols import symbol_key
-from tradebrief.prompts.markers import Omission
-from tradebrief.shaping.advice import Note
-from tradebrief.shaping.dated import is_future
-from tradebrief.shaping.market import later, time_order
-from tradebrief.shaping.memo import recall
-from tradebrief.shaping.state import CONTEXT, State
+from tradebrief.desk.view import View
+from tradebrief.prompts.markers import Omission, later
 from tradebrief.strategist.contract import Digest
 
 Fields = Mapping[Any, Any]
 
-_REPORT = f"{CONTEXT}/latest_daily_report"
-_MEMORY = f"{CONTEXT}/strategy_memory"
-_REPORT_DATE = f"{_REPORT}/date"
-_EVALUATIONS = f"{_MEMORY}/recent_evaluations"
 _DAY = ("date", "return_pct", "trade_count", "active_brake")
-_FROM_PARTS = {
-    "fees_pct": ("pnl_breakdown", "fees_pct"),
-    "risk_budget_used_pct": ("risk_budget", "used_pct"),
-    "max_trades_per_day": ("plan_limits", "max_trades_per_day"),
-}
+_DAY_PARTS = ("fees_pct", "risk_budget_used_pct", "max_trades_per_day")
 _BLOCKS = "skipped_due_to_limits"
 _TRENDS = ("equity_trend", "risk_events")
 _MOST_EVALUATIONS = 2
 _MOST_RANKED = 6
 
 
-def report_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
+def report_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool) -> Digest:
     """Yesterday for `symbol`, or for the worst symbols if None; `account` adds the totals."""
-    report = mapping(state.context.get("latest_daily_report"), _REPORT)
-    if is_future(report.get("date"), state.decision_time, _REPORT_DATE):
-        return Digest(withheld=(later(1, "reports", _REPORT),))
-    totals = {}
-    if account:
-        day = {name: _part(report, key).get(field) for name, (key, field) in _FROM_PARTS.items()}
-        day = _pick(report, _DAY) | _pick(day, tuple(day))
-        totals = {"day": day, _BLOCKS: report.get(_BLOCKS)}
-    unread = len(report.keys() - {*_DAY, _BLOCKS}) if account else len(report)
-    stats = _own(_part(report, "trigger_stats"), state, symbol)
-    return recall(_report, totals, _part(report, "symbol_pnl"), stats, symbol, unread)
+    if (report := view.desk.report) is None:
+        return Digest()
+    place, fields = report.pointer, vars(report)
+    if is_later(report.known, view.now):
+        return Digest(withheld=(later(1, "reports", place),))
+    totals = (
+        {"day": _pick(fields, (*_DAY, *_DAY_PARTS)), _BLOCKS: fields[_BLOCKS]} if account else {}
+    )
+    unread = ("symbol_pnl", "trigger_stats", *(() if account else (*_DAY, _BLOCKS)))
+    results = sieve.fields(_fields(report.symbol_pnl), (place, "symbol_pnl"))
+    stats = sieve.fields(_own(report.trigger_stats, view, symbol), (place, "trigger_stats"))
+    count = len(report.other) + len(_pick(fields, unread))
+    return recall(_report, totals, results, stats, symbol, count, place)
 
 
 def _report(
-    totals: Fields, results: Fields, stats: Fields, symbol: str | None, unread: int
+    totals: Fields, results: Fields, stats: Fields, symbol: str | None, unread: int, place: str
 ) -> Digest:
-    found = [("day", totals.get("day"), _REPORT)]
+    found = [("day", totals.get("day"), place)]
     nets = {name: _figure(raw, "net_pct") for name, raw in results.items()}
     for name in sorted(nets, key=lambda name: (nets[name], str(name))):
         losing = symbol is None and nets[name] < 0 and len(found) <= _MOST_RANKED
         if losing or (symbol is not None and symbol_key(str(name)) == symbol_key(symbol)):
             value = _pick(results[name], ("net_pct", "fees_pct")) or results[name]
-            found.append((str(name), value, child(f"{_REPORT}/symbol_pnl", name)))
+            found.append((str(name), value, child(f"{place}/symbol_pnl", name)))
     for name in _ranked(stats, lambda raw: -_figure(raw, "blocked")):
         if _figure(stats[name], "blocked"):
             value = _pick(stats[name], ("executed", "blocked", "blocked_by_reason")) or stats[name]
-            found.append((name, value, child(f"{_REPORT}/trigger_stats", name)))
-    found.append((_BLOCKS, totals.get(_BLOCKS), f"{_REPORT}/{_BLOCKS}"))
-    return _digest(found, _REPORT, Omission(unread, "fields", _REPORT))
+            found.append((name, value, child(f"{place}/trigger_stats", name)))
+    found.append((_BLOCKS, totals.get(_BLOCKS), f"{place}/{_BLOCKS}"))
+    return _digest(found, place, Omission(unread, "fields", place))
 
 
-def memory_digest(state: State, symbol: str | None, *, account: bool) -> Digest:
+def memory_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool) -> Digest:
     """How the triggers of `symbol`, or the worst if None, have done; `account` adds the trends."""
-    memory = mapping(state.context.get("strategy_memory"), _MEMORY)
-    evaluations = entries_of(memory.get("recent_evaluations")) or ()
-    now = state.decision_time
-    future = [
-        n
-        for n, entry in enumerate(evaluations)
-        if is_future(_fields(entry).get("date"), now, f"{_EVALUATIONS}/{n}/date")
+    if (memory := view.desk.memory) is None:
+        return Digest()
+    place, fields = memory.pointer, vars(memory)
+    if is_later(memory.known, view.now):
+        return Digest(withheld=(later(1, "track records", place),))
+    listed = f"{place}/recent_evaluations"
+    every = [_fields(entry) for entry in entries_of(memory.recent_evaluations) or ()]
+    times = [_known(entry, f"{listed}/{n}") for n, entry in enumerate(every)]
+    known = [(time_order(at), n) for n, at in enumerate(times) if not is_later(at, view.now)]
+    newest = [
+        (n, str(every[n].get("date")), _pick(every[n], ("score", "return_pct", "trade_count")))
+        for _, n in sorted(known, reverse=True)[: _MOST_EVALUATIONS if account else 0]
     ]
-    trends = _pick(memory, ("category_performance", "recent_evaluations", *_TRENDS))
-    results = _own(_part(memory, "trigger_performance"), state, symbol)
-    unread = len(memory.keys() - set(_TRENDS)) if account else len(memory)
-    return recall(_memory, results, trends if account else {}, future, unread)
+    trends = sieve.fields(
+        _pick(fields, ("category_performance", *_TRENDS) if account else ()), place
+    )
+    results = sieve.fields(
+        _own(memory.trigger_performance, view, symbol), (place, "trigger_performance")
+    )
+    unread = ("recent_evaluations", "trigger_performance", "category_performance")
+    count = len(memory.other) + len(_pick(fields, (*unread, *(() if account else _TRENDS))))
+    return recall(_memory, results, trends, newest, len(every) - len(known), count, place)
 
 
-def _memory(results: Fields, memory: Fields, future: list[int], unread: int) -> Digest:
+def _known(evaluation: Fields, place: str) -> datetime | None:
+    """An evaluation whose date cannot be read may be tomorrow's, so that is an error."""
+    day = evaluation.get("date")
+    dated = None if day is None else known_from(day, f"{place}/date")
+    return known_at(evaluation) or dated
+
+
+def _memory(
+    results: Fields, trends: Fields, newest: list[Any], future: int, unread: int, place: str
+) -> Digest:
     found: list[tuple[str, object, str]] = []
     for name in _ranked(results, lambda raw: _figure(raw, "net_pct")):
         fired = ("win_rate", "net_pct") if _figure(results[name], "fires") else ()
         value = _pick(results[name], ("fires", "blocked", *fired))
-        found.append((name, value, child(f"{_MEMORY}/trigger_performance", name)))
-    categories = _part(memory, "category_performance")
+        found.append((name, value, child(f"{place}/trigger_performance", name)))
+    categories = _fields(trends.get("category_performance"))
     for name in sorted(categories, key=str)[:_MOST_RANKED]:
         # The host books stops and targets under "other", with no result.
         if _figure(categories[name], "net_pct"):
             value = _pick(categories[name], ("executed", "win_rate", "net_pct"))
-            found.append((str(name), value, child(f"{_MEMORY}/category_performance", name)))
-    every = entries_of(memory.get("recent_evaluations")) or ()
-    known = [
-        (time_order(optional(read_time, _fields(entry), "date", f"{_EVALUATIONS}/{n}")), n)
-        for n, entry in enumerate(every)
-        if n not in future
-    ]
-    for _, index in sorted(known, reverse=True)[:_MOST_EVALUATIONS]:
-        value = _pick(every[index], ("score", "return_pct", "trade_count"))
-        found.append((str(_fields(every[index]).get("date")), value, f"{_EVALUATIONS}/{index}"))
-    found += [(key, memory.get(key), f"{_MEMORY}/{key}") for key in _TRENDS]
-    unknown = later(len(future), "evaluations", _EVALUATIONS)
-    return _digest(found, _MEMORY, unknown, Omission(unread, "fields", _MEMORY))
+            found.append((str(name), value, child(f"{place}/category_performance", name)))
+    found += [(day, value, f"{place}/recent_evaluations/{n}") for n, day, value in newest]
+    found += [(key, trends.get(key), f"{place}/{key}") for key in _TRENDS]
+    unknown = later(future, "evaluations", f"{place}/recent_evaluations")
+    return _digest(found, place, unknown, Omission(unread, "fields", place))
 
 
 def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
@@ -119,12 +124,13 @@ def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
     return Digest(notes=tuple(notes), withheld=withheld, pointer=pointer)
 
 
-def _own(stats: Fields, state: State, symbol: str | None) -> Fields:
+def _own(raw: object, view: View, symbol: str | None) -> Fields:
     """The entries, by trigger id, that belong to `symbol`; all of them if it is None."""
+    stats = _fields(raw)
     if symbol is None:
         return stats
-    ids = {str(fields.get("id")) for fields, _ in state.raw_triggers.get(symbol, ())}
-    known = state.symbols.names
+    ids = {str(fields.get("id")) for fields, _ in view.source.trigger_rows.get(symbol, ())}
+    known = view.symbols.names
 
     def owns(raw: object) -> bool:
         owner = (raw if type(raw) is dict else _fields(raw)).get("symbol")
@@ -142,10 +148,6 @@ def _ranked(stats: Fields, rank: Callable[[object], float]) -> list[str]:
 
 def _fields(raw: object) -> Fields:
     return fields_of(raw) or {}
-
-
-def _part(holder: Fields, key: str) -> Fields:
-    return _fields(holder.get(key))
 
 
 def _pick(raw: object, names: tuple[str, ...]) -> dict[str, Any]:

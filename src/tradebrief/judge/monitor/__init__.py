@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from tradebrief.data.lazy import lazy_exports
 from tradebrief.judge.check_recommendation import check_recommendation
-from tradebrief.judge.monitor.aggregates import read
 from tradebrief.judge.monitor.building import ROLE, build
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
+from tradebrief.judge.monitor.projection import read
 from tradebrief.judge.recommendation import Recommendation
 
 if TYPE_CHECKING:

@@ -1,21 +1,27 @@
 """Building the portfolio monitor's prompt."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Unpack
 
-from tradebrief.data.errors import InputError
+from tradebrief.data.sieve import Sifted
+from tradebrief.desk.view import View
+from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.instructions import contract, instructions
 from tradebrief.judge.monitor import sections
-from tradebrief.judge.monitor.aggregates import read
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
-from tradebrief.profiles import BudgetLike, budget_for
-from tradebrief.prompts.fitter import fit
+from tradebrief.judge.monitor.projection import project
+from tradebrief.judge.recommendation import Recommendation
+from tradebrief.llm.reply import Reply
+from tradebrief.profiles import BudgetLike
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
-from tradebrief.prompts.schema import SchemaName
-from tradebrief.telemetry import observe
+from tradebrief.runner import job
+from tradebrief.runner.entering import DeskOptions, entered
+from tradebrief.runner.job import OwnReply
+from tradebrief.shaping.expanding import share_of
 
 ROLE: Role[PortfolioMonitorPromptInput] = Role(
     "monitor",
@@ -35,44 +41,62 @@ ROLE: Role[PortfolioMonitorPromptInput] = Role(
 )
 
 
+class Options(DeskOptions, total=False):
+    """The further keywords of `build`."""
+
+    escalate: Sequence[str]
+    """Symbols whose indicators the prompt may see."""
+    role: Role[PortfolioMonitorPromptInput]
+    """`ROLE` with your own changes."""
+
+
 def build(
-    state: object,
-    *,
-    budget: BudgetLike = None,
-    at: datetime | str | None = None,
-    escalate: Sequence[str] = (),
-    schema: SchemaName = "schema_core",
-    role: Role[PortfolioMonitorPromptInput] = ROLE,
-    flags: Mapping[str, bool] | None = None,
+    state: object, *, budget: BudgetLike = None, reply: OwnReply = None, **options: Unpack[Options]
 ) -> Prompt:
-    """The monitor's prompt, from a strategist state or a typed contract.
+    """The monitor's prompt, from a desk, a host's strategist state or a typed contract.
 
-    It holds aggregates only, unless `escalate` names symbols whose indicators it may see.
+    It holds aggregates only, unless `escalate` names symbols.
     """
-    if schema != "schema_core":
-        role = role.replace("schema", contract("monitor", schema))
-
-    def make() -> Prompt:
-        given = contract_for(state, at, escalate)
-        prompt = fit(role.sections(given, flags), budget_for("monitor", budget))
-        meta = {
-            "role": "monitor",
-            "mode": "portfolio",
-            "symbol": None,
-            "symbols": [position.symbol for position in given.positions],
-            "decision_time": given.decision_time and given.decision_time.isoformat(),
-        }
-        return replace(prompt, meta=meta)
-
-    return observe("monitor", make)
+    return job.build(MonitorJob, budget, state, {**options, "reply": reply})
 
 
-def contract_for(
-    state: object, at: datetime | str | None, escalate: Sequence[str]
-) -> PortfolioMonitorPromptInput:
-    """The contract of a raw state, or a given contract if the arguments ask nothing more of it."""
-    if not isinstance(state, PortfolioMonitorPromptInput):
-        return read(state, at=at, escalate=escalate)
-    if at is not None or escalate:
-        raise InputError("state", "a contract is already read; set at and escalate in read()")
-    return state
+class MonitorJob(job.Job):
+    NAME = "monitor"
+    KEYWORDS = frozenset((*Options.__annotations__, "reply"))
+    SHARE_BELOW = 80
+
+    def __init__(self, state: object, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        escalate, at, mandate = (
+            options.get("escalate", ()),
+            options.get("at"),
+            options.get("mandate"),
+        )
+        self.given = entered(
+            state,
+            "monitor",
+            PortfolioMonitorPromptInput,
+            at=at,
+            mandate=mandate,
+            escalate=escalate,
+        )
+        self.contract = (
+            project(self.given, escalate) if isinstance(self.given, View) else self.given
+        )
+        self.now, self.warnings = self.contract.decision_time, self.contract.warnings or ()
+
+    def layout(self, budget: Budget) -> job.Layout:
+        role = self.options.get("role", ROLE)
+        if (schema := self.options.get("schema", "schema_core")) != "schema_core":
+            role = role.replace("schema", contract("monitor", schema))
+        held = list(dict.fromkeys(position.symbol for position in self.contract.positions))
+        meta = {"mode": "portfolio", "symbol": None, "symbols": held}
+        return job.Layout(self.provided(role, self.contract), lambda _: meta)
+
+    def reply(self) -> Reply[Recommendation]:
+        return Reply(Recommendation, partial(check_recommendation, state=self.given))
+
+    def document(self) -> Callable[[], Sifted] | None:
+        if not isinstance(self.given, View):
+            return None
+        return partial(share_of, self.given, [one.symbol for one in self.contract.escalated])

@@ -1,11 +1,10 @@
 """What the monitor's prompt is built from: aggregates, with no room for a raw snapshot."""
 
-from pydantic import Field
-
-from tradebrief.data.reading import Model, Pointer, Time
-from tradebrief.prompts.markers import Omission
-from tradebrief.shaping.account import Envelope, Position
-from tradebrief.shaping.market import Instrument
+from tradebrief.data.reading import Model, New, Pointer
+from tradebrief.desk.advice import Note
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.share import Share
 
 
 class Aggregate(Model):
@@ -50,15 +49,14 @@ class Correlation(Model):
     observations: int
 
 
-class PortfolioMonitorPromptInput(Model):
+class PortfolioMonitorPromptInput(Share):
     """The portfolio as a whole."""
 
-    decision_time: Time | None = None
-    portfolio_mode: str = "normal"
-    envelope: Envelope = Field(default_factory=Envelope)
-    equity: float
-    cash: float
-    positions: tuple[Position, ...] = ()
+    equity: float | None
+    cash: float | None
+    account_notes: New[tuple[Note, ...]] = None
+    """The account's keys that we do not know, such as a margin call."""
+    positions: tuple[Holding, ...] = ()
     """Largest first."""
     aggregates: tuple[Aggregate, ...] = ()
     limit_use: tuple[LimitUse, ...] = ()
@@ -67,4 +65,3 @@ class PortfolioMonitorPromptInput(Model):
     """Strongest first."""
     escalated: tuple[Instrument, ...] = ()
     """The one way to show a symbol's snapshots: by naming it here."""
-    withheld: tuple[Omission, ...] = ()

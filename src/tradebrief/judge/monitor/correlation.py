@@ -5,19 +5,15 @@ import statistics
 from collections.abc import Mapping
 from datetime import datetime, time
 from itertools import combinations
-from numbers import Real
-from typing import Any
 
-from tradebrief.data.errors import InputError
+from tradebrief.data.dating import is_later, known_from
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import number, sequence
-from tradebrief.data.times import LEAST_EPOCH, read_time
+from tradebrief.data.times import read_time
 from tradebrief.data.values import fields_of
+from tradebrief.desk.view import View
 from tradebrief.judge.monitor.contract import Correlation
-from tradebrief.prompts.markers import Omission
-from tradebrief.shaping.dated import is_future
-from tradebrief.shaping.market import later
-from tradebrief.shaping.state import State
+from tradebrief.prompts.markers import Omission, later
 
 _MOST_SYMBOLS = 20
 _WINDOW = 250
@@ -26,21 +22,21 @@ _FEWEST_OBSERVATIONS = 3
 Series = Mapping[datetime | int, float]
 
 
-def correlations(state: State) -> tuple[list[Correlation], list[Omission]]:
+def correlations(view: View) -> tuple[list[Correlation], list[Omission]]:
     """Pearson's r over the last 250 returns, strongest first, and what was not used.
 
     A list of returns ends at the decision time; a mapping from time to return, or a pandas Series
     indexed by time, is matched by time.
     With fewer than two held symbols that have returns, the others are used.
     """
-    given = state.by_symbol(state.root, "returns", "")
-    names = [symbol for symbol in state.held if symbol in given.keys]
+    given = view.by_symbol(view.desk.returns, "/returns")
+    names = [symbol for symbol in view.held if symbol in given.keys]
     names = (names if len(names) > 1 else list(given.keys))[:_MOST_SYMBOLS]
     series: dict[str, Series] = {}
     future = 0
     for symbol, raw, pointer in given.items():
         if symbol in names:
-            series[symbol], dropped = _series(raw, pointer, state.decision_time)
+            series[symbol], dropped = _series(raw, pointer, view.now)
             future += dropped
     pairs = (_correlate(a, b, series[a], series[b]) for a, b in combinations(names, 2))
     found = sorted(filter(None, pairs), key=lambda c: (-round(abs(c.value), 9), c.first, c.second))
@@ -49,28 +45,18 @@ def correlations(state: State) -> tuple[list[Correlation], list[Omission]]:
     return found, [unused, later(future, "returns", "/returns")]
 
 
-def _by_time(raw: Any) -> Mapping[Any, Any] | None:
-    if (fields := fields_of(raw)) is not None or not hasattr(raw, "items"):
-        return fields
-    dated = dict(raw.items())
-    first = next(iter(dated), None)
-    if isinstance(first, Real) and float(first) < LEAST_EPOCH:  # The index counts rows.
-        return None
-    try:
-        read_time(first)
-    except InputError:
-        return None
-    return dated
-
-
 def _series(raw: object, pointer: str, now: datetime | None) -> tuple[Series, int]:
     points: dict[datetime | int, tuple[object, str]] = {}
     future = 0
-    if (dated := _by_time(raw)) is not None:
+    if (dated := fields_of(raw)) is not None:
         times = sorted((read_time(key, pointer), str(key), key) for key in dated)
         # pandas reads dates as midnights, and a day's return is known only once the day is over.
         daily = all(at.time() == time() for at, _, _ in times)
-        known = [(at, k) for at, _, k in times if not is_future(at.date() if daily else k, now)]
+        known = [
+            (at, k)
+            for at, _, k in times
+            if not is_later(known_from(at.date() if daily else k), now)
+        ]
         future = len(times) - len(known)
         points = {at: (dated[key], child(pointer, key)) for at, key in known[-_WINDOW:]}
     else:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from tradebrief.desk.instrument import Instrument
 from tradebrief.judge.monitor.contract import (
     Aggregate,
     Cohort,
@@ -12,10 +13,10 @@ from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
-from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.indicators import bar_ages, show, titled_rows
+from tradebrief.shaping.sections.notes import note_line
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
 
 Portfolio = PortfolioMonitorPromptInput
@@ -29,7 +30,12 @@ def decision(given: Portfolio) -> Section:
         f"time={scalar(given.decision_time)} portfolio_mode={cell(given.portfolio_mode)}",
         pairs({"equity": given.equity, "cash": given.cash}, MONEY_DIGITS),
     )
-    return Section("decision", ["\n".join(lines)], title="Portfolio", required=True, dedupe=False)
+    notes = [Item(note_line(note), priority=90) for note in given.account_notes or ()]
+    items = [Item("\n".join(lines), required=True), *notes]
+    pointer = given.origin("account")
+    return Section(
+        "decision", items, title="Portfolio", kind="account fields", pointer=pointer, dedupe=False
+    )
 
 
 def risk_limits(given: Portfolio) -> Section:
@@ -67,7 +73,7 @@ def limit_use(given: Portfolio) -> Section:
         ],
         title="Use of limits",
         kind="uses of limits",
-        pointer="/portfolio/positions",
+        pointer=given.origin("positions"),
         max_items=_MOST_ROWS,
         dedupe=False,
     )
@@ -127,7 +133,9 @@ def correlations(given: Portfolio) -> Section:
 
 
 def positions(given: Portfolio) -> Section:
-    return portfolio.positions_section(given.positions, protected=10, most=_MOST_ROWS)
+    return portfolio.positions_section(
+        given.positions, given.origin("positions"), protected=10, most=_MOST_ROWS
+    )
 
 
 def escalated(given: Portfolio) -> Section:
@@ -141,7 +149,7 @@ def escalated(given: Portfolio) -> Section:
         items,
         priority=68,
         kind="indicator rows",
-        pointer="/assets",
+        pointer=given.origin("markets"),
         contiguous=True,
         withheld=[omission for one in given.escalated for omission in one.withheld],
         dedupe=False,

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from tradebrief.data.times import format_age, format_time
+from tradebrief.desk.freshness import age_note
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.readings import STANDARD_FIELDS, Snapshot
 from tradebrief.prompts.numbers import Rounding, format_number
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
-from tradebrief.shaping.freshness import age_note
-from tradebrief.shaping.market import HOST_FIELDS, Instrument, Snapshot
 from tradebrief.shaping.precision import LEVEL_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
@@ -44,11 +45,11 @@ def _when(moment: datetime, now: datetime | None) -> str:
 
 def bar_ages(instrument: Instrument, now: datetime | None, most: int | None = None) -> list[str]:
     """A line for each of the first `most` timeframes whose bar is no longer current."""
-    symbol, always_open = instrument.symbol, instrument.always_open
+    symbol, hours = instrument.symbol, instrument.hours
     return [
         f"{cell(shot.timeframe)} bar is {note}"
         for shot in instrument.snapshots[:most]
-        if (note := age_note(symbol, shot.timeframe, shot.as_of, now, always_open))
+        if (note := age_note(symbol, shot.timeframe, shot.as_of, now, hours))
     ]
 
 
@@ -72,7 +73,7 @@ def indicator_rows(
     fills = tuple(range(priority - 1 - len(blanks), priority - 1))
     items = []
     for names, cells in rows:
-        own, shared = names[0] not in HOST_FIELDS, cells.count(cells[0]) == len(cells)
+        own, shared = names[0] not in STANDARD_FIELDS, cells.count(cells[0]) == len(cells)
         label = cell(names[0]) if own else "=".join(names)
         cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
         if needed.isdisjoint(names):
@@ -109,7 +110,7 @@ def _rows(
     tables = [snapshot.values for snapshot in snapshots]
     populated = set[str]().union(*tables)
     fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
-    fields += sorted(populated - HOST_FIELDS)
+    fields += sorted(populated - STANDARD_FIELDS)
     columns = [list(map(table.get, fields)) for table in tables]
     texts = zip(*[_column(column, rounding) for column in columns], strict=True)
     rows: dict[object, tuple[list[str], tuple[str, ...]]] = {}

@@ -1,22 +1,23 @@
 """Free-form values, a line each."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from os.path import commonprefix
 
-from tradebrief.data.pointers import child
+from tradebrief.data.dating import known_at
+from tradebrief.data.pointers import child, common_pointer
 from tradebrief.data.reading import Record
-from tradebrief.data.values import fields_of
+from tradebrief.data.values import entries_of, fields_of, numbered
+from tradebrief.desk.advice import Note
+from tradebrief.desk.fills import time_order
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import DIGITS, LEVEL_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import summarize
-from tradebrief.shaping.advice import Note
-from tradebrief.shaping.dated import as_known
 
 _MOST_NOTES = 40
 _MOST_MARKERS = 4
+_MOST_RECORDS = 8
 
 
 def note_line(note: Note, limit: int = 400, digits: int = DIGITS) -> str:
@@ -61,31 +62,54 @@ def _prose(note: Note) -> str:
     return note.value if is_prose else f"note at {note.pointer} {note.name}"
 
 
-def other_context(notes: Sequence[Note], *, priority: int, now: datetime | None = None) -> Section:
+def other_context(notes: Sequence[Note], *, priority: int) -> Section:
     """What the state holds that we do not know: summarized, never ignored."""
     pointer = common_pointer(note.pointer for note in notes)
-    known, dropped = as_known(notes, now)
-    withheld = [omission for omission in dropped if omission.count]
+    older: list[Omission] = []
+    lines = [line for note in notes for part in _parts(note) for line in _newest(part, older)]
+    if len(older) > _MOST_MARKERS:
+        older = [Omission.together(older, "older entries")]
     return notes_section(
         "other_context",
         "Other context",
-        known,
+        lines,
         priority=priority,
         pointer=pointer,
-        withheld=withheld if len(withheld) <= _MOST_MARKERS else [_together(withheld, pointer)],
+        withheld=older,
         digits=LEVEL_DIGITS,
         dedupe=True,
     )
 
 
-def _together(omissions: Sequence[Omission], pointer: str) -> Omission:
-    return Omission(sum(o.count for o in omissions), "older or future entries", pointer)
+def _parts(note: Note) -> list[Note]:
+    """A note for each field, where some hold dated records, as news by symbol does."""
+    fields = fields_of(note.value) or {}
+    if not any(map(_dated, fields.values())):
+        return [note]
+    return [
+        Note(name=f"{note.name} {key}", value=fields[key], pointer=child(note.pointer, key))
+        for key in sorted(fields, key=str)
+    ]
 
 
-def common_pointer(pointers: Iterable[str]) -> str:
-    """The deepest pointer that holds all of these."""
-    start = commonprefix([f"{pointer}/" for pointer in pointers])  # noqa: RUF071
-    return start.rpartition("/")[0] or "/"
+def _newest(note: Note, older: list[Omission]) -> list[Note]:
+    """A list of dated records as a note for each of its newest. The rest are counted in `older`."""
+    if not (records := _dated(note.value)):
+        return [note]
+    records.sort(key=lambda record: time_order(record[0]), reverse=True)
+    if len(records) > _MOST_RECORDS:
+        older.append(Omission(len(records) - _MOST_RECORDS, "older entries", note.pointer))
+    return [
+        Note(name=note.name, value=entry, pointer=f"{note.pointer}/{place}")
+        for _, place, entry in records[:_MOST_RECORDS]
+    ]
+
+
+def _dated(value: object) -> list[tuple[datetime | None, int, object]]:
+    """Each entry with its time and place, or nothing unless `value` is a list of dated records."""
+    entries = numbered(entries_of(value) or ())
+    records = [(known_at(fields_of(entry) or {}), place, entry) for place, entry in entries]
+    return records if any(time for time, _, _ in records) else []
 
 
 def extras(record: Record) -> str:

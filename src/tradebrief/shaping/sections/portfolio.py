@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
+from tradebrief.desk.account import Account, Allocation, Fill, side_of
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.instrument import Peer
+from tradebrief.desk.limits import Envelope
 from tradebrief.prompts.numbers import EXACT_DIGITS, LEVEL_DIGITS, format_number
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar, summarize
-from tradebrief.shaping.account import Account, Allocation, Envelope, Fill, Position, side_of
-from tradebrief.shaping.market import Peer
 from tradebrief.shaping.sections.notes import extras
 
 LAST_TO_GO = 100
@@ -66,18 +68,18 @@ def account_section(account: Account, *, priority: int = 45) -> Section:
     )
 
 
-def position_cells(position: Position) -> str:
+def position_cells(position: Holding) -> str:
     quantity = format_number(position.quantity, LEVEL_DIGITS)
     side = side_of(position.quantity)
     return f"{cell(position.symbol)},{side},{quantity},{scalar(position.exposure_pct)}"
 
 
 def positions_section(
-    positions: Sequence[Position],
-    pointer: str = "/portfolio/positions",
+    positions: Sequence[Holding],
+    pointer: str,
     *,
     columns: str = "",
-    cells: Callable[[Position], str] | None = None,
+    cells: Callable[[Holding], str] | None = None,
     protected: int = _PROTECTED_POSITIONS,
     most: int | None = None,
 ) -> Section:
@@ -86,7 +88,7 @@ def positions_section(
     The first `protected` are the last thing in a prompt to go. `cells` fills further `columns`.
     """
 
-    def line(position: Position) -> str:
+    def line(position: Holding) -> str:
         return position_cells(position) + (f",{cells(position)}" if cells else "")
 
     items = [
@@ -113,7 +115,7 @@ def positions_section(
     )
 
 
-def position_totals(positions: Sequence[Position]) -> str:
+def position_totals(positions: Sequence[Holding]) -> str:
     shares = [p.exposure_pct for p in positions if p.exposure_pct is not None]
     totals = {
         "long": sum([p.quantity > 0 for p in positions]),
@@ -138,11 +140,6 @@ def peer_line(peer: Peer, close: str | None = None) -> str:
 @lru_cache(maxsize=128)
 def _labels(*labels: str | None) -> str:
     return ",".join(map(scalar, labels))
-
-
-def peer_rank(peer: Peer) -> tuple[float, str]:
-    """Held symbols first, largest first."""
-    return -abs(1e-300 if peer.exposure_pct is None else peer.exposure_pct), peer.symbol
 
 
 def allocation_line(allocation: Allocation) -> str:

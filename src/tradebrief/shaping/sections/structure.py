@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tradebrief.data.times import format_time
+from tradebrief.desk.fills import time_order
+from tradebrief.desk.freshness import Hours, age_note
+from tradebrief.desk.readings import Factors, Regime, Structure
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, summarize
-from tradebrief.shaping.freshness import age_note
-from tradebrief.shaping.market import Factors, Regime, Structure, time_order
 from tradebrief.shaping.sections.notes import extras
 
 _NEAREST = (
@@ -28,11 +29,11 @@ def nearest_line(structure: Structure, rounding: Rounding) -> str:
     return _prices(structure, _NEAREST, rounding) or "no nearest levels"
 
 
-def structure_age(structure: Structure, now: datetime | None, always_open: bool | None) -> str:
+def structure_age(structure: Structure, now: datetime | None, hours: Hours) -> str:
     if structure.timestamp is None:
         return ""
     at, timeframe = structure.timestamp, structure.timeframe
-    return age_note(structure.symbol, timeframe, at, now, always_open, bars=_CURRENT_BARS)
+    return age_note(structure.symbol, timeframe, at, now, hours, bars=_CURRENT_BARS)
 
 
 def structure_lines(structure: Structure, rounding: Rounding, price: float | None) -> Iterator[str]:

@@ -3,16 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from tradebrief.desk.triggers import Trigger, never_fires
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell, clip
 from tradebrief.prompts.values import pairs
-from tradebrief.shaping.market import Trigger, never_fires
 from tradebrief.shaping.sections.notes import extras
 
 _LONGEST_RULE = 1_000
 _MOST_IN_A_ROW = 10
+_SETTINGS = (
+    "stop_loss_pct",
+    "stop_anchor_type",
+    "stop_loss_atr_mult",
+    "target_anchor_type",
+    "exit_fraction",
+)
 _WORDS = ("timeframe", "direction", "category", "confidence_grade")
 
 
@@ -41,7 +48,7 @@ def trigger_body(trigger: Trigger, usual: Trigger | None, *, named: bool = True)
 def _setup(trigger: Trigger, *, named: bool) -> str:
     """A model finds `direction=long` more surely than a bare `long`, which takes fewer tokens."""
     words = {name: getattr(trigger, name) for name in _WORDS}
-    sizes = {"stop_loss_pct": trigger.stop_loss_pct, "exit_fraction": trigger.exit_fraction}
+    sizes = {name: getattr(trigger, name) for name in _SETTINGS}
     labels = pairs(words) if named else " ".join([cell(word) for word in words.values() if word])
     return f"{labels} {pairs(sizes, EXACT_DIGITS)}".rstrip() + extras(trigger)
 

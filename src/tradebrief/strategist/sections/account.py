@@ -3,10 +3,9 @@
 from functools import partial
 
 from tradebrief.data.frozen import changed
+from tradebrief.data.memo import derive
 from tradebrief.prompts.section import Item, Section
-from tradebrief.shaping.memo import derive
 from tradebrief.shaping.sections import notes, portfolio
-from tradebrief.shaping.state import CONTEXT
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.contract import Digest
 from tradebrief.strategist.sections import priorities
@@ -28,7 +27,11 @@ def account(brief: Brief) -> Section | None:
 
 
 def positions(brief: Brief) -> Section | None:
-    return portfolio.positions_section(brief.account.positions) if brief.account else None
+    return (
+        portfolio.positions_section(brief.account.positions, brief.origin("positions"))
+        if brief.account
+        else None
+    )
 
 
 def fills(brief: Brief) -> Section | None:
@@ -45,12 +48,12 @@ def fills(brief: Brief) -> Section | None:
     return Section(
         "fills",
         items,
-        title="Last bar's fills",
+        title="Recent fills",
         header=portfolio.FILL_COLUMNS,
         counted=True,
         priority=priorities.PEERS,
-        kind="orders",
-        pointer=f"{CONTEXT}/recent_activity/orders",
+        kind="fills",
+        pointer=brief.origin("fills"),
         max_items=12,
         dedupe=False,
     )
@@ -74,7 +77,7 @@ def peers(brief: Brief) -> Section | None:
         header=portfolio.PEER_COLUMNS,
         counted=True,
         kind="peers",
-        pointer="/assets",
+        pointer=brief.origin("markets"),
         contiguous=True,
         dedupe=False,
     )
@@ -105,5 +108,4 @@ def _digest(name: str, title: str, digest: Digest, priority: int) -> Section:
 def other_context(brief: Brief) -> Section | None:
     if not brief.other:
         return None
-    now = brief.briefing.decision_time
-    return notes.other_context(brief.other, priority=priorities.OTHER_CONTEXT, now=now)
+    return notes.other_context(brief.other, priority=priorities.OTHER_CONTEXT)

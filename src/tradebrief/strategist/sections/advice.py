@@ -1,27 +1,20 @@
 """What the judge, the screener and the operator have said."""
 
+from tradebrief.data.memo import derive
+from tradebrief.data.pointers import common_pointer
+from tradebrief.data.values import fields_of
+from tradebrief.desk.advice import ALLOCATION, ENFORCED, Advice, Constraints, Note, Remark
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, clip, fence
 from tradebrief.prompts.values import pairs, summarize
-from tradebrief.shaping.advice import Advice, Constraints, Note, Remark
-from tradebrief.shaping.memo import derive
-from tradebrief.shaping.sections.notes import common_pointer, extras, note_line, notes_section
-from tradebrief.shaping.state import CONTEXT
+from tradebrief.shaping.sections.notes import extras, note_line, notes_section
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 
 _PROTECTED_ORDERS = 20
 _LONGEST_REMARK = 600
 _GUIDANCE_CAP = 600
-_ADVISORY = tuple(
-    f"{CONTEXT}/{key}"
-    for key in (
-        "risk_adjustments",
-        "strategist_constraints",
-        "judge_feedback/strategist_constraints",
-    )
-)
 _GUIDANCE_SIZES = (6_000, 2_000, 800, 300)
 
 
@@ -83,10 +76,11 @@ def _enforced(constraints: Constraints, portfolio_mode: str, own: frozenset[str]
 
 def advice(brief: Brief) -> Section:
     """The judge's remarks that are advice, not orders."""
-    return derive(brief.briefing.advice, "advice", lambda: _advice(brief.briefing.advice))
+    given, pointer = brief.briefing.advice, brief.origin("advice")
+    return derive(given, ("advice", pointer), lambda: _advice(given, pointer))
 
 
-def _advice(advice: Advice) -> Section:
+def _advice(advice: Advice, pointer: str) -> Section:
     head = pairs({"recommended_stance": advice.stance, "score": advice.score})
     items = [Item(head, priority=priorities.SIZING)] if head else []
     items += [_remark(r) for r in advice.remarks if r.kind not in ("must_fix", "veto")]
@@ -97,7 +91,7 @@ def _advice(advice: Advice) -> Section:
         title="Judge's advice",
         priority=priorities.ADVICE,
         kind="remarks",
-        pointer=CONTEXT,
+        pointer=pointer,
         max_items=20,
     )
 
@@ -107,7 +101,9 @@ def sizing(brief: Brief) -> Section | None:
     if not notes:
         return None
     # Multipliers and allocations are enforced, so they rank with the judge's orders.
-    binding = any(not note.pointer.startswith(_ADVISORY) for note in notes)
+    binding = any(
+        n.name.startswith(ALLOCATION) or ENFORCED in (fields_of(n.value) or ()) for n in notes
+    )
     enforced = priorities.ORDERS - 2 if brief.focus else priorities.OWN_FILLS
     return notes_section(
         "sizing",

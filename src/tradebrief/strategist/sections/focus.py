@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from tradebrief.data.memo import derive
+from tradebrief.data.pointers import common_pointer
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.triggers import Trigger
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
-from tradebrief.shaping.market import Instrument, Trigger
-from tradebrief.shaping.memo import derive
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import structure as lines
 from tradebrief.shaping.sections.indicators import indicator_header, indicator_rows
-from tradebrief.shaping.sections.notes import as_notes, common_pointer, note_line
+from tradebrief.shaping.sections.notes import as_notes, note_line
 from tradebrief.shaping.sections.triggers import (
     trigger_body,
     trigger_header,
@@ -33,7 +35,7 @@ def indicators(brief: Brief) -> Section | None:
     withheld = list(focus.withheld)
     if len(chosen) < len(focus.snapshots):
         kind = f"timeframes ({_names(unchosen)})"
-        withheld.append(Omission(len(unchosen), kind, f"{focus.pointer}/indicators"))
+        withheld.append(Omission(len(unchosen), kind, focus.snapshots_pointer))
     needed = rule_needs(focus.triggers).fields | {"close"}
     deferrals = list(timeframes.deferrals(brief))
     deferred = [s.timeframe for s in chosen if deferrals and s.timeframe in deferrals[-1]]
@@ -45,7 +47,7 @@ def indicators(brief: Brief) -> Section | None:
         header=indicator_header(chosen, brief.briefing.decision_time) if chosen else "",
         kind="fields",
         short_kind=f"fields of timeframes {_names(deferred)} (blank cells)" if deferred else "",
-        pointer=f"{focus.pointer}/indicators",
+        pointer=focus.snapshots_pointer,
         withheld=withheld,
         dedupe=False,
     )
@@ -79,7 +81,7 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     found = []
     if structure := instrument.structure:
         rounding = brief.rounding(instrument)
-        age = lines.structure_age(structure, brief.briefing.decision_time, instrument.always_open)
+        age = lines.structure_age(structure, brief.briefing.decision_time, instrument.hours)
         nearest = lines.nearest_line(structure, rounding) + (f" ({age})" if age else "")
         found.append((nearest, priorities.NEAREST_LEVELS))
         close = instrument.snapshots[0].values.get("close") if instrument.snapshots else None

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
+from tradebrief.data.pointers import common_pointer
+from tradebrief.desk.freshness import age_note
+from tradebrief.desk.instrument import Instrument, Peer
+from tradebrief.desk.readings import Snapshot
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
-from tradebrief.shaping.freshness import age_note
-from tradebrief.shaping.market import Instrument, Peer, Snapshot
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.indicators import (
@@ -18,7 +20,6 @@ from tradebrief.shaping.sections.indicators import (
     show,
     titled_rows,
 )
-from tradebrief.shaping.sections.notes import common_pointer
 from tradebrief.shaping.sections.structure import structure_age
 from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header, usual_exit
 from tradebrief.strategist.brief import Brief
@@ -28,7 +29,6 @@ from tradebrief.strategist.sections.task import MOST_TIMEFRAMES
 
 _NEAR_SYMBOLS = 40
 _MOST_COLUMNS = 14
-_EXPOSURES = "/global_context/factor_exposures"
 
 
 def symbols(brief: Brief) -> Section | None:
@@ -60,7 +60,7 @@ def symbols(brief: Brief) -> Section | None:
         header=portfolio.PEER_COLUMNS,
         counted=True,
         kind="symbols",
-        pointer="/assets",
+        pointer=brief.origin("markets"),
         contiguous=True,
         withheld=[
             Omission(count, kind, _pointer_of(brief.others, kind)) for kind, count in future.items()
@@ -93,7 +93,7 @@ def key_indicators(brief: Brief) -> Section | None:
         rounding = brief.rounding(instrument)
         values = ",".join([show(shot.values.get(name), rounding) for name in columns])
         now = brief.briefing.decision_time
-        age = age_note(shot.symbol, shot.timeframe, shot.as_of, now, instrument.always_open)
+        age = age_note(shot.symbol, shot.timeframe, shot.as_of, now, instrument.hours)
         note = f" ({age})" if age else ""
         return f"{cell(instrument.symbol)},{cell(shot.timeframe)},{values}{note}"
 
@@ -109,12 +109,14 @@ def key_indicators(brief: Brief) -> Section | None:
         header=",".join(("symbol", "timeframe", *map(cell, columns))),
         counted=True,
         kind="snapshots",
-        pointer="/assets",
+        pointer=brief.origin("markets"),
         contiguous=True,
         cap=_share(brief, len(brief.others)),
         withheld=[
-            Omission(unchosen, "snapshots on other timeframes", "/assets"),
-            Omission(len(populated) - len(columns), "further fields of each", "/assets"),
+            Omission(unchosen, "snapshots on other timeframes", brief.origin("markets")),
+            Omission(
+                len(populated) - len(columns), "further fields of each", brief.origin("markets")
+            ),
         ],
         dedupe=False,
     )
@@ -136,12 +138,12 @@ def levels(brief: Brief) -> Section | None:
         cells = [show(price, brief.rounding(instrument)) for price in prices or (None, None)]
         cells += [scalar(structure and structure.trend), scalar(factors and factors.beta_market)]
         now = brief.briefing.decision_time
-        age = structure and structure_age(structure, now, instrument.always_open)
+        age = structure and structure_age(structure, now, instrument.hours)
         return ",".join((cell(instrument.symbol), *cells)) + (f" ({age})" if age else "")
 
     known = [one for one in brief.others if one.structure or one.factors]
     structures = [one.structure.pointer.rpartition("/")[0] for one in known if one.structure]
-    pointer = common_pointer(structures) if structures else _EXPOSURES
+    pointer = common_pointer(structures) if structures else brief.origin("factors")
     return Section(
         "levels",
         [Item(partial(line, instrument), id=instrument.symbol) for instrument in known],
@@ -155,8 +157,16 @@ def levels(brief: Brief) -> Section | None:
         max_items=_NEAR_SYMBOLS,
         withheld=[
             Omission(len(structures), "structures in full", pointer),
-            Omission(sum(bool(one.factors) for one in known), "exposures in full", _EXPOSURES),
-            Omission(sum(bool(one.regime) for one in brief.others), "regimes in full", "/assets"),
+            Omission(
+                sum(bool(one.factors) for one in known),
+                "exposures in full",
+                brief.origin("factors"),
+            ),
+            Omission(
+                sum(bool(one.regime) for one in brief.others),
+                "regimes in full",
+                brief.origin("markets"),
+            ),
         ],
         dedupe=False,
     )
@@ -197,7 +207,7 @@ def details(brief: Brief) -> Section | None:
             room is not None and len(items) > room
         ):  # A row costs a token or more, so no more can fit.
             break
-    withheld = [Omission(len(brief.others) - size, "symbols in full", "/assets")]
+    withheld = [Omission(len(brief.others) - size, "symbols in full", brief.origin("markets"))]
     if brief.focus:
         withheld += [omission for instrument in brief.others for omission in instrument.withheld]
     return Section(
@@ -205,7 +215,7 @@ def details(brief: Brief) -> Section | None:
         items,
         priority=priorities.ESCALATED,
         kind="detail rows",
-        pointer="/assets",
+        pointer=brief.origin("markets"),
         contiguous=True,
         withheld=withheld,
         dedupe=False,
@@ -217,6 +227,6 @@ def _in_full(brief: Brief, instrument: Instrument) -> list[str]:
     ages = bar_ages(instrument, brief.briefing.decision_time, MOST_TIMEFRAMES)
     lines = [*ages, *(line for line, _ in market_lines(brief, instrument))]
     if unchosen := len(instrument.snapshots) - len(snapshots):
-        lines.append(str(Omission(unchosen, "timeframes", f"{instrument.pointer}/indicators")))
+        lines.append(str(Omission(unchosen, "timeframes", instrument.snapshots_pointer)))
     title = f"{cell(instrument.symbol)} in full"
     return titled_rows(title, snapshots, brief.rounding(instrument), lines)

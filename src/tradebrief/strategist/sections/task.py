@@ -4,18 +4,18 @@ from functools import cache
 
 import tradebrief.strategist.instructions as fixed
 from tradebrief.data.frozen import changed
+from tradebrief.desk.account import side_of
+from tradebrief.desk.instrument import Instrument
 from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.dedupe import items_of
 from tradebrief.prompts.instructions import fixed_section
-from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.markers import LATER_KIND, Omission
 from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.schema import SchemaName, reply_contract
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
-from tradebrief.shaping.account import side_of
-from tradebrief.shaping.market import Instrument
 from tradebrief.shaping.sections.indicators import bar_ages
-from tradebrief.shaping.sections.notes import common_pointer
 from tradebrief.shaping.sections.portfolio import allocation_line
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.plan import Plan
@@ -23,7 +23,6 @@ from tradebrief.strategist.sections import priorities
 
 MOST_TIMEFRAMES = 12
 
-_LATER = "from after the decision time"
 # These counts complete lists that the prompt shows in part, so each keeps its own marker.
 _REST_OF_A_LIST = ("peer triggers", "peer positions", "triggers of no asset")
 
@@ -54,17 +53,20 @@ def references(brief: Brief) -> Section | None:
     items = list(section.items)
     if items and isinstance(items[0], Item):
         items[0] = items[0].but(priority=priorities.TEMPLATE)
-    cap, warnings = _room(brief.budget), brief.routing.warnings
-    return changed(
-        section, items=tuple(items), priority=priorities.REFERENCES, cap=cap, warnings=warnings
-    )
+    warnings = brief.routing.warnings
+    return changed(section, items=tuple(items), priority=priorities.REFERENCES, warnings=warnings)
 
 
-def _room(budget: Budget) -> int | None:
+def with_room_for_references(sections: list[Section], budget: Budget) -> list[Section]:
     """References are optional reading, so they stop short of the budget's warning threshold."""
     if budget.system is None:
-        return None
-    return max(int(budget.system * budget.warn_at) - budget.counter(fixed.fixed_text()), 100)
+        return sections
+    texts = [item.forms[0] for s in sections if s.fixed for item in items_of(s)]
+    prefix = sum([budget.counter(text) for text in texts if isinstance(text, str)])
+    room = max(int(budget.system * budget.warn_at) - prefix, 100)
+    return [
+        changed(s, cap=room) if s.name == "references" and s.cap is None else s for s in sections
+    ]
 
 
 def decision(brief: Brief) -> Section:
@@ -106,10 +108,10 @@ def elsewhere(brief: Brief) -> Section:
         if omission.kind in ("peer snapshots", *_REST_OF_A_LIST):
             apart.append(omission)
         elif omission.count:
-            (later if _LATER in omission.kind else other).append(omission)
-    merged = [*_as_one(other, "other items"), *_as_one(later, f"records {_LATER}")]
+            (later if LATER_KIND in omission.kind else other).append(omission)
+    merged = [*_as_one(other, "other items"), *_as_one(later, f"records {LATER_KIND}")]
     minor = [
-        o.kind for o in apart + merged if o.kind not in _REST_OF_A_LIST and _LATER not in o.kind
+        o.kind for o in apart + merged if o.kind not in _REST_OF_A_LIST and LATER_KIND not in o.kind
     ]
     return Section(
         "elsewhere", (), withheld=apart + merged, priority=priorities.OWN_MARKERS, minor_kinds=minor
@@ -117,7 +119,4 @@ def elsewhere(brief: Brief) -> Section:
 
 
 def _as_one(omissions: list[Omission], kind: str) -> list[Omission]:
-    if len(omissions) < 2:
-        return omissions
-    pointer = common_pointer([omission.pointer for omission in omissions])
-    return [Omission(sum([omission.count for omission in omissions]), kind, pointer)]
+    return omissions if len(omissions) < 2 else [Omission.together(omissions, kind)]

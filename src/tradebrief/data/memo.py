@@ -8,6 +8,8 @@ import marshal
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from tradebrief.data.reading import Model
+
 T = TypeVar("T")
 
 _MOST_RESULTS = 512
@@ -36,17 +38,24 @@ def recall(read: Callable[..., T], *data: Any) -> T:
         _derived.clear()
     # Threads may both make a result, which is harmless: they make the same.
     made = _results[read, packed] = read(*copy or ())
-    for part in made if isinstance(made, tuple) else (made,):
+    for part in (made, *made) if isinstance(made, tuple) else (made,):
         _derived[id(part)] = part, {}
     return made
 
 
 def derive(source: object, key: Hashable, make: Callable[[], T]) -> T:
-    """`make()`, worked out once for each `key` if `source` came from `recall`."""
+    """`make()`, worked out once for each `key` if `source` came from `recall` or `derive`."""
     entry = _derived.get(id(source))
     if entry is None:
         return make()
     if key not in entry[1]:
-        entry[1][key] = make()
+        made = entry[1][key] = make()
+        if isinstance(made, tuple | Model):
+            _derived.setdefault(id(made), (made, {}))
     value: T = entry[1][key]
     return value
+
+
+def is_recalled(source: object) -> bool:
+    """Whether `derive` will remember what it works out for `source`."""
+    return id(source) in _derived

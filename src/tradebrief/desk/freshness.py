@@ -1,10 +1,10 @@
-"""Telling current bars from old ones, without a trading calendar."""
+"""Telling current bars from old ones, by a market's calendar or else by a guess."""
 
 import re
 from datetime import datetime, timedelta
 
 from tradebrief.data.times import format_age
-from tradebrief.desk.symbols import symbol_key
+from tradebrief.desk import calendars
 from tradebrief.rules import timeframe_minutes
 
 _FIAT = "USD|EUR|GBP|JPY|CHF|AUD|CAD|NZD|SEK|NOK|SGD|HKD|CNH|MXN|ZAR|TRY|BRL|KRW|INR|PLN|XAU|XAG"
@@ -15,13 +15,16 @@ _CRYPTO_PAIR = re.compile(
 _NIGHT = timedelta(hours=18)
 _DAY = timedelta(days=1)
 
+Hours = str | bool | None
+"""A calendar's name, or whether the market never closes, or None to guess from the symbol."""
+
 
 def age_note(
     symbol: str,
     timeframe: str | None,
     as_of: datetime,
     now: datetime | None,
-    always_open: bool | None = None,
+    hours: Hours = None,
     *,
     bars: int = 2,
 ) -> str:
@@ -29,7 +32,7 @@ def age_note(
 
     Data is current for `bars` bars: two, because `as_of` may be the open of the last closed bar.
     Beyond that it is stale, unless a night, a weekend or a long weekend can explain the gap in a
-    market that closes. A crypto pair is taken never to close.
+    market that closes. With no `hours`, a crypto pair is taken never to close.
     """
     if now is None or now <= as_of:
         return ""
@@ -38,11 +41,22 @@ def age_note(
     late = age.total_seconds() - bars * minutes * 60
     if late <= 0:
         return ""
-    if always_open is None:
-        always_open = _CRYPTO_PAIR.fullmatch(symbol_key(symbol)[:40]) is not None
-    if not always_open and late <= _closure(as_of, now).total_seconds():
+    if isinstance(hours, str) and calendars.has_sessions(hours):
+        missed = _bars_missed(hours, timedelta(minutes=minutes), as_of, now)
+        return f"{format_age(age)} old: {'stale' if missed > bars else 'market was closed'}"
+    if hours is None:
+        hours = bool(_CRYPTO_PAIR.fullmatch("".join(filter(str.isalnum, symbol[:40])).upper()))
+    if hours not in (True, calendars.ALWAYS_OPEN) and late <= _closure(as_of, now).total_seconds():
         return f"{format_age(age)} old: market may be closed"
     return f"{format_age(age)} old: stale"
+
+
+def _bars_missed(calendar: str, length: timedelta, start: datetime, end: datetime) -> float:
+    """How many bars have begun in the time that the market was open."""
+    if length < _DAY:
+        return calendars.open_time(calendar, start, end) / length
+    sessions_in_a_bar = length / _DAY * (5 / 7 if length >= 7 * _DAY else 1)
+    return calendars.sessions_between(calendar, start, end) / sessions_in_a_bar + 1
 
 
 def _closure(start: datetime, end: datetime) -> timedelta:

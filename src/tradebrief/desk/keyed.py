@@ -5,22 +5,27 @@ from typing import Any
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
-from tradebrief.data.reading import mapping, sequence, text
+from tradebrief.data.reading import mapping, required, sequence, text
 from tradebrief.desk.symbols import Symbols
-from tradebrief.shaping.account import Allocation
+
+Rows = list[tuple[Mapping[str, Any], str]]
+"""Records that are not read yet, each with its pointer."""
 
 
 class BySymbol:
-    """An object keyed by symbol, looked up by the state's own spelling of each."""
+    """An object keyed by symbol, looked up by the desk's own spelling of each.
 
-    def __init__(self, raw: object, pointer: str, symbols: Symbols) -> None:
+    A null entry counts as absent, unless `nulls` keeps it.
+    """
+
+    def __init__(self, raw: object, pointer: str, symbols: Symbols, *, nulls: bool = False) -> None:
         self.pointer = pointer
         self._fields = mapping(raw, pointer)
         self.keys: dict[str, Any] = {}
         for key in sorted(self._fields, key=str):
-            if self._fields[key] is None:
+            if self._fields[key] is None and not nulls:
                 continue
-            symbol = key if key in symbols.names else symbols.find(str(key), pointer) or str(key)
+            symbol = key if key in symbols.names else symbols.spelling(str(key), pointer)
             if symbol in self.keys:
                 both = f"{str(self.keys[symbol])[:40]!r} and {str(key)[:40]!r}"
                 raise InputError(pointer, f"{both} are one symbol; keep one entry for it")
@@ -42,23 +47,24 @@ class BySymbol:
         return len(self.keys) - (symbol in self.keys)
 
 
-def group_by_symbol(
-    raw: object, pointer: str, symbols: Symbols
-) -> dict[str, list[tuple[Mapping[str, Any], str]]]:
-    """The records of a list, with their pointers, under the symbol that each names."""
-    groups: dict[str, list[tuple[Mapping[str, Any], str]]] = {}
+def named_rows(raw: object, pointer: str, symbols: Symbols) -> list[tuple[str, Any, str]]:
+    """The records of a list, each with the symbol that it names and its pointer."""
+    rows = []
     for index, entry in enumerate(sequence(raw, pointer)):
         place = f"{pointer}/{index}"
         fields = entry if type(entry) is dict else mapping(entry, place)
         name = fields.get("symbol")
         if type(name) is not str:
-            name = text(name, f"{place}/symbol")
-        if name not in symbols.names:
-            name = symbols.find(name, place) or name
+            name = required(text, fields, "symbol", place)
+        rows.append(
+            (name if name in symbols.names else symbols.spelling(name, place), fields, place)
+        )
+    return rows
+
+
+def group_by_symbol(raw: object, pointer: str, symbols: Symbols) -> dict[str, Rows]:
+    """The records of a list under the symbol that each names."""
+    groups: dict[str, Rows] = {}
+    for name, fields, place in named_rows(raw, pointer, symbols):
         groups.setdefault(name, []).append((fields, place))
     return groups
-
-
-def allocation_of(root: Mapping[str, Any], symbol: str, symbols: Symbols) -> Allocation | None:
-    found = BySymbol(root.get("allocations"), "/allocations", symbols).get(symbol)
-    return Allocation.read(*found) if found else None

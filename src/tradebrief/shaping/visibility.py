@@ -7,64 +7,59 @@ belong to a symbol that the prompt may see.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
-from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_NESTING
-from tradebrief.data.times import read_time
-from tradebrief.data.values import entries_of, fields_of
+from tradebrief.data.values import Gapped, entries_of, fields_of, numbered
 from tradebrief.desk.symbols import symbol_key
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS, STRUCTURE_NAMES
-from tradebrief.shaping.dated import is_future
 
 WITHHELD = "withheld"
-PORTFOLIO_KEYS = ("portfolio", "cohorts", "allocations", "envelope", "risk_params")
 
-# The state's own parts. A time or a recommended symbol in one does not speak for all that it holds.
-_FRAMES = ("global_context", "portfolio", "summary")
 _MARKET_FIELDS = frozenset((*SNAPSHOT_FIELDS, *STRUCTURE_NAMES))
 _NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id")
-_TIME_FIELDS = ("as_of", "known_at", "published_at", "timestamp", "time", "date")
 _WORD = re.compile(r"[^\W_]+")
 _READING = re.compile(r"""\b(\w++)\\*+["']?\s*+[:=]\s*+["']?-?\d""")
 _DIGIT = re.compile(r"\d")
 _LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
 
 
-class View:
-    """With `own` as None every symbol may be seen, and only what is after `at` is withheld.
+class Visibility:
+    """Only the symbols in `own` may be seen, of all `symbols`.
 
-    Under the top-level keys in `shared`, such as the portfolio, other symbols may be named.
+    Under the top-level keys in `shared`, such as the portfolio, other symbols may be named. Those
+    in `frames` are the state's own parts, where one symbol's name does not speak for the rest.
     """
 
     def __init__(
         self,
-        at: datetime | None,
-        own: Collection[str] | None = None,
-        symbols: Collection[str] = (),
+        own: Collection[str],
+        symbols: Collection[str],
         shared: Collection[str] = (),
+        frames: Collection[str] = (),
     ) -> None:
-        self._at, self._shared, self._local = at, shared, own is not None
-        self._own_names = set(own or ())
-        self._peers = {symbol_key(name) for name in symbols if name not in self._own_names}
-        self._own = {symbol_key(name) for name in self._own_names} - self._peers
+        self._shared, self._frames = shared, frames
+        self._own_names = set(own)
+        self._peers = {_letters(name) for name in symbols if name not in self._own_names}
+        self._own = {symbol_key(name) for name in own} - {
+            symbol_key(n) for n in symbols if n not in own
+        }
 
-    def of(self, state: object) -> dict[str, Any]:
+    def of(self, state: Mapping[str, Any]) -> dict[str, Any]:
         shown: dict[str, Any] = {}
-        for key, value in (fields_of(state) or {}).items():
-            names = self._local and key not in self._shared
-            fields = fields_of(value) if key in _FRAMES else None
+        for key, value in state.items():
+            names = key not in self._shared
+            fields = fields_of(value) if key in self._frames else None
             if fields is not None and fields.keys().isdisjoint(_NAMING_FIELDS):
-                shown[key] = self._fields(fields, not self._local, names, ())
+                shown[key] = self._fields(fields, False, names, ())
             else:
-                shown |= self._fields({key: value}, not self._local, names, ())
+                shown |= self._fields({key: value}, False, names, ())
         return shown
 
     def _copy(self, value: Any, owned: bool, names: bool, above: tuple[int, ...]) -> Any:
         """`owned`: market data here is a visible symbol's. `names`: a peer's name hides things."""
         if isinstance(value, str):
-            return WITHHELD if self._local and self._tells(value, owned, names) else value
+            return WITHHELD if self._tells(value, owned, names) else value
         if value is None or isinstance(value, int | float):
             return value
         if id(value) in above or len(above) > MAX_NESTING:
@@ -75,7 +70,7 @@ class View:
         if (entries := entries_of(value)) is not None:
             if names and self._is_peer_row(entries):
                 return WITHHELD
-            return [self._copy(entry, owned, names, above) for entry in entries]
+            return Gapped({n: self._copy(e, owned, names, above) for n, e in numbered(entries)})
         # Anything else prints as its text, which for a data frame would be a table of prices.
         text = str(value)
         return value if self._copy(text, owned, names, above) is text else WITHHELD
@@ -83,18 +78,15 @@ class View:
     def _record(
         self, fields: Mapping[Any, Any], owned: bool, names: bool, above: tuple[int, ...]
     ) -> Any:
-        if any(self._is_later(fields.get(name), name) for name in _TIME_FIELDS):
+        named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
+        if named:
+            owned = all(map(self._is_own, named))
+        if names and named and not owned:
             return WITHHELD
-        if self._local:
-            named = [name for key in _NAMING_FIELDS if isinstance(name := fields.get(key), str)]
-            if named:
-                owned = all(map(self._is_own, named))
-            if names and named and not owned:
-                return WITHHELD
-            if not owned and len(_MARKET_FIELDS.intersection(map(_lower, fields))) > 1:
-                return WITHHELD
-            if names and not named and self._is_peer_row([*fields.values()]):
-                return WITHHELD
+        if not owned and len(_MARKET_FIELDS.intersection(map(_lower, fields))) > 1:
+            return WITHHELD
+        if names and not named and self._is_peer_row([*fields.values()]):
+            return WITHHELD
         return self._fields(fields, owned, names, above)
 
     def _fields(
@@ -103,9 +95,7 @@ class View:
         shown = {}
         for key, value in fields.items():
             name, is_market = str(key), _lower(key) in _MARKET_FIELDS
-            if name[:1].isdigit() and self._is_later(key):  # A series keyed by time.
-                shown[key] = WITHHELD
-            elif self._local and self._is_own(name):
+            if self._is_own(name):
                 shown[key] = self._copy(value, True, names, above)
             elif (is_market and not owned) or (names and not is_market and self._names_peer(name)):
                 shown[key] = WITHHELD
@@ -120,7 +110,7 @@ class View:
         """Whether figures stand beside a peer's name, whatever the field that holds it."""
         texts = [value for value in values if isinstance(value, str)]
         return len(texts) < len(values) and any(
-            symbol_key(text) in self._peers and not self._is_own(text) for text in texts
+            _letters(text) in self._peers and not self._is_own(text) for text in texts
         )
 
     def _names_peer(self, text: str) -> bool:
@@ -139,14 +129,11 @@ class View:
             return True
         return not owned and not _MARKET_FIELDS.isdisjoint(_READING.findall(text.lower()))
 
-    def _is_later(self, value: object, name: str = "") -> bool:
-        try:
-            # A snapshot's `as_of` is a moment however it is written, as it is in the prompt.
-            exact = name == "as_of" and value is not None
-            return is_future(read_time(value) if exact else value, self._at)
-        except InputError:
-            return False
-
 
 def _lower(key: object) -> str:
     return str(key).lower()
+
+
+def _letters(name: str) -> str:
+    """Looser than `symbol_key`, since hiding too much is the safer mistake."""
+    return "".join(filter(str.isalnum, name)).upper()

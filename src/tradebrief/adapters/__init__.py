@@ -1,0 +1,5 @@
+"""From what a host, a venue or a table gives to a `Desk`. None of these opens a connection."""
+
+from tradebrief.adapters.host import from_host
+
+__all__ = ["from_host"]

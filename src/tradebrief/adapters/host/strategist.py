@@ -1,0 +1,320 @@
+"""The state that the host gives its strategist."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, ClassVar
+
+from tradebrief.adapters.host.source import HostMarket, HostSource
+from tradebrief.data.dating import is_later, known_at
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.memo import recall
+from tradebrief.data.reading import each, mapping, number, optional, required, sequence, text
+from tradebrief.data.times import read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk import (
+    Account,
+    Adjustment,
+    Envelope,
+    Feedback,
+    Fill,
+    Market,
+    Memory,
+    Position,
+    Report,
+    Screening,
+)
+from tradebrief.desk.advice import Note, notes_of
+from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows
+from tradebrief.desk.origins import HOST_STRATEGIST
+from tradebrief.desk.source import SHARED_KEYS, Pick, distinct
+from tradebrief.prompts.markers import Omission
+
+_CONTEXT = "/global_context"
+_ACTIVITY = f"{_CONTEXT}/recent_activity"
+_ADVICE_KEYS = ("judge_feedback", "strategist_constraints", "judge_recommended_stance")
+_ROOT_KEYS = SHARED_KEYS | {
+    *("portfolio", "assets", "risk_params", "market_structure", "previous_triggers"),
+    *("global_context", "envelope", "active_triggers_context"),
+}
+_CONTEXT_KEYS = {
+    *("timestamp", "always_open", "risk_limits", "market_structure", "factor_exposures"),
+    *("risk_adjustments", "strategy_guidance", "strategy_profile", "strategy_memory"),
+    *("recent_activity", "latest_daily_report", "instrument_recommendation", "preferred_symbol"),
+    *_ADVICE_KEYS,
+}
+_REPORT_FIGURES = {
+    "fees_pct": ("pnl_breakdown", "fees_pct"),
+    "risk_budget_used_pct": ("risk_budget", "used_pct"),
+    "max_trades_per_day": ("plan_limits", "max_trades_per_day"),
+}
+_META = {
+    "entry_trigger_id": "opened_by",
+    "opened_at": "opened_at",
+    "stop_price_abs": "stop",
+    "target_price_abs": "target",
+}
+# These repeat the quantity's sign, the opening trigger or the entry price, or are bookkeeping.
+_META_REPEATS = (
+    *("entry_side", "entry_category", "category", "reason", "timeframe"),
+    *("signal_id", "signal_entry_price"),
+)
+_ORDER_BOOKKEEPING = (
+    *("id", "reason", "timeframe", "archetype", "risk_used", "load_scale", "latency_seconds"),
+    "market_structure_entry",
+)
+
+
+class _Asset(HostMarket):
+    KEYS: ClassVar = {
+        **{name: name for name in ("symbol", "trend_state", "vol_state")},
+        "snapshots": "indicators",
+        "regime": "regime_assessment",
+    }
+
+    def __init__(self, raw: object, pointer: str, state: "StrategistState") -> None:
+        super().__init__(raw, pointer)
+        required(sequence, self.fields, "indicators", pointer)
+        self._state = state
+
+    @property
+    def always_open(self) -> bool | None:  # type: ignore[override]
+        return self._state.always_open
+
+    def find(self, name: str) -> tuple[Any, str]:
+        if name == "factors":
+            return self._state.exposures.get(self.symbol) or (None, self.pointer)
+        if name == "structure":
+            return self._state.structure_of(self.symbol) or (None, self.pointer)
+        return super().find(name)
+
+
+class StrategistState(HostSource):
+    origins = HOST_STRATEGIST
+    containers = ("/portfolio", _CONTEXT)
+    typed = (
+        *("/portfolio", "/assets", "/envelope", "/risk_params"),
+        *(f"{_CONTEXT}/{key}" for key in ("risk_limits", "timestamp", *_ADVICE_KEYS[:2])),
+    )
+
+    def __init__(self, document: Mapping[str, Any]) -> None:
+        super().__init__(document)
+        self._context = mapping(document.get("global_context"), _CONTEXT)
+        self._copies: dict[str, BySymbol] = {}
+        assets = enumerate(required(sequence, document, "assets", ""))
+        self._markets = distinct([_Asset(raw, f"/assets/{n}", self) for n, raw in assets])
+        if not self._markets:
+            raise InputError("/assets", "is empty; give at least one asset")
+
+    @lazy_property
+    def markets(self) -> tuple[Market, ...]:
+        return self._markets
+
+    @lazy_property
+    def time(self) -> datetime | None:
+        """`portfolio.timestamp` lags a bar, so it is not the decision time."""
+        return self._decision_time(self._context.get("timestamp"), f"{_CONTEXT}/timestamp")
+
+    @lazy_property
+    def always_open(self) -> bool | None:
+        stated = self._context.get("always_open")
+        if stated is not None and not isinstance(stated, bool):
+            raise InputError(f"{_CONTEXT}/always_open", "should be true or false")
+        return stated
+
+    @lazy_property
+    def _portfolio(self) -> Mapping[str, Any]:
+        return required(mapping, self.document, "portfolio", "")
+
+    @lazy_property
+    def account(self) -> Account:
+        fields = self._portfolio
+        required(number, fields, "equity", "/portfolio")
+        required(mapping, fields, "positions", "/portfolio")
+        required(number, fields, "cash", "/portfolio")
+        return Account.read(
+            fields, "/portfolio", positions=None, entry_prices=None, position_meta=None
+        )
+
+    @lazy_property
+    def _ledger(self) -> list[BySymbol]:
+        """The paper ledger's entry prices, and what else it knows of each position."""
+        keys = ("entry_prices", "position_meta")
+        return [BySymbol(self._portfolio.get(k), f"/portfolio/{k}", self.symbols) for k in keys]
+
+    @lazy_property
+    def positions(self) -> tuple[Position, ...] | None:
+        raw = required(mapping, self._portfolio, "positions", "/portfolio")
+        sized = self._quantities(raw, "/portfolio/positions")
+        return tuple(map(self._with_ledger, sized)) if any(p.keys for p in self._ledger) else sized
+
+    def _with_ledger(self, position: Position) -> Position:
+        entry, meta = (part.get(position.symbol) for part in self._ledger)
+        raw, place = meta or ({}, position.pointer)
+        fields = dict(mapping(raw, place))
+        given = {name: fields.pop(key, None) for key, name in _META.items()}
+        # Live, the decision time is the last bar's, and a position may be younger than that.
+        if is_later(optional(read_time, given, "opened_at", place), self.time):
+            given["opened_at"] = None
+        given |= dict.fromkeys(_META_REPEATS) | {"entry_price": entry and number(*entry)}
+        read = Position.read(
+            fields, place, symbol=position.symbol, quantity=position.quantity, **given
+        )
+        return read.model_copy(update={"known_at": None})
+
+    @lazy_property
+    def limits(self) -> Envelope:
+        copies = {
+            "/risk_params": self.document.get("risk_params"),
+            f"{_CONTEXT}/risk_limits": self._context.get("risk_limits"),
+        }
+        return recall(Envelope.read, [{"/envelope": self.document.get("envelope")}, copies])
+
+    @lazy_property
+    def _activity(self) -> Mapping[str, Any]:
+        return mapping(self._context.get("recent_activity"), _ACTIVITY)
+
+    @lazy_property
+    def fills(self) -> tuple[Fill, ...]:
+        """The last bar's orders."""
+        activity = self._activity
+        at = optional(read_time, activity, "timestamp", _ACTIVITY)
+        rows = named_rows(activity.get("orders"), self.origin("fills"), self.symbols)
+        return tuple([_fill(order, place, name, at) for name, order, place in rows])
+
+    @lazy_property
+    def trigger_rows(self) -> dict[str, Rows]:
+        raw = self.document.get("previous_triggers")
+        return group_by_symbol(raw, self.origin("triggers"), self.symbols)
+
+    @lazy_property
+    def advice(self) -> tuple[Feedback, ...]:
+        return recall(_advice, {key: self._context.get(key) for key in _ADVICE_KEYS})
+
+    @lazy_property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        return self._adjustments(
+            self._context.get("risk_adjustments"), f"{_CONTEXT}/risk_adjustments"
+        )
+
+    @lazy_property
+    def screening(self) -> Screening | None:
+        """The screener's pick, without its notes on the symbols that it passed over."""
+        if (raw := self._context.get("instrument_recommendation")) is None:
+            return None
+        place = f"{_CONTEXT}/instrument_recommendation"
+        return Screening.read(raw, place, disqualified_symbols=None, disqualification_reasons=None)
+
+    @property
+    def preferred(self) -> Pick | None:  # type: ignore[override]
+        name = optional(text, self._context, "preferred_symbol", _CONTEXT)
+        return Pick(name, f"{_CONTEXT}/preferred_symbol") if name else None
+
+    @lazy_property
+    def guidance_notes(self) -> list[Note]:
+        texts = {key: self._context.get(key) for key in ("strategy_guidance", "strategy_profile")}
+        return notes_of(texts, (), _CONTEXT)
+
+    @property
+    def listing(self) -> Note | None:  # type: ignore[override]
+        key = "active_triggers_context"
+        return next(iter(notes_of({key: self.document.get(key) or None}, (), "")), None)
+
+    @lazy_property
+    def report(self) -> Report | None:
+        place = f"{_CONTEXT}/latest_daily_report"
+        if not (fields := mapping(self._context.get("latest_daily_report"), place)):
+            return None
+        figures = {
+            name: (fields_of(fields.get(part)) or {}).get(key)
+            for name, (part, key) in _REPORT_FIGURES.items()
+        }
+        return Report.read(fields, place, **figures)
+
+    @lazy_property
+    def memory(self) -> Memory | None:
+        return optional(Memory.read, self._context, "strategy_memory", _CONTEXT)
+
+    @lazy_property
+    def exposures(self) -> BySymbol:
+        return BySymbol(self._context.get("factor_exposures"), self.origin("factors"), self.symbols)
+
+    @lazy_property
+    def _holders(self) -> dict[str, Mapping[str, Any]]:
+        """The objects that hold a copy of the market structure, freshest first.
+
+        The top-level copy is empty unless a rule of the plan reads it.
+        """
+        every = {"": self.document, _CONTEXT: self._context, _ACTIVITY: self._activity}
+        return {at: holder for at, holder in every.items() if holder.get("market_structure")}
+
+    def _copy(self, pointer: str) -> BySymbol:
+        if pointer not in self._copies:
+            raw = self._holders[pointer]["market_structure"]
+            self._copies[pointer] = BySymbol(raw, f"{pointer}/market_structure", self.symbols)
+        return self._copies[pointer]
+
+    def structure_of(self, symbol: str) -> tuple[Any, str] | None:
+        return next(filter(None, (self._copy(at).get(symbol) for at in self._holders)), None)
+
+    @lazy_property
+    def notes(self) -> list[Note]:
+        known = set(_CONTEXT_KEYS)
+        timeframes = {close.timeframe for market in self.markets for close in market.reader.closes}
+        # These two lists say nothing new while they only repeat what the assets show.
+        for key, told in (("pairs", self.symbols.names), ("available_timeframes", timeframes)):
+            listed = entries_of(self._context.get(key))
+            if listed is not None and all(isinstance(n, str) and n in told for n in listed):
+                known.add(key)
+        return [*notes_of(self._context, known, _CONTEXT), *notes_of(self.document, _ROOT_KEYS, "")]
+
+    @lazy_property
+    def loaded_timeframes(self) -> tuple[str, ...]:
+        return each(
+            text, self._context.get("available_timeframes"), f"{_CONTEXT}/available_timeframes"
+        )
+
+    def unread(self, symbol: str | None) -> list[Omission]:
+        found = []
+        if pick := self.screening:
+            raw = mapping(self._context["instrument_recommendation"], "")
+            passed = entries_of(raw.get("disqualified_symbols")) or ()
+            reasons = fields_of(raw.get("disqualification_reasons")) or ()
+            found.append(
+                Omission(max(len(passed), len(reasons)), "disqualified symbols", pick.pointer)
+            )
+        read = {"timestamp", "orders"}
+        found.append(Omission(len(self._activity.keys() - read), "last-bar fields", _ACTIVITY))
+        held = {position.symbol for position in self.positions or ()}
+        found += [
+            Omission(len(p.keys.keys() - held), "closed positions", p.pointer) for p in self._ledger
+        ]
+        keyed = [(self._copy(at), "structures") for at in [*self._holders][:1]]
+        for part, kind in (*keyed, (self.exposures, "exposures")):
+            if symbol is None:
+                strays = part.keys.keys() - self.symbols.names
+                found.append(Omission(len(strays), f"{kind} of no asset", part.pointer))
+            else:
+                found.append(Omission(part.others(symbol), f"peer {kind}", part.pointer))
+        return found
+
+
+def _advice(context: Mapping[str, Any]) -> tuple[Feedback, ...]:
+    """The context's own advice is the current one, so it comes before the last verdict."""
+    stance = optional(text, context, "judge_recommended_stance", _CONTEXT)
+    return (
+        *([Feedback(recommended_stance=stance, pointer=_CONTEXT)] if stance else ()),
+        *Feedback.read_verdict(
+            context["strategist_constraints"], f"{_CONTEXT}/strategist_constraints"
+        ),
+        *Feedback.read_verdict(context["judge_feedback"], f"{_CONTEXT}/judge_feedback"),
+    )
+
+
+def _fill(order: Mapping[str, Any], pointer: str, symbol: str, at: datetime | None) -> Fill:
+    given = {
+        "side": order.get("side") or "unknown",
+        "trigger_id": order.get("reason") or order.get("trigger_id"),
+        **({} if known_at(order) or order.get("timestamp") else {"timestamp": at}),
+    }
+    return Fill.read(order, pointer, symbol=symbol, **dict.fromkeys(_ORDER_BOOKKEEPING), **given)

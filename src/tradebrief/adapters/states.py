@@ -1,0 +1,59 @@
+"""Whatever a user passes as a state, as a desk."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from tradebrief.adapters.host import host_source, recognized
+from tradebrief.data.dating import known_at
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.reading import Model, mapping
+from tradebrief.desk import Desk
+from tradebrief.desk.source import Source
+
+
+def to_desk(state: object, role: str) -> Desk:
+    """A `Desk`, desk JSON or a host's state, which must be of the kind that `role` reads."""
+    if isinstance(state, Desk):
+        return state
+    if isinstance(state, Model):
+        problem = f"this {type(state).__name__} is not a {role}'s state"
+        raise InputError("state", f"{problem}; pass it to the build() of the role that read it")
+    root = mapping(state, "")
+    return Desk.over(
+        _desk_source(root) or host_source(root, "judge" if role == "judge" else "strategist")
+    )
+
+
+def any_desk(state: object) -> Desk:
+    """As `to_desk`, but an object of no known shape is a desk with nothing typed in it."""
+    if isinstance(state, Desk):
+        return state
+    root = mapping(state, "")
+    kind = recognized(root)
+    return Desk.over(_desk_source(root) or (host_source(root, kind) if kind else Untyped(root)))
+
+
+def _desk_source(root: Mapping[str, Any]) -> Source | None:
+    # An agent's own state may well have a key `desk`, but not with a bare number under it.
+    if not isinstance(root.get("desk"), int | float) and root.get("desk") != "1":
+        return None
+    source = Source(root)
+    source.check()
+    return source
+
+
+class Untyped(Source):
+    """A state of the user's own shape. Only its time is read."""
+
+    typed = ()
+
+    def __init__(self, document: Mapping[str, Any]) -> None:
+        super().__init__({})
+        self.document = document
+        vars(self)["plain_document"] = document
+
+    @lazy_property
+    def time(self) -> datetime | None:
+        return known_at(self.document)

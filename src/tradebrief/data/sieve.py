@@ -1,0 +1,264 @@
+"""Taking out of any value what must not reach a model: later records, and credentials."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from operator import is_
+from typing import Any, NamedTuple, TypeVar
+
+from tradebrief.data.dating import as_known, is_later, known_at, time_fields
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import MAX_NESTING, TOO_DEEP
+from tradebrief.data.memo import derive, is_recalled
+from tradebrief.data.pointers import child, parent
+from tradebrief.data.reading import Model
+from tradebrief.data.secrets import REDACTED, is_secret_name, scrub_named
+from tradebrief.data.values import Gapped, entries_of, fields_of
+
+M = TypeVar("M", bound=Model)
+
+LATER: Any = object()
+"""Stands for a value of which nothing was known yet."""
+
+_FIGURES = frozenset((float, int, bool, type(None), datetime))
+# Fields of our own models that name a thing. An id may look like a key, and is none.
+_NAMES = frozenset(
+    ("pointer", "symbol", "id", "trigger_id", "opened_by", "timeframe", "kind", "warnings")
+)
+_MOST_CACHED_KEYS = 200
+_LONGEST_CACHED_TEXT = 8_000
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+_Place = str | tuple["_Place", object]
+"""A pointer, or a key under a place. Few pointers are ever needed, so none is spelled out early."""
+
+
+class Sifted(NamedTuple):
+    """A whole document after a sieve."""
+
+    value: Any
+    raw: object
+    later: Mapping[str, int]
+    warnings: Sequence[str]
+
+
+class Sieve:
+    """Copies only what it changes. `containers` are pointers to objects that date nothing."""
+
+    def __init__(self, now: datetime | None, containers: Collection[str] = ()) -> None:
+        self.now = now
+        self.later: Counter[str] = Counter()
+        """How many later records were taken from under each pointer."""
+        self.secrets: set[str] = set()
+        """Where credentials were redacted."""
+        self._containers = containers
+        self._depth = 0
+        self._passed: dict[int, object] = {}
+
+    def value(self, value: Any, place: _Place, name: str = "") -> Any:
+        """`value` as it was known, or `LATER`. `name` is the key that it stands under."""
+        if type(value) in _FIGURES:
+            return value
+        if isinstance(value, str):
+            clean = (_cached_text if len(value) <= _LONGEST_CACHED_TEXT else scrub_named)(
+                name, value
+            )
+            return value if clean == value else self._redacted(place, clean)
+        if id(value) in self._passed:  # Many places may share one object.
+            return value
+        if isinstance(value, Model):
+            return self.model(value, place)
+        if self._depth > MAX_NESTING:
+            raise InputError(_spelled(place)[:200], TOO_DEEP)
+        self._depth += 1
+        try:
+            clean = self._inside(value, place, name)
+        finally:
+            self._depth -= 1
+        if clean is value:
+            self._passed[id(value)] = value
+        return clean
+
+    def _inside(self, value: Any, place: _Place, name: str) -> Any:
+        if (fields := value if type(value) is dict else fields_of(value)) is not None:
+            kept = self.fields(fields, place, dated=True)
+            return value if kept is fields else kept
+        if (entries := value if type(value) is list else entries_of(value)) is not None:
+            listed = self._entries(entries, place, name)
+            return value if listed is entries else listed
+        if value is LATER:
+            return self._withheld(place)
+        text = str(value)  # Any other object prints as its text.
+        return value if (clean := self.value(text, place, name)) is text else clean
+
+    def fields(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False) -> Any:
+        """An object's fields as they were known. If `dated`, its own time may withhold it all."""
+        keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
+        if keys.dated and self.now is not None:
+            is_late = dated and is_later(known_at(fields), self.now)
+            if is_late and _spelled(place) not in self._containers:
+                return self._withheld(place)
+            fields = self._columns(fields, place)
+        changes = {k: self._secret(fields[k], (place, k)) for k in keys.secret if _holds(fields[k])}
+        changes |= {k: self._withheld((place, k)) for k, at in keys.times if is_later(at, self.now)}
+        for key, part in fields.items():
+            if type(part) not in _FIGURES and key not in changes:
+                clean = self.value(part, (place, key), key if type(key) is str else "")
+                if clean is not part:
+                    changes[key] = clean
+        if not changes:
+            return fields
+        kept = {key: part for key, part in {**fields, **changes}.items() if part is not LATER}
+        return kept or (LATER if dated else {})
+
+    def _columns(self, fields: Mapping[Any, Any], place: _Place) -> Mapping[Any, Any]:
+        """A table held as an object of columns, without its later rows."""
+        name = time_fields(fields)[0][0]
+        column = fields[name]
+        if type(column) in _FIGURES or isinstance(column, str):
+            return fields
+        times = fields_of(column) or dict(enumerate(entries_of(column) or ()))
+        late = {row for row, at in times.items() if is_later(as_known(at), self.now)}
+        if not late:
+            return fields
+        self.later[_spelled(place)] += len(late)
+        kept = dict(fields)
+        for key, cells in fields.items():
+            if (by_row := fields_of(cells)) is not None:
+                kept[key] = {row: cell for row, cell in by_row.items() if row not in late}
+            elif len(listed := entries_of(cells) or ()) == len(times):
+                kept[key] = Gapped({row: c for row, c in enumerate(listed) if row not in late})
+        return kept
+
+    def _entries(self, entries: Sequence[Any], place: _Place, name: str) -> Any:
+        if _FIGURES.issuperset(map(type, entries)):
+            return entries
+        changes = {}
+        for index, entry in enumerate(entries):
+            if isinstance(entry, list | tuple) and is_later(_row_time(entry), self.now):
+                changes[index] = self._withheld((place, index))
+            elif (clean := self.value(entry, (place, index), name)) is not entry:
+                changes[index] = clean
+        if not changes:
+            return entries
+        merged = dict(enumerate(entries)) | changes
+        return Gapped({n: entry for n, entry in merged.items() if entry is not LATER}) or LATER
+
+    def model(self, model: M, place: _Place = "") -> Any:
+        """One of our own models with its free-form parts sieved, or `LATER` if it is just that."""
+        if is_recalled(model) and derive(model, "inert", lambda: _is_inert(model)):
+            return model
+        return self._model(model, place)
+
+    def _model(self, model: M, place: _Place) -> Any:
+        fields, changes = model.__dict__, {}
+        place = fields.get("pointer") or place
+        for name, part in fields.items():
+            kind = type(part)
+            if kind in _FIGURES or name in _NAMES:
+                continue
+            if name == "value":
+                clean = self._named(fields["name"], part, place)
+                if clean is LATER:
+                    return LATER
+            elif kind is str:
+                clean = self.value(part, (place, name))
+            elif not part:
+                continue
+            elif kind is dict:
+                clean = self.fields(part, place)
+            elif kind is tuple:
+                clean = self.parts(part, (place, name))
+            else:
+                clean = self.value(part, (place, name))
+            if clean is not part:
+                changes[name] = None if clean is LATER else clean
+        return model.model_copy(update=changes) if changes else model
+
+    def _named(self, name: str, value: Any, place: _Place) -> Any:
+        keys = _keys((name,))
+        if keys.secret and _holds(value):
+            return self._secret(value, place)
+        if keys.times and is_later(keys.times[0][1], self.now):
+            return self._withheld(place)
+        return self.value(value, place, name)
+
+    def look_at(self, parts: Sequence[Model]) -> None:
+        """Note the credentials in parts that a prompt only counts."""
+        looking = Sieve(None)
+        looking.parts(tuple(parts))
+        self.secrets |= looking.secrets
+
+    def parts(self, parts: tuple[Any, ...], place: _Place = "") -> tuple[Any, ...]:
+        """Several of our own models, without those of which nothing was known."""
+        if (
+            not parts
+            or not isinstance(parts[0], Model | str)
+            or getattr(parts[0], "IS_PLAIN", False)
+        ):
+            return parts
+        clean = [self.value(part, place) for part in parts]
+        same = all(map(is_, clean, parts))
+        return parts if same else tuple([part for part in clean if part is not LATER])
+
+    def _withheld(self, place: _Place) -> Any:
+        self.later[parent(_spelled(place)) or "/"] += 1
+        return LATER
+
+    def _secret(self, value: object, place: _Place) -> object:
+        """What stands under a telling name. Of an object of keys, the names stay."""
+        text, names = self._redacted(place), fields_of(value)
+        return dict.fromkeys(names, text) if names else text
+
+    def _redacted(self, place: _Place, text: str = REDACTED) -> str:
+        self.secrets.add(_spelled(place) or "/")
+        return text
+
+
+def _is_inert(model: Model) -> bool:
+    """Whether a model holds no time and no credential, so that no sieve would change it."""
+    return Sieve(_EARLIEST)._model(model, "") is model
+
+
+class _Keys(NamedTuple):
+    """What an object's keys alone say."""
+
+    dated: bool
+    times: tuple[tuple[Any, datetime], ...]
+    """The keys that are times, as in a series."""
+    secret: tuple[Any, ...]
+
+
+def _read_keys(keys: Collection[Any]) -> _Keys:
+    times = [(key, at) for key in keys if _may_be_time(key) and (at := as_known(key))]
+    secret = [key for key in keys if isinstance(key, str) and is_secret_name(key)]
+    return _Keys(bool(time_fields(keys)), tuple(times), tuple(secret))
+
+
+_keys = lru_cache(maxsize=4096)(_read_keys)
+_cached_text = lru_cache(maxsize=4096)(scrub_named)
+
+
+def _may_be_time(key: object) -> bool:
+    return not isinstance(key, str) or not key.isidentifier()
+
+
+def _row_time(row: Sequence[Any]) -> datetime | None:
+    """A row without names, such as a candle, is dated by its first cell."""
+    first = row[0] if len(row) > 1 else None
+    return None if isinstance(first, float) and not first.is_integer() else as_known(first)
+
+
+def _holds(value: object) -> bool:
+    return value is not None and not isinstance(value, bool) and str(value) not in ("", REDACTED)
+
+
+def _spelled(place: _Place) -> str:
+    keys = []
+    while not isinstance(place, str):
+        place, key = place
+        keys.append(key)
+    for key in reversed(keys):
+        place = child(place, key)
+    return place

@@ -1,0 +1,62 @@
+"""Fills as a ledger: each counted once, in order, with the profit that it realized."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from tradebrief.desk.account import Fill
+from tradebrief.desk.holdings import Valuer
+
+_NOISE = 1e-9
+
+
+def time_order(moment: datetime | None) -> tuple[datetime, ...]:
+    """A sort key: oldest first, with what is undated before it."""
+    return () if moment is None else (moment,)
+
+
+def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
+    """Oldest first. Of two fills with one id the later copy stays, as a correction would.
+
+    Venues number fills by market, and some bots give an entry and its exit one id, so an id is
+    taken to repeat only on the same symbol and side.
+    """
+    kept: dict[object, Fill] = {}
+    for place, fill in enumerate(fills):
+        key = (fill.id, fill.symbol, fill.side) if fill.id else place
+        if (old := kept.get(key)) and (old.qty, old.price) != (fill.qty, fill.price):
+            warnings.append(
+                f"{old.pointer} and {fill.pointer} differ but share an id; the last holds"
+            )
+        kept[key] = fill
+    return sorted(kept.values(), key=lambda fill: time_order(fill.timestamp))
+
+
+def with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
+    """One symbol's fills, with the P&L that they lack worked out first in, first out.
+
+    `held` is the quantity after them all, which tells what was open before the first. The entry
+    price of that part is not known, so a fill that closes any of it keeps an unknown P&L.
+    """
+    if held != held or any(f.side not in ("buy", "sell") or not abs(f.qty or 0) > 0 for f in fills):
+        return list(fills)
+    sizes = [abs(fill.qty or 0) * (1 if fill.side == "buy" else -1) for fill in fills]
+    dust, before = max(map(abs, sizes)) * _NOISE, held - sum(sizes)
+    lots: deque[tuple[float, float | None]] = deque([(before, None)] if abs(before) > dust else [])
+    done = []
+    for fill, size in zip(fills, sizes, strict=True):
+        gains = []
+        while lots and abs(size) > dust and lots[0][0] * size < 0:
+            lot, entry = lots.popleft()
+            closed = lot if abs(lot) <= abs(size) else -size
+            gains.append(valuer.pnl(closed, entry, fill.price))
+            size += closed
+            if abs(lot - closed) > dust:
+                lots.appendleft((lot - closed, entry))
+        if abs(size) > dust:
+            lots.append((size, fill.price))
+        lacks = fill.pnl is None and None not in gains
+        done.append(
+            fill.model_copy(update={"pnl": sum(filter(None, gains), 0.0)}) if lacks else fill
+        )
+    return done

@@ -1,0 +1,169 @@
+"""Positions with their value worked out, as a contract holds them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tradebrief.data.reading import Model, New, Pointer, Time
+from tradebrief.desk.account import Account, Order, Position
+from tradebrief.desk.terms import Terms
+
+RESIDUE_PCT = 1e-7
+"""A holding worth under a billionth of equity is what floating-point sums leave of a flat one."""
+
+
+class Holding(Model):
+    """An open position. Prices are in its market's currency, and `pnl` in the account's."""
+
+    symbol: str
+    quantity: float
+    """Negative is short, and NaN is unknown."""
+    exposure_pct: float | None = None
+    """Signed value as a share of equity; None where it cannot be known."""
+    entry_price: New[float] = None
+    pnl: New[float] = None
+    pnl_pct: New[float] = None
+    """The price's move from entry, signed for the side."""
+    opened_at: New[Time] = None
+    stop: New[float] = None
+    risk_pct: New[float] = None
+    """The share of equity that a move from the price to the stop would lose."""
+    target: New[float] = None
+    leverage: New[float] = None
+    liquidation_price: New[float] = None
+    to_liquidation_pct: New[float] = None
+    """How far the price can move against the position before it is liquidated."""
+    opened_by: New[str] = None
+    other: New[dict[str, Any]] = None
+    pointer: New[Pointer] = None
+
+    @property
+    def is_detailed(self) -> bool:
+        """Whether more is known of it than its size."""
+        return any(value is not None for value in [*self.__dict__.values()][3:])
+
+    @property
+    def rank(self) -> tuple[bool, float, str, bool]:
+        """Largest first. One that cannot be priced follows those that can."""
+        size = self.quantity if self.exposure_pct is None else self.exposure_pct
+        order = -math.inf if math.isnan(size) else -abs(size)
+        return self.exposure_pct is None, order, self.symbol, self.quantity < 0
+
+
+class Book(Account):
+    """The account with its open positions, largest first."""
+
+    positions: tuple[Holding, ...] = ()
+
+
+class Valuer(NamedTuple):
+    """Values quantities of one market for one account. Each result is None if it is unknown."""
+
+    terms: Terms
+    price: float | None
+    rate: float | None
+    """The account's currency for one unit of the market's."""
+    equity: float | None
+
+    def notional(self, quantity: float) -> float | None:
+        """The signed worth of `quantity` contracts, in the account's currency."""
+        return self._converted(self.terms.notional(quantity, self.price))
+
+    def pnl(self, quantity: float, entry: float | None, price: float | None) -> float | None:
+        """What `quantity` contracts gain from `entry` to `price`, in the account's currency."""
+        known = entry is not None and price is not None
+        return self._converted(self.terms.pnl(quantity, entry, price)) if known else None  # type: ignore[arg-type]
+
+    def pct(self, amount: float | None) -> float | None:
+        """An amount as a percentage of equity."""
+        known = amount is not None and self.equity is not None and 0 < self.equity < math.inf
+        return amount / self.equity * 100 if known else None  # type: ignore[operator]
+
+    def _converted(self, amount: float | None) -> float | None:
+        return (
+            None if amount is None or self.rate is None or amount != amount else amount * self.rate
+        )
+
+
+def valued(position: Position, valuer: Valuer, orders: Sequence[Order]) -> Holding:
+    """`orders` are those that rest on the position's symbol."""
+    quantity = math.nan if position.quantity is None else position.quantity
+    fields: dict[str, Any] = {
+        "symbol": position.symbol,
+        "quantity": quantity,
+        "exposure_pct": valuer.pct(valuer.notional(quantity)),
+    }
+    for name in (
+        "entry_price",
+        "stop",
+        "target",
+        "leverage",
+        "liquidation_price",
+        "opened_at",
+        "opened_by",
+    ):
+        if value := getattr(position, name):  # Venues write 0 for a level that is not set.
+            fields[name] = value
+    if position.other:
+        fields |= {"other": position.other, "pointer": position.pointer}
+    if quantity == quantity and (len(fields) > 3 or orders):
+        fields |= _measured(fields, quantity, valuer, orders)
+    return Holding(**fields)
+
+
+def _measured(
+    given: dict[str, Any], quantity: float, valuer: Valuer, orders: Sequence[Order]
+) -> dict[str, float | None]:
+    sign, price, entry = math.copysign(1, quantity), valuer.price, given.get("entry_price")
+    stop = given.get("stop") or _resting_stop(quantity, (price, entry), orders)
+    found = {"stop": stop, "pnl": valuer.pnl(quantity, entry, price)}
+    if price is None:
+        return found
+    if entry is not None:
+        found["pnl_pct"] = sign * (price - entry) / abs(entry) * 100
+    at_stop = (
+        valuer.pnl(quantity, entry or price, stop),
+        valuer.pnl(quantity, entry or price, price),
+    )
+    if at_stop[0] is not None and at_stop[1] is not None:
+        found["risk_pct"] = valuer.pct(max(at_stop[1] - at_stop[0], 0))
+    if price and (liquidation := given.get("liquidation_price")):
+        found["to_liquidation_pct"] = sign * (price - liquidation) / abs(price) * 100
+    return found
+
+
+def _resting_stop(
+    quantity: float, prices: Sequence[float | None], orders: Sequence[Order]
+) -> float | None:
+    """The trigger price by which resting orders would have closed all of a losing position."""
+    sign, closing = (1, "sell") if quantity > 0 else (-1, "buy")
+    best = max([sign * price for price in prices if price is not None], default=None)
+    stops = [
+        (sign * order.trigger_price, order.quantity)
+        for order in orders
+        if order.side == closing and order.trigger_price and "profit" not in (order.type or "")
+        # With no price to compare with, only the order's type can tell a stop from a target.
+        if ("stop" in (order.type or "") if best is None else sign * order.trigger_price < best)
+    ]
+    left = abs(quantity)
+    for level, size in sorted(stops, key=lambda stop: -stop[0]):
+        left -= abs(size) if size else left
+        if left <= abs(quantity) * 1e-9:
+            return sign * level
+    return None
+
+
+def main_quantity(holdings: Sequence[Holding]) -> float:
+    """One symbol's quantity. With a long and a short at once, that of the larger side."""
+    sizes = [holding.quantity for holding in holdings]
+    if len(sizes) < 2 or any(map(math.isnan, sizes)):
+        return float(sum(sizes))
+    return float(max(sum(q for q in sizes if q > 0), sum(q for q in sizes if q < 0), key=abs))
+
+
+def gross_exposure(holdings: Sequence[Holding]) -> float | None:
+    """One symbol's exposure, signed for its larger side. A long and a short add up."""
+    shares = [holding.exposure_pct for holding in holdings if holding.exposure_pct is not None]
+    if len(shares) < len(holdings):
+        return None
+    return math.copysign(sum(map(abs, shares)), sum(shares))

@@ -1,0 +1,104 @@
+"""One symbol as a contract holds it: in full, or as a line."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from tradebrief.data.pointers import parent
+from tradebrief.data.reading import Model, New, Pointer
+from tradebrief.desk.account import Order
+from tradebrief.desk.freshness import Hours
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.readings import Factors, Regime, Snapshot, Structure
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.desk.terms import Terms
+from tradebrief.desk.triggers import Trigger
+from tradebrief.prompts.markers import Omission
+
+
+class Instrument(Model):
+    """Everything about one symbol. It cannot hold another symbol's data."""
+
+    symbol: str
+    snapshots: tuple[Snapshot, ...]
+    trend_state: str | None = None
+    vol_state: str | None = None
+    regime: Regime | None = None
+    structure: Structure | None = None
+    factors: Factors | None = None
+    quantity: float = 0.0
+    """The open position; negative is short. With both sides open, the larger."""
+    triggers: tuple[Trigger, ...] = ()
+    always_open: bool | None = None
+    """Whether its market never closes. By default this is told from the symbol."""
+    terms: New[Terms] = None
+    rate: New[float] = None
+    """Where `terms` name a currency: the account's for one unit of it, if that is known."""
+    holdings: New[tuple[Holding, ...]] = None
+    """Its positions, where `quantity` does not say all that is known of them."""
+    orders: New[tuple[Order, ...]] = None
+    pointer: Pointer = ""
+    other: dict[str, Any] = Field(default_factory=dict)
+    withheld: tuple[Omission, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_symbol(self) -> Self:
+        parts = {
+            "snapshots": self.snapshots,
+            "structure": [self.structure],
+            "factors": [self.factors],
+            "triggers": self.triggers,
+            "holdings": self.holdings or (),
+            "orders": self.orders or (),
+        }
+        require_symbol(self.symbol, parts)
+        return self
+
+    @property
+    def hours(self) -> Hours:
+        return (self.terms and self.terms.calendar) or self.always_open
+
+    @property
+    def price(self) -> float | None:
+        """The mark, else the newest close."""
+        if self.terms and self.terms.price is not None:
+            return self.terms.price
+        priced = [shot for shot in self.snapshots if "close" in shot.values]
+        return float(max(priced, key=lambda shot: shot.as_of).values["close"]) if priced else None
+
+    @property
+    def snapshots_pointer(self) -> str:
+        return parent(self.snapshots[0].pointer) if self.snapshots else self.pointer
+
+
+def require_symbol(symbol: str, parts: Mapping[str, Any]) -> None:
+    """Refuse any of `parts` that belongs to another symbol."""
+    for name, records in parts.items():
+        for record in filter(None, records):
+            if record.symbol != symbol and symbol_key(record.symbol) != symbol_key(symbol):
+                raise ValueError(
+                    f"{name} of {record.symbol[:40]!r} cannot be given to {symbol[:40]!r}; "
+                    "put them under their own symbol, and escalate it if it must be seen"
+                )
+
+
+class Peer(Model):
+    """All that a prompt says of a symbol that it does not decide on."""
+
+    IS_PLAIN: ClassVar = True
+
+    symbol: str
+    close: float | None = None
+    trend_state: str | None = None
+    vol_state: str | None = None
+    regime: str | None = None
+    exposure_pct: float | None = None
+    """Signed position value as a share of equity."""
+    age: str = ""
+    """Empty while its newest bar is current."""
+
+    @property
+    def rank(self) -> tuple[float, str]:
+        """Held symbols first, largest first."""
+        return -abs(1e-300 if self.exposure_pct is None else self.exposure_pct), self.symbol

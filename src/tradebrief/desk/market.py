@@ -1,0 +1,167 @@
+"""One market of the desk."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from tradebrief.data.dating import known_at
+from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import (
+    as_label,
+    each,
+    mapping,
+    number,
+    own_fields,
+    required,
+    text,
+    unknown,
+)
+from tradebrief.data.times import is_bare_date, read_time
+from tradebrief.data.values import is_null
+from tradebrief.desk.calendars import day_end
+from tradebrief.desk.lazy import Lazy
+from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, Summary
+from tradebrief.desk.terms import NO_TERMS, Terms
+
+_TERMS = frozenset(Terms.model_fields)
+
+Bars = tuple[dict[str, Any], ...]
+
+
+class Market(Terms, Lazy):
+    """A market's terms, its quote and what is measured of it. Only the symbol is required."""
+
+    symbol: str
+    snapshots: tuple[Snapshot, ...] = ()
+    bars: dict[str, Bars] = Field(default_factory=dict)
+    """By timeframe, stamped at the open. They give the snapshots, levels and labels not given."""
+    levels: tuple[float, ...] = ()
+    """Supports and resistances. The current price decides which is which."""
+    trend_state: str | None = None
+    vol_state: str | None = None
+    regime: Regime | None = None
+    structure: Structure | None = None
+    factors: Factors | None = None
+    summary: Summary | None = None
+
+    if TYPE_CHECKING:
+        reader: "MarketReader"
+
+    @classmethod
+    def _reader_of(cls, fields: Mapping[str, Any]) -> "MarketReader":
+        return MarketReader(fields, "")
+
+
+class MarketReader:
+    """Reads a market's fields from desk JSON. An adapter overrides those kept elsewhere."""
+
+    KEYS: ClassVar[Mapping[str, str]] = {name: name for name in own_fields(Market)}
+    """The key under which the source holds each field."""
+    always_open: bool | None = None
+    """Whether the market never closes, for a source that says so and names no calendar."""
+
+    def __init__(self, raw: object, pointer: str) -> None:
+        self.fields = mapping(raw, pointer)
+        self.pointer = pointer
+        self.symbol = required(text, self.fields, "symbol", pointer)
+
+    def field(self, name: str) -> Any:
+        return getattr(self.terms if name in _TERMS else self, name)
+
+    def find(self, name: str) -> tuple[Any, str]:
+        """A field as the source holds it, and its pointer."""
+        key = self.KEYS.get(name)
+        return (self.fields.get(key), f"{self.pointer}/{key}") if key else (None, self.pointer)
+
+    @lazy_property
+    def terms(self) -> Terms:
+        given = {
+            k: v
+            for k in _TERMS.intersection(self.fields)
+            if k in self.KEYS and (v := self.fields[k]) is not None
+        }
+        return Terms.checked(given, self.pointer) if given else NO_TERMS
+
+    @lazy_property
+    def other(self) -> dict[str, Any]:
+        return unknown(self.fields, self.KEYS.values(), self.pointer)
+
+    @lazy_property
+    def known_at(self) -> datetime | None:
+        return known_at(self.fields)
+
+    def _as_of(self, value: object, place: str) -> datetime:
+        moment = read_time(value, place)
+        return day_end(moment.date(), self.terms.calendar) if is_bare_date(value) else moment
+
+    @lazy_property
+    def closes(self) -> tuple[Close, ...]:
+        """A glance at each snapshot, which is all that a peer needs."""
+        return each(partial(Close.read, when=self._as_of), *self.find("snapshots"))
+
+    @lazy_property
+    def snapshots(self) -> tuple[Snapshot, ...]:
+        read = partial(Snapshot.read, when=self._as_of, symbol=self.symbol)
+        return each(read, *self.find("snapshots"))
+
+    @lazy_property
+    def bars(self) -> dict[str, Bars]:
+        raw, place = self.find("bars")
+        if raw is None:
+            return {}
+        if not isinstance(raw, Mapping):
+            raise InputError(place, 'give them by timeframe, as in {"1d": bars}')
+        from tradebrief.desk.bars import read_bars
+
+        return {str(name): read_bars(rows, child(place, name)) for name, rows in raw.items()}
+
+    @lazy_property
+    def levels(self) -> tuple[float, ...]:
+        return each(number, *self.find("levels"))
+
+    def _label(self, name: str) -> str | None:
+        raw, place = self.find(name)
+        if type(raw) is not str and (is_null(raw) or raw != raw):
+            return None
+        return str(as_label(raw if isinstance(raw, int | float) else text(raw, place)))
+
+    @lazy_property
+    def trend_state(self) -> str | None:
+        return self._label("trend_state")
+
+    @lazy_property
+    def vol_state(self) -> str | None:
+        return self._label("vol_state")
+
+    @lazy_property
+    def regime(self) -> Regime | None:
+        raw, place = self.find("regime")
+        return (
+            None
+            if raw is None
+            else Regime.read({"regime": raw} if isinstance(raw, str) else raw, place)
+        )
+
+    @lazy_property
+    def structure(self) -> Structure | None:
+        return self.read_structure(tests=True)
+
+    def read_structure(self, *, tests: bool) -> Structure | None:
+        """Its recent tests are most of a structure's size, and few prompts show them."""
+        raw, place = self.find("structure")
+        return None if raw is None else Structure.read(raw, place, tests=tests, symbol=self.symbol)
+
+    @lazy_property
+    def factors(self) -> Factors | None:
+        raw, place = self.find("factors")
+        return None if raw is None else Factors.read(raw, place, symbol=self.symbol)
+
+    @lazy_property
+    def summary(self) -> Summary | None:
+        raw, place = self.find("summary")
+        return None if raw is None else Summary.read(raw, place)

@@ -1,0 +1,64 @@
+"""Turning an amount in any currency into the account's."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS"}
+_PAIR = re.compile(r"([A-Z0-9]+)[-/_.]([A-Z0-9]+)(?::[A-Z0-9]+|=X)?|([A-Z]{3})([A-Z]{3,4})(?:=X)?")
+
+
+class Rates:
+    """From the desk's `rates`, else from one of its markets that joins the two currencies."""
+
+    def __init__(
+        self,
+        currency: str | None,
+        given: Mapping[str, float],
+        symbols: Iterable[str],
+        price_of: Callable[[str], float | None],
+    ) -> None:
+        self._own, self._own_share = _whole(currency or "")
+        self._given: dict[str, float] = {}
+        for name, rate in given.items():
+            if 0 < rate < math.inf:
+                whole, share = _whole(name)
+                self._given[whole] = rate / share
+        self._symbols, self._price_of = symbols, price_of
+        self._joined: dict[str, float | None] = {}
+
+    def of(self, currency: str | None) -> float | None:
+        """What one unit is worth in the account's currency. A missing currency is the account's."""
+        if not currency:
+            return 1.0
+        whole, share = _whole(currency)
+        if whole == self._own:
+            return share / self._own_share
+        if whole in self._given:
+            return self._given[whole] * share
+        if whole not in self._joined:
+            self._joined[whole] = self._from_a_market(whole)
+        rate = self._joined[whole]
+        return rate and rate * share / self._own_share
+
+    def _from_a_market(self, currency: str) -> float | None:
+        # The shortest name first, so that a spot market is preferred to its perpetual.
+        for symbol in sorted(self._symbols, key=lambda name: (len(name), name)):
+            pair = (
+                [*filter(None, found.groups())]
+                if (found := _PAIR.fullmatch(symbol.upper()))
+                else []
+            )
+            if (
+                set(pair) == {currency, self._own}
+                and 0 < (price := self._price_of(symbol) or 0) < math.inf
+            ):
+                return price if pair[0] == currency else 1 / price
+        return None
+
+
+def _whole(currency: str) -> tuple[str, float]:
+    """A currency's main unit, and what share of it the named unit is: GBp is 0.01 of GBP."""
+    name = currency.strip()
+    whole = _HUNDREDTHS.get(name) or _HUNDREDTHS.get(name.upper())
+    return (whole, 0.01) if whole else (name.upper(), 1.0)

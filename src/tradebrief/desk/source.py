@@ -1,0 +1,313 @@
+"""Reading a desk's parts, each on first use. An adapter overrides those that it keeps elsewhere."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from difflib import get_close_matches
+from typing import Any, ClassVar, NamedTuple
+
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import check_nesting
+from tradebrief.data.lazy import lazy_property
+from tradebrief.data.memo import recall
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import (
+    as_label,
+    each,
+    mapping,
+    number,
+    optional,
+    sequence,
+    text,
+    unknown,
+)
+from tradebrief.data.times import is_bare_date, read_time
+from tradebrief.data.values import entries_of, fields_of
+from tradebrief.desk import origins
+from tradebrief.desk.account import Account, Fill, Order, Position
+from tradebrief.desk.advice import Adjustment, Feedback, Note, Screening, notes_of
+from tradebrief.desk.history import Memory, Report, Review
+from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows
+from tradebrief.desk.limits import Envelope
+from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.market import Market, MarketReader
+from tradebrief.desk.symbols import Symbols
+from tradebrief.desk.triggers import Trigger
+from tradebrief.desk.writing import written
+from tradebrief.prompts.markers import Omission
+
+FORMAT = 1
+SHARED_KEYS = frozenset(("mandate", "portfolio_mode", "allocations", "cohorts", "returns"))
+"""What a host's state may carry under the same keys as a desk."""
+
+_KEYS = SHARED_KEYS | {
+    *("desk", "time", "account", "rates", "markets", "positions", "orders", "fills", "triggers"),
+    *("limits", "engine", "review", "advice", "adjustments", "screening", "guidance", "report"),
+    *("memory", "context"),
+}
+
+
+class Pick(NamedTuple):
+    """A recommended symbol, as it is spelled where it is recommended."""
+
+    symbol: str
+    pointer: str
+
+
+class Source:
+    """Desk JSON. Each field of `Desk` is an attribute here, and the rest say where things lie."""
+
+    origins: Mapping[str, str] = origins.DESK
+    containers: ClassVar[tuple[str, ...]] = ("/account", "/context")
+    """Objects whose own time is bookkeeping, and does not date what they hold."""
+    typed: Iterable[str] = (
+        "/desk",
+        "/time",
+        "/account",
+        "/markets",
+        "/positions",
+        "/limits",
+        "/advice",
+    )
+    """What the assistant has sections for. It shows the rest of the document as it is."""
+    portfolio_keys: ClassVar[tuple[str, ...]] = (
+        *("account", "positions", "orders", "rates", "limits", "mandate", "cohorts", "allocations"),
+    )
+    """The top-level keys under which a prompt that sees the account may see every symbol."""
+    misnamed: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    """For a list's pointer, the truer names of its records' fields."""
+    desk, pointer, known_at = FORMAT, "", None
+
+    def __init__(self, root: Mapping[str, Any]) -> None:
+        self.root = root
+        self.document = root
+        """What the user passed, which pointers lead into."""
+
+    def field(self, name: str) -> Any:
+        return getattr(self, name)
+
+    @lazy_property
+    def plain_document(self) -> Mapping[str, Any]:
+        """The document with any of our own classes in it as desk JSON has them."""
+        check_nesting(self.document, "/")
+        return {key: written(part) for key, part in self.document.items()}
+
+    def origin(self, part: str) -> str:
+        return self.origins.get(part, "/")
+
+    def check(self) -> None:
+        """Refuse a document that lacks what every desk needs."""
+        if (version := self.root.get("desk", FORMAT)) not in (FORMAT, str(FORMAT)):
+            problem = f"is format {str(version)[:20]}, and this release reads format {FORMAT}"
+            raise InputError("/desk", f"{problem}; upgrade tradebrief, or write {FORMAT}")
+        for key in ("time", "account", "markets"):
+            if key not in self.root:
+                raise InputError(f"/{key}", "is missing; a desk needs time, account and markets")
+        if "equity" not in mapping(self.root["account"], "/account"):
+            raise InputError("/account/equity", "is missing; add it")
+
+    @lazy_property
+    def time(self) -> datetime | None:
+        return self._decision_time(self.root.get("time"), "/time")
+
+    def _decision_time(self, stated: object, place: str) -> datetime | None:
+        """The stated time, else the newest snapshot's.
+
+        A bare date means the start of that day, so that nothing of it is seen early. But where
+        the snapshots have only dates too, it can only mean that the day's bar is complete.
+        """
+        if stated is not None and not is_bare_date(stated):
+            return read_time(stated, place)
+        closes = [close for market in self.markets for close in market.reader.closes]
+        if stated is None:
+            return max([close.known for close in closes], default=None)
+        start = read_time(stated, place)
+        written = [
+            mapping(raw, "")["as_of"]
+            for market in self.markets
+            for raw in sequence(*market.reader.find("snapshots"))
+        ]
+        pairs = zip(closes, written, strict=True)
+        ends = [close.as_of for close, day in pairs if read_time(day) == start]
+        return max(ends) if ends and all(map(is_bare_date, written)) else start
+
+    @lazy_property
+    def account(self) -> Account:
+        return Account.read(self.root.get("account"), "/account")
+
+    @lazy_property
+    def rates(self) -> dict[str, float]:
+        given = unknown(mapping(self.root.get("rates"), "/rates"), (), "/rates")
+        return {name: number(rate, child("/rates", name)) for name, rate in given.items()}
+
+    @lazy_property
+    def markets(self) -> tuple[Market, ...]:
+        return distinct(each(MarketReader, self.root.get("markets"), "/markets"))
+
+    @lazy_property
+    def symbols(self) -> Symbols:
+        return Symbols([market.reader.symbol for market in self.markets])
+
+    @lazy_property
+    def positions(self) -> tuple[Position, ...] | None:
+        raw = self.root.get("positions")
+        if raw is None or fields_of(raw) is not None:
+            return None if raw is None else self._quantities(raw, "/positions")
+        rows = named_rows(raw, "/positions", self.symbols)
+        return tuple([Position.read(fields, at, symbol=name) for name, fields, at in rows])
+
+    def _quantities(self, raw: object, pointer: str) -> tuple[Position, ...]:
+        """Positions written as each symbol's signed quantity."""
+        return tuple(
+            Position(symbol=name, quantity=None if size is None else number(size, at), pointer=at)
+            for name, size, at in BySymbol(raw, pointer, self.symbols, nulls=True).items()
+        )
+
+    @lazy_property
+    def orders(self) -> tuple[Order, ...]:
+        rows = named_rows(self.root.get("orders"), "/orders", self.symbols)
+        return tuple([Order.read(fields, at, symbol=name) for name, fields, at in rows])
+
+    @lazy_property
+    def fills(self) -> tuple[Fill, ...]:
+        rows = named_rows(self.root.get("fills"), "/fills", self.symbols)
+        return tuple([Fill.read(fields, at, symbol=name) for name, fields, at in rows])
+
+    @lazy_property
+    def trigger_rows(self) -> dict[str, Rows]:
+        """The triggers by symbol, unread: a one-symbol prompt only counts those of its peers."""
+        return group_by_symbol(self.root.get("triggers"), "/triggers", self.symbols)
+
+    def triggers_of(self, symbol: str) -> tuple[Trigger, ...]:
+        return recall(_triggers, self.trigger_rows.get(symbol, ()), symbol)
+
+    @lazy_property
+    def triggers(self) -> tuple[Trigger, ...]:
+        every = [trigger for symbol in self.trigger_rows for trigger in self.triggers_of(symbol)]
+        return tuple(sorted(every, key=lambda trigger: int(trigger.pointer.rpartition("/")[2])))
+
+    @lazy_property
+    def limits(self) -> Envelope:
+        return recall(Envelope.read, [{"/limits": self.root.get("limits")}])
+
+    @lazy_property
+    def mandate(self) -> Mandate | None:
+        return optional(Mandate.read, self.root, "mandate", "")
+
+    @lazy_property
+    def engine(self) -> str:
+        return str(as_label(optional(text, self.root, "engine", "") or "standard"))
+
+    @lazy_property
+    def portfolio_mode(self) -> str | None:
+        mode: str | None = as_label(optional(text, self.root, "portfolio_mode", ""))
+        return mode or None
+
+    @lazy_property
+    def review(self) -> Review | None:
+        return optional(Review.read, self.root, "review", "")
+
+    @lazy_property
+    def advice(self) -> tuple[Feedback, ...]:
+        raw = self.root.get("advice")
+        if entries_of(raw) is None:
+            return Feedback.read_verdict(raw, "/advice")
+        return sum(each(Feedback.read_verdict, raw, "/advice"), ())
+
+    @lazy_property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        return self._adjustments(self.root.get("adjustments"), "/adjustments")
+
+    def _adjustments(self, raw: object, pointer: str) -> tuple[Adjustment, ...]:
+        return recall(_adjustments, named_rows(raw, pointer, self.symbols))
+
+    @lazy_property
+    def screening(self) -> Screening | None:
+        return optional(Screening.read, self.root, "screening", "")
+
+    preferred: Pick | None = None
+    """A symbol that is recommended apart from the screener's pick."""
+
+    @lazy_property
+    def guidance(self) -> Any:
+        return self.root.get("guidance")
+
+    @lazy_property
+    def guidance_notes(self) -> list[Note]:
+        return _as_notes(self.guidance, "guidance")
+
+    loaded_timeframes: tuple[str, ...] = ()
+    """Timeframes that the engine has, beside those of the snapshots."""
+
+    listing: Note | None = None
+    """The plan in force as the host's own text, which names every symbol."""
+
+    @lazy_property
+    def report(self) -> Report | None:
+        return optional(Report.read, self.root, "report", "")
+
+    @lazy_property
+    def memory(self) -> Memory | None:
+        return optional(Memory.read, self.root, "memory", "")
+
+    @lazy_property
+    def allocations(self) -> dict[str, Any]:
+        return dict(mapping(self.root.get("allocations"), "/allocations"))
+
+    @lazy_property
+    def cohorts(self) -> dict[str, Any]:
+        return dict(mapping(self.root.get("cohorts"), "/cohorts"))
+
+    @lazy_property
+    def returns(self) -> dict[str, Any]:
+        return dict(mapping(self.root.get("returns"), "/returns"))
+
+    @lazy_property
+    def context(self) -> Any:
+        return self.root.get("context")
+
+    @lazy_property
+    def other(self) -> dict[str, Any]:
+        return unknown(self.root, _KEYS, "")
+
+    @lazy_property
+    def notes(self) -> list[Note]:
+        """The context, and every key that we do not know."""
+        return [*_as_notes(self.context, "context"), *notes_of(self.other, (), "")]
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """A misspelt `positions` or `limits` would otherwise bind nothing, unnoticed."""
+        near = ((key, get_close_matches(key.lower()[:40], _KEYS, 1, 0.85)) for key in self.other)
+        return [
+            f"{child('', key)} is read as context; did you mean {meant[0]!r}?"
+            for key, meant in near
+            if meant
+        ]
+
+    def unread(self, symbol: str | None) -> list[Omission]:
+        """What the source holds that has no place in a desk, or none in this symbol's share."""
+        return []
+
+
+def distinct(readers: Sequence[MarketReader]) -> tuple[Market, ...]:
+    """The markets of these readers, none of which may repeat a symbol."""
+    first: dict[str, str] = {}
+    for reader in readers:
+        if (place := first.setdefault(reader.symbol, reader.pointer)) != reader.pointer:
+            problem = f"{reader.symbol[:40]!r} is also at {place}; merge the two"
+            raise InputError(f"{reader.pointer}/symbol", problem)
+    return tuple(map(Market.over, readers))
+
+
+def _as_notes(value: object, key: str) -> list[Note]:
+    """A note for each field of an object, or one for any other value."""
+    fields = fields_of(value)
+    return notes_of({key: value}, (), "") if fields is None else notes_of(fields, (), f"/{key}")
+
+
+def _triggers(rows: Rows, symbol: str) -> tuple[Trigger, ...]:
+    return tuple([Trigger.read(raw, place, symbol=symbol) for raw, place in rows])
+
+
+def _adjustments(rows: Sequence[tuple[str, Any, str]]) -> tuple[Adjustment, ...]:
+    return tuple([Adjustment.read(fields, place, symbol=name) for name, fields, place in rows])

@@ -1,0 +1,233 @@
+"""From a desk to the portfolio's aggregates."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from tradebrief.data.pointers import child, is_under
+from tradebrief.data.reading import number, optional
+from tradebrief.data.sieve import Sieve
+from tradebrief.data.times import read_time
+from tradebrief.desk.account import Allocation
+from tradebrief.desk.advice import notes_of
+from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.view import View
+from tradebrief.judge.monitor import limits
+from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioMonitorPromptInput
+from tradebrief.judge.monitor.correlation import correlations
+from tradebrief.prompts.markers import Omission
+from tradebrief.runner.entering import entered
+
+_MOST_LABELS = 6
+
+
+def read(
+    state: object,
+    *,
+    at: datetime | str | None = None,
+    escalate: Sequence[str] = (),
+    mandate: Mandate | Mapping[str, Any] | None = None,
+) -> PortfolioMonitorPromptInput:
+    """The typed contract that `build` would read from `state`, to store, send or change."""
+    view = entered(state, "monitor", (), at=at, mandate=mandate)
+    return project(view, escalate).model_copy(deep=True)  # It shares parts with other builds.
+
+
+def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
+    escalated = view.symbols.require_each(escalate, "escalate")
+    shares = [h.exposure_pct for h in view.holdings if h.exposure_pct is not None]
+    pairs, withheld = correlations(view)
+    report, older = _report(view)
+    cohorts = limits.cohorts(view)
+    aggregates = (
+        _exposure(view, shares),
+        _drawdown(view, report),
+        *older,
+        _concentration(view, shares),
+        _beta(view),
+        _correlation(pairs),
+        *_breadth(view),
+        _allocations(view),
+        _stray_caps(view),
+    )
+    sieve, account = Sieve(view.now), view.desk.account
+    sieve.look_at(view.source.notes)
+    return PortfolioMonitorPromptInput.of(
+        view,
+        [*withheld, *_unread(view, len(escalated))],
+        sieve,
+        equity=account.equity,
+        cash=account.cash,
+        account_notes=notes_of(account.other, (), account.pointer) or None,
+        positions=view.holdings,
+        aggregates=tuple(aggregate for aggregate in aggregates if aggregate.figures),
+        limit_use=tuple(limits.limit_use(view, cohorts, report)),
+        cohorts=tuple(cohorts),
+        correlations=tuple(pairs),
+        escalated=tuple(map(view.instrument, escalated)),
+    )
+
+
+def _unread(view: View, escalated: int) -> list[Omission]:
+    """What the monitor only counts: the markets' details, and all that is for the other roles."""
+    desk, source, notes = view.desk, view.source, view.source.notes
+    parts = (desk.advice, desk.adjustments, desk.screening, desk.guidance, desk.report, desk.memory)
+    others = sum(map(bool, (*parts, desk.review, desk.fills, source.trigger_rows)))
+    others += sum(len(market.given.other) for market in view.markets.values())
+    context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
+    return [
+        Omission(len(view.markets) - escalated, "assets in full", source.origin("markets")),
+        Omission(sum(map(len, view.orders.values())), "orders", source.origin("orders")),
+        Omission(context, "context fields", source.origin("context")),
+        Omission(others + len(view.advice.other) + len(notes) - context, "other fields", "/"),
+    ]
+
+
+def _aggregate(name: str, figures: Mapping[str, float | None], *evidence: str) -> Aggregate:
+    known = {key: value for key, value in figures.items() if value is not None}
+    return Aggregate(name=name, figures=known, evidence=evidence)
+
+
+def _report(view: View) -> tuple[dict[str, float | None], list[Aggregate]]:
+    """The previous day's figures that bear on the limits, or an older report under its date."""
+    if not (known := view.known([view.desk.report], "reports")):
+        return {}, []
+    fields, place = vars(known[0]), known[0].pointer
+    figures = {
+        n: optional(number, fields, n, place) for n in ("return_pct", "risk_budget_used_pct")
+    }
+    dated, now = optional(read_time, fields, "date", place), view.now
+    if dated and now and (days := (now.date() - dated.date()).days) > 1:
+        return {}, [_aggregate(f"report of {dated.date()}", {"age_days": days, **figures}, place)]
+    return figures, []
+
+
+def _exposure(view: View, shares: Sequence[float]) -> Aggregate:
+    positions = view.holdings
+    totals = {
+        "gross_pct": sum(map(abs, shares)),
+        "net_pct": sum(shares),
+        "long_pct": sum(share for share in shares if share > 0),
+        "short_pct": sum(share for share in shares if share < 0),
+    }
+    figures = {
+        **(totals if shares or not positions else {}),
+        "longs": sum(position.quantity > 0 for position in positions),
+        "shorts": sum(position.quantity < 0 for position in positions),
+        "unpriced_positions": len(positions) - len(shares) or None,
+    }
+    return _aggregate("exposure", figures, view.source.origin("positions"))
+
+
+def _drawdown(view: View, report: Mapping[str, float | None]) -> Aggregate:
+    account, previous = view.desk.account, view.desk.report
+    deepest = account.max_drawdown_90d
+    names = (
+        "realized_pnl_7d",
+        "realized_pnl_30d",
+        "sharpe_30d",
+        "win_rate_30d",
+        "profit_factor_30d",
+    )
+    figures = {
+        "max_drawdown_90d": deepest,
+        "max_drawdown_90d_pct": None if deepest is None else deepest * 100,
+        "previous_day_return_pct": report.get("return_pct"),
+        **{name: getattr(account, name) for name in names},
+    }
+    reported = [previous.pointer] if previous and report.get("return_pct") else []
+    return _aggregate("drawdown", figures, account.pointer, *reported)
+
+
+def _concentration(view: View, shares: Sequence[float]) -> Aggregate:
+    sizes = sorted(map(abs, shares), reverse=True)
+    gross = sum(sizes)
+    squares = sum((size / gross) ** 2 for size in sizes) if gross else 0
+    if not squares > 0:
+        return _aggregate("concentration", {})
+    figures = {
+        "largest_share_of_gross_pct": sizes[0] / gross * 100,
+        "top3_share_of_gross_pct": sum(sizes[:3]) / gross * 100,
+        "hhi": squares,
+        "effective_positions": 1 / squares,
+        "unpriced_positions": len(view.holdings) - len(shares) or None,
+    }
+    return _aggregate("concentration", figures, view.source.origin("positions"))
+
+
+def _beta(view: View) -> Aggregate:
+    """Each factor's beta, weighted by signed exposure."""
+    totals: dict[str, float] = {}
+    covered = 0
+    for holding in view.holdings:
+        if holding.exposure_pct is None or not (factors := view.markets[holding.symbol].factors):
+            continue
+        betas = {
+            name: number(beta, child(factors.pointer, name))
+            for name, beta in {"beta_market": factors.beta_market, **factors.other}.items()
+            if name.startswith("beta_") and isinstance(beta, int | float) and beta == beta
+        }
+        covered += bool(betas)
+        for name, beta in betas.items():
+            totals[name] = totals.get(name, 0) + beta * holding.exposure_pct / 100
+    figures: dict[str, float | None] = dict(sorted(totals.items())[:_MOST_LABELS])
+    if figures:
+        figures["positions_without_beta"] = len(view.holdings) - covered or None
+    return _aggregate("beta", figures, view.source.origin("factors"))
+
+
+def _correlation(pairs: Sequence[Correlation]) -> Aggregate:
+    values = [pair.value for pair in pairs]
+    figures = (
+        {"mean": sum(values) / len(values), "max": max(values), "pairs": len(values)}
+        if values
+        else {}
+    )
+    return _aggregate("correlation", figures, "/returns")
+
+
+def _breadth(view: View) -> Iterator[Aggregate]:
+    peers = view.peers
+    stale = sum(peer.age.endswith("stale") for peer in peers)
+    yield _aggregate(
+        "breadth", {"symbols": len(peers), "stale": stale or None}, view.source.origin("markets")
+    )
+    for label in ("trend_state", "vol_state", "regime"):
+        counts = Counter(getattr(peer, label) or "unknown" for peer in peers)
+        ranked = sorted(counts.items(), key=lambda count: (-count[1], count[0]))
+        rest = sum(count for _, count in ranked[_MOST_LABELS:])
+        yield _aggregate(
+            f"symbols by {label}", {"others": rest or None, **dict(ranked[:_MOST_LABELS])}
+        )
+
+
+def _allocations(view: View) -> Aggregate:
+    entries = view.allocations.items()
+    every = [Allocation.read(raw, pointer) for _, raw, pointer in entries]
+    sized = [sizes for sizes in map(_sizes, every) if sizes]
+    figures = {
+        "requests": len(every),
+        "clipped": sum(abs(approved) < abs(asked) for asked, approved in sized) if sized else None,
+        "without_sizes": len(every) - len(sized) or None,
+    }
+    return _aggregate("allocations", figures if every else {}, "/allocations")
+
+
+def _sizes(allocation: Allocation) -> tuple[float, float] | None:
+    """What was requested and approved, in one unit: plain, or with a suffix such as `_pct`."""
+    given = {**allocation.other, "requested": allocation.requested, "approved": allocation.approved}
+    for name in sorted(given):
+        if name.startswith("requested"):
+            sizes = given[name], given.get(name.replace("requested", "approved", 1))
+            known = [s for s in sizes if isinstance(s, int | float) and not isinstance(s, bool)]
+            if len(known) == 2:
+                return known[0], known[1]
+    return None
+
+
+def _stray_caps(view: View) -> Aggregate:
+    """A cap under a misspelt name would otherwise bind nothing, unnoticed."""
+    stray = sorted(cap for cap in limits.cohort_caps(view).items() if cap[0] not in view.cohorts)
+    figures = {"others": len(stray[_MOST_LABELS:]) or None, **dict(stray[:_MOST_LABELS])}
+    return _aggregate("caps that name no cohort", figures)

@@ -1,0 +1,99 @@
+"""The period under review, with what the desk does not say of it worked out from the fills."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from tradebrief.desk.account import Fill
+from tradebrief.desk.fills import time_order
+from tradebrief.desk.history import Review
+from tradebrief.desk.view import View
+from tradebrief.judge.contract import Day
+
+
+class Period:
+    def __init__(self, view: View, review: Review) -> None:
+        self._view, self._review = view, review
+        known = view.known(review.equity, "equity points")
+        self._curve = sorted(known, key=lambda point: time_order(point.timestamp))
+        self.start = review.start or self._implied_start()
+        """None is the day so far."""
+        self.fills = [
+            f
+            for f in view.fills
+            if not (review.start and f.timestamp and f.timestamp < review.start)
+        ]
+
+    def _implied_start(self) -> datetime | None:
+        """The first time in the fills or the equity curve, if that is before the decision's day."""
+        now, records = self._view.now, (*self._curve, *self._view.fills)
+        first = min(filter(None, [record.timestamp for record in records]), default=None)
+        return (
+            first
+            if self._review.all_fills and first and now and first.date() < now.date()
+            else None
+        )
+
+    @property
+    def day(self) -> Day:
+        review, equity, anchor = self._review, self._view.desk.account.equity, self._start_equity()
+        given = {name: getattr(review, name, None) for name in Day.model_fields if name != "equity"}
+        worked: dict[str, Any] = {"equity": equity, "anchor_equity": anchor}
+        if review.all_fills:
+            worked["return_pct"] = (
+                (equity / anchor - 1) * 100 if anchor and equity is not None else None
+            )
+            worked["trade_count"] = len(self.fills) or None
+        return Day(**worked | {name: value for name, value in given.items() if value is not None})
+
+    def _start_equity(self) -> float | None:
+        """It must be from the start itself, since a later figure would give a wrong return."""
+        start, now = self.start, self._view.now
+        if self._review.start_equity is not None:
+            return self._review.start_equity
+        before = [p.equity for p in self._curve if start and p.timestamp and p.timestamp <= start]
+        if before:
+            return before[-1]
+        is_today = start is None or (
+            now and start == now.replace(hour=0, minute=0, second=0, microsecond=0)
+        )
+        opening = self._view.desk.account.day_start_equity if is_today else None
+        return (
+            self._curve[0].equity if opening is None and start is None and self._curve else opening
+        )
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        given = {str(name): value for name, value in self._review.metrics.items()}
+        if not self._review.all_fills:
+            return given
+        return {**_trade_metrics(self.fills), **self._drawdown(), **given}
+
+    def _drawdown(self) -> dict[str, float]:
+        start, now = self.start, self._view.desk.account.equity
+        within = [
+            p.equity for p in self._curve if not (start and p.timestamp and p.timestamp < start)
+        ]
+        peak = deepest = 0.0
+        for equity in (*within, *([] if now is None else [now])):
+            peak = max(peak, equity)
+            deepest = max(deepest, 1 - equity / peak if peak else 0)
+        return {"max_drawdown_pct": deepest * 100} if within else {}
+
+
+def _trade_metrics(fills: Sequence[Fill]) -> dict[str, Any]:
+    """Over the fills that closed something. With any P&L unknown, no total would be true."""
+    results = [fill.pnl for fill in fills if fill.pnl]
+    if not results or any(fill.pnl is None or fill.pnl != fill.pnl for fill in fills):
+        return {}
+    wins, losses = [r for r in results if r > 0], [-r for r in results if r < 0]
+    metrics = {
+        "winning_trades": len(wins),
+        "losing_trades": len(losses),
+        "total_pnl": sum(results),
+        "win_rate": len(wins) / len(results),
+        "profit_factor": sum(wins) / sum(losses) if losses else None,
+        "avg_win": sum(wins) / len(wins) if wins else None,
+        "avg_loss": sum(losses) / len(losses) if losses else None,
+    }
+    return {name: value for name, value in metrics.items() if value is not None}

@@ -1,0 +1,213 @@
+"""From a desk to the judge's contracts."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import common_pointer
+from tradebrief.data.sieve import Sieve
+from tradebrief.desk.advice import ALLOCATION, Note, notes_of
+from tradebrief.desk.history import Attempts, Quality, Rating, Review
+from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.market_view import MarketView
+from tradebrief.desk.readings import Summary
+from tradebrief.desk.symbols import Symbols
+from tradebrief.desk.terms import NO_TERMS
+from tradebrief.desk.view import View
+from tradebrief.judge.contract import (
+    AccountJudgePromptInput,
+    Contract,
+    InstrumentJudgePromptInput,
+    SymbolReview,
+)
+from tradebrief.judge.period import Period
+from tradebrief.prompts.markers import Omission
+from tradebrief.runner.entering import entered
+
+
+def read(
+    state: object,
+    *,
+    symbol: str | None = None,
+    at: datetime | str | None = None,
+    mandate: Mandate | Mapping[str, Any] | None = None,
+) -> Contract:
+    """The typed contract that `build` would read from `state`, to store, send or change."""
+    given = entered(state, "judge", (), at=at, mandate=mandate)
+    return contract_for(given, symbol).model_copy(deep=True)  # It shares parts with other builds.
+
+
+def contract_for(given: View | Contract, symbol: str | None) -> Contract:
+    if isinstance(given, View):
+        projection = _Projection(given)
+        return projection.account() if symbol is None else projection.one(symbol)
+    if symbol and not isinstance(given, InstrumentJudgePromptInput):
+        raise InputError("state", "a contract is already read; set symbol and at in read()")
+    if symbol:
+        Symbols(one.symbol for one in given.symbols).require(symbol)
+    return given
+
+
+class _Projection:
+    def __init__(self, view: View) -> None:
+        self.view, self.origin = view, view.source.origin
+        self.review = next(iter(view.known([view.desk.review], "reviews")), Review())
+        self.period = Period(view, self.review)
+        self.withheld: list[Omission] = []
+        self.ratings: dict[str, list[Rating]] = {}
+        for rating in view.known(self.review.ratings, "ratings"):
+            self.ratings.setdefault(view.symbols.spelling(rating.symbol), []).append(rating)
+        every = view.known(self.review.attempts, "attempts")
+        self.attempts = sorted(every, key=lambda row: (-row.blocked, -row.attempted, row.id))
+        traded = [fill.symbol for fill in self.period.fills]
+        self.symbols = Symbols(
+            (*view.markets, *view.held, *traded, *view.orders, *view.source.trigger_rows)
+        )
+
+    def account(self) -> AccountJudgePromptInput:
+        last_fill = {fill.symbol: place for place, fill in enumerate(self.period.fills)}
+
+        def rank(review: SymbolReview) -> tuple[object, ...]:
+            if review.position:
+                return 0, review.position.rank
+            return 1, -last_fill.get(review.symbol, -1), review.symbol
+
+        reviews = sorted(map(self._symbol, self.symbols), key=rank)
+        metrics, place = (
+            self.period.metrics,
+            self.origin("metrics" if self.review.metrics else "fills"),
+        )
+        fields = {
+            **self._shared([review.symbol for review in reviews], self.attempts),
+            "day": self.period.day,
+            "symbols": reviews,
+            "metrics": Note(name="trade_metrics", value=metrics, pointer=place)
+            if metrics
+            else None,
+            "risk_state": {str(name): value for name, value in self.review.risk_state.items()},
+            "other": self._other(),
+        }
+        return AccountJudgePromptInput.of(
+            self.view, self._counted(), Sieve(self.view.now), **fields
+        )
+
+    def one(self, asked: str) -> InstrumentJudgePromptInput:
+        view, origin, symbol = self.view, self.origin, self.symbols.require(asked)
+        attempts, other, peers = self._own_attempts(symbol), self._other(), len(self.symbols) - 1
+        fields = {"instrument": self._symbol(symbol), **self._shared([symbol], attempts)}
+        triggers = view.trigger_count - len(view.source.trigger_rows.get(symbol, ()))
+        withheld = [
+            *self._counted(),
+            Omission(len(self.period.fills) - len(fields["fills"]), "peer fills", origin("fills")),
+            Omission(triggers, "peer triggers", origin("triggers")),
+            Omission(
+                len(self.attempts) - len(attempts), "peer or shared attempts", origin("attempts")
+            ),
+            Omission(peers, "peers, and the account's totals", origin("markets")),
+            Omission(0 if peers else 1, "accounts", origin("account")),
+            Omission(len(other), "shared notes", common_pointer(note.pointer for note in other)),
+        ]
+        sieve = Sieve(view.now)
+        sieve.look_at(other)
+        return InstrumentJudgePromptInput.of(
+            view, withheld, sieve, **fields, allocation=view.allocation(symbol)
+        )
+
+    def _own_attempts(self, symbol: str) -> list[Attempts]:
+        """An engine may book an exit under its trigger's id plus a suffix.
+
+        An id that a peer's trigger or fill has too, such as a shared stop's, is no one symbol's.
+        """
+        rows = self.view.source.trigger_rows
+        ids = {name: {str(fields.get("id")) for fields, _ in own} for name, own in rows.items()}
+        peers = {fill.trigger_id for fill in self.period.fills if fill.symbol != symbol}
+        peers.update(*(own for name, own in ids.items() if name != symbol))
+        own = ids.get(symbol, set()) - peers
+        return [
+            row
+            for row in self.attempts
+            if row.id in own or (row.id not in peers and row.id.rpartition("_")[0] in own)
+        ]
+
+    def _shared(self, names: Sequence[str], attempts: list[Attempts]) -> dict[str, Any]:
+        chosen = set(names)
+        return {
+            "start": self.period.start,
+            "positions_given": self.view.desk.positions is not None,
+            "fills": [fill for fill in self.period.fills if fill.symbol in chosen],
+            "attempts": attempts,
+            "triggers": [t for name in names for t in self.view.triggers(name, self.withheld)],
+        }
+
+    def _counted(self) -> list[Omission]:
+        """What the markets withheld, a marker for each kind, and what a judge never reads."""
+        kinds: dict[str, list[Omission]] = {}
+        for omission in self.withheld:
+            kinds.setdefault(omission.kind, []).append(omission)
+        desk = self.view.desk
+        unread = (
+            desk.advice,
+            desk.adjustments,
+            desk.screening,
+            desk.guidance,
+            desk.report,
+            desk.memory,
+        )
+        return [
+            *(Omission.together(alike, kind) for kind, alike in sorted(kinds.items())),
+            Omission(
+                len(self.view.fills) - len(self.period.fills), "earlier fills", self.origin("fills")
+            ),
+            Omission(sum(map(bool, unread)), "parts for the strategist", "/"),
+        ]
+
+    def _symbol(self, symbol: str) -> SymbolReview:
+        view, review = self.view, self.review
+        held = view.held.get(symbol, [])
+        parts: dict[str, Any] = {
+            "position": held[0] if held else None,
+            "further_positions": held[1:] or None,
+            "orders": view.orders.get(symbol),
+        }
+        if market := view.markets.get(symbol):
+            parts |= {
+                "reading": _summary(market),
+                "structure": market.structure(self.withheld, tests=False),
+                "factors": market.factors,
+                "terms": None if market.terms is NO_TERMS else market.terms,
+            }
+        if ratings := self.ratings.get(symbol):
+            newest = {name: part for name, part in vars(ratings[-1]).items() if name != "symbol"}
+            parts["quality"] = Quality(**newest)
+            self.withheld.append(
+                Omission(len(ratings) - 1, "earlier ratings", self.origin("ratings"))
+            )
+        parts["risk_budget_blocks"] = review.risk_budget_blocks.get(symbol)
+        if (used := review.risk_budget_used_pct) is not None:
+            is_known = any(part is not None for part in parts.values())
+            parts["risk_budget_used_pct"] = used.get(symbol, 0 if is_known else None)
+        return SymbolReview(symbol=symbol, **parts)
+
+    def _other(self) -> list[Note]:
+        view = self.view
+        allocations = view.allocations.items()
+        markets = (market.given for market in view.markets.values())
+        return [
+            *view.source.notes,
+            *notes_of(view.desk.account.other, (), view.desk.account.pointer),
+            *notes_of(self.review.other, (), self.review.pointer),
+            *(Note(name=m.symbol, value=m.other, pointer=m.pointer) for m in markets if m.other),
+            *(Note(name=f"{ALLOCATION}{s}", value=raw, pointer=at) for s, raw, at in allocations),
+        ]
+
+
+def _summary(market: MarketView) -> Summary | None:
+    """The one that was given, or else the price, the first snapshot's RSI and the labels."""
+    if given := market.known(market.given.summary):
+        return given
+    rsi = next((shot.values.get("rsi_14") for shot in market.snapshots([])), None)
+    labels = {name: market.label(name) for name in ("trend_state", "vol_state")}
+    fields = {"close": market.price, "rsi_14": rsi, **labels}
+    known = any(value is not None for value in fields.values())
+    return Summary.checked({**fields, "pointer": market.pointer}, market.pointer) if known else None

@@ -1,0 +1,81 @@
+"""Following a marker's pointer into a state, as that state was known at its decision time."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from tradebrief.adapters.states import any_desk
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child, replaced
+from tradebrief.data.sieve import LATER, Sieve, Sifted
+from tradebrief.data.times import read_time
+from tradebrief.data.values import fields_of
+from tradebrief.desk.share import secret_warnings
+from tradebrief.desk.view import View
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.expand import pointed_at
+from tradebrief.prompts.fitter import fit
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.shaping.visibility import Visibility
+
+
+def expand(
+    document: object,
+    pointer: str,
+    *,
+    budget: Budget | int = 4_000,
+    skip: int = 0,
+    at: datetime | str | None = None,
+) -> Prompt:
+    """What `pointer` names in `document`, as one user message within `budget`.
+
+    Records from after the decision time, which `at` may set, are only counted, and credentials are
+    redacted. `skip` passes over that many entries, fields or characters, to page through a value.
+    """
+    if skip < 0:
+        raise InputError("skip", f"give 0 or more, not {skip}")
+    return fit([pointed_at("expanded", sifted(document, at), pointer, skip)], budget)
+
+
+def sifted(document: object, at: datetime | str | None) -> Sifted:
+    """A state, a desk or any other value, as it was known."""
+    if fields_of(document) is not None:
+        return known_document(View(any_desk(document), at))
+    sieve = Sieve(None if at is None else read_time(at, "at"))
+    known = sieve.value(document, "")
+    return Sifted([] if known is LATER else known, document, sieve.later, secret_warnings(sieve))
+
+
+def known_document(view: View) -> Sifted:
+    """All that the user passed, under the same cut as the prompt."""
+    raw = view.source.plain_document
+    sieve = Sieve(view.now, view.source.containers)
+    known = sieve.fields(replaced(raw, dict.fromkeys(_later_pointers(view), LATER)), "")
+    return Sifted(known, raw, sieve.later, secret_warnings(sieve))
+
+
+def share_of(view: View, own: Collection[str] | None, *, account: bool = True) -> Sifted:
+    """What `expand` may show a prompt that sees only the symbols in `own`, or with None all."""
+    whole, source = known_document(view), view.source
+    if own is None:
+        return whole
+    # A judge's state keeps its markets in the same object as its account.
+    apart = source.origin("account") != source.origin("markets")
+    hidden = (source.origin("account")[1:],) if apart and not account else ()
+    fields = {key: part for key, part in whole.value.items() if key not in hidden}
+    frames = [pointer[1:] for pointer in source.containers]
+    shared = source.portfolio_keys if account else ()
+    return whole._replace(value=Visibility(own, view.symbols.names, shared, frames).of(fields))
+
+
+def _later_pointers(view: View) -> list[str]:
+    """What the desk knows to be later, though its own keys do not say so."""
+    found: list[str] = []
+    for market in view.markets.values():
+        found += market.later_parts()
+        for timeframe, places in market.derived.unfinished.items() if market.derived else ():
+            found += [child(child(f"{market.pointer}/bars", timeframe), n) for n in places]
+    desk = view.desk
+    found += [p.pointer for p in desk.positions or () if not view.known([p], "positions", [])]
+    if view.source.preferred and desk.screening and not view.screening:
+        found.append(view.source.preferred.pointer)
+    return found

@@ -1,0 +1,173 @@
+"""From a desk to the contract of each mode."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tradebrief.data.memo import derive
+from tradebrief.data.pointers import common_pointer
+from tradebrief.data.sieve import Sieve
+from tradebrief.desk.advice import ALLOCATION, Advice, Note
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.view import View
+from tradebrief.prompts.markers import Omission
+from tradebrief.strategist.contract import (
+    FocusStrategistPromptInput,
+    InstrumentStrategistPromptInput,
+    MultiSymbolStrategistPromptInput,
+)
+from tradebrief.strategist.digests import memory_digest, report_digest
+
+
+def local_contract(
+    view: View, symbol: str, escalate: Sequence[str] = (), sieve: Sieve | None = None
+) -> InstrumentStrategistPromptInput:
+    """One symbol's contract. A focus contract, which may see the account, passes its `sieve`."""
+    account, origin = sieve is not None, view.source.origin
+    sieve = sieve or Sieve(view.now)
+    shown = [view.instrument(name) for name in dict.fromkeys((symbol, *escalate))]
+    withheld: list[Omission] = []
+    fields = _briefing(view, symbol, withheld, sieve, account=account)
+    snapshots = view.snapshot_count - sum(
+        [view.markets[one.symbol].snapshot_count for one in shown]
+    )
+    triggers = view.trigger_count - len(view.source.trigger_rows.get(symbol, ()))
+    withheld += [
+        Omission(snapshots, "peer snapshots", origin("markets")),
+        Omission(triggers, "peer triggers", origin("triggers")),
+        Omission(view.allocations.others(symbol), "peer allocations", "/allocations"),
+    ]
+    if not account:
+        notes = view.source.notes
+        sieve.look_at(notes)
+        orders = sum([len(own) for name, own in view.orders.items() if name != symbol])
+        withheld += [
+            Omission(len(view.advice.other), "account remarks", origin("advice")),
+            Omission(1 + len(view.desk.account.other), "account fields", origin("account")),
+            Omission(
+                len(view.holdings) - len(view.held.get(symbol, ())),
+                "peer positions",
+                origin("positions"),
+            ),
+            Omission(orders, "peer orders", origin("orders")),
+            Omission(len(notes), "shared notes", common_pointer(note.pointer for note in notes)),
+        ]
+    return InstrumentStrategistPromptInput.of(
+        view,
+        withheld,
+        sieve,
+        **fields,
+        instrument=shown[0],
+        allocation=view.allocation(symbol),
+        escalated=tuple(shown[1:]),
+        warnings=_warnings(view, shown),
+    )
+
+
+def focus_contract(
+    view: View, symbol: str, escalate: Sequence[str] = ()
+) -> FocusStrategistPromptInput:
+    sieve, place = Sieve(view.now), view.peer_places[symbol]
+    shared = _shared(view, sieve, but=symbol)
+    return FocusStrategistPromptInput(
+        focus=local_contract(view, symbol, escalate, sieve),
+        peers=view.peers[:place] + view.peers[place + 1 :],
+        **shared,
+    )
+
+
+def multi_contract(
+    view: View, first: str | None, *, tests: bool
+) -> MultiSymbolStrategistPromptInput:
+    """Every symbol: `first` if given, then those held, then the rest by name."""
+    sieve, withheld = Sieve(view.now), list[Omission]()
+    peers = sorted(view.peers, key=lambda peer: peer.symbol != first)
+    instruments = [view.instrument(peer.symbol, tests=tests) for peer in peers]
+    fields = _briefing(view, None, withheld, sieve, account=True)
+    strays = [rows for name, rows in view.source.trigger_rows.items() if name not in view.markets]
+    withheld.append(
+        Omission(sum(map(len, strays)), "triggers of no asset", view.source.origin("triggers"))
+    )
+    allocations = [
+        Note(name=f"{ALLOCATION}{name}", value=raw, pointer=pointer)
+        for name, raw, pointer in view.allocations.items()
+    ]
+    fields["sizing"] = [*allocations, *fields["sizing"]]
+    return MultiSymbolStrategistPromptInput.of(
+        view,
+        withheld,
+        sieve,
+        **fields,
+        **_shared(view, sieve, but=None),
+        instruments=instruments,
+        peers=peers,
+        warnings=_warnings(view, instruments),
+    )
+
+
+def _shared(view: View, sieve: Sieve, but: str | None) -> dict[str, Any]:
+    """The account's side of a contract. Orders on a symbol that is shown in full go with it."""
+    shown = view.markets.keys() if but is None else (but,)
+    orders = [order for name, own in view.orders.items() if name not in shown for order in own]
+    return {
+        "account": sieve.model(view.book),
+        "other": sieve.parts(tuple(view.source.notes)),
+        "orders": sieve.parts(tuple(orders)) or None,
+    }
+
+
+def _warnings(view: View, shown: Sequence[Instrument]) -> list[str]:
+    derived = (view.markets[one.symbol].derived for one in shown)
+    return [warning for bars in derived if bars for warning in bars.warnings]
+
+
+def _briefing(
+    view: View, symbol: str | None, withheld: list[Omission], sieve: Sieve, *, account: bool
+) -> dict[str, Any]:
+    """The fields of a `Briefing`, for one symbol or, with None, for all."""
+    desk, source = view.desk, view.source
+    withheld += [
+        Omission(len(desk.cohorts), "cohorts", "/cohorts"),
+        Omission(len(desk.returns), "return series", "/returns"),
+        Omission(int(desk.review is not None), "reviews", source.origin("review")),
+        *source.unread(symbol),
+    ]
+    screening = view.screening
+    picked = screening and view.symbols.find(screening.selected_symbol or "", screening.pointer)
+    if screening and symbol not in (None, picked):
+        withheld.append(Omission(1, "peer recommendations", screening.pointer))
+        screening = None
+    guidance = [note for note in source.guidance_notes if note.value != ""]
+    if source.listing and account:
+        guidance.append(source.listing)
+    elif source.listing:
+        withheld.append(Omission(1, "trigger listings", source.listing.pointer))
+    fills = [fill for fill in view.fills if account or fill.symbol == symbol]
+    withheld.append(Omission(len(view.fills) - len(fills), "peer fills", source.origin("fills")))
+    advice = view.advice
+    return {
+        "engine": None if desk.engine == "host" else desk.engine,
+        "advice": derive(advice, ("share", account), lambda: _share(advice, account=account)),
+        "sizing": _sizing(view, symbol, withheld),
+        "screening": screening,
+        "guidance": guidance,
+        "fills": fills,
+        "report": report_digest(view, symbol, sieve, account=account),
+        "memory": memory_digest(view, symbol, sieve, account=account),
+    }
+
+
+def _share(advice: Advice, *, account: bool) -> Advice:
+    """The judge's word. Multipliers go with the sizing notes, under their symbols."""
+    changes: dict[str, Any] = {} if account else {"other": ()}
+    if advice.constraints and advice.constraints.symbol_risk_multipliers:
+        bare = {"symbol_risk_multipliers": dict[str, float]()}
+        changes["constraints"] = advice.constraints.model_copy(update=bare)
+    return advice.model_copy(update=changes) if changes else advice
+
+
+def _sizing(view: View, symbol: str | None, withheld: list[Omission]) -> list[Note]:
+    every = view.size_advice
+    own = [entry for entry in every if symbol in (None, entry[0])]
+    rest = [place for name, _, place in every if symbol not in (None, name)]
+    withheld.append(Omission(len(rest), "peer size adjustments", common_pointer(rest)))
+    return [Note(name=name, value=value, pointer=place) for name, value, place in own]
