@@ -40,10 +40,11 @@ def test_the_strategist(state, mode, strides):
 
 
 @few
-@given(judge_states(), LADDERS)
-def test_the_judge(state, strides):
+@given(judge_states(), st.booleans(), LADDERS)
+def test_the_judge(state, alone, strides):
+    symbol = state["summary"]["active_triggers"][0]["symbol"] if alone else None
     assert_only_gains(
-        lambda total: judge.build(state, budget=total),
+        lambda total: judge.build(state, symbol=symbol, budget=total),
         lambda prompt: facts(state, prompt),
         [1 + stride // 3 for stride in strides * 2],
     )

@@ -14,7 +14,7 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("job", ["count"])
+@pytest.mark.parametrize("job", ["count", "build"])
 def test_a_child_forked_during_first_use_never_hangs(job):
     argv = [sys.executable, "-Wignore", Path(__file__).parents[1] / "forking.py", job, "cold", "6"]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=120, check=True)

@@ -1,13 +1,13 @@
 """Where live readings wait between fetches: in this process, or in Redis for several workers."""
 
 import math
-import threading
 import time
 from collections import OrderedDict
 from typing import Any, Protocol
 from urllib.parse import quote
 
 from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.forks import Lock
 
 CACHE_TIMEOUT = 0.5
 """The seconds that a fetch waits for a cache before going on without it."""
@@ -28,7 +28,7 @@ class MemoryCache:
     def __init__(self, size: int = 1_024) -> None:
         self._size = size
         self._entries: OrderedDict[tuple[str, str], tuple[str, float]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def get(self, workspace: str, name: str) -> str | None:
         with self._lock:

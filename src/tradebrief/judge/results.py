@@ -218,7 +218,12 @@ def triggers(review: Contract) -> Section:
         "triggers",
         [
             *(item.but(*item.forms[:2], priority=78 if alone else 58) for item in busy),
-            *(item.but(priority=76 if alone else 20) for item in idle),
+            *(
+                item.but(priority=76, form_priorities=(None, 76))
+                if alone
+                else item.but(priority=20)
+                for item in idle
+            ),
         ],
         title="Active triggers",
         header=trigger_header(usual),
@@ -226,6 +231,7 @@ def triggers(review: Contract) -> Section:
         kind="triggers",
         pointer=review.origin("triggers"),
         max_items=_MOST_FILLS,
+        strict=alone,
         dedupe=False,
     )
 

@@ -1,7 +1,6 @@
 """Turning text into vectors. Only indexing and free-text search load a model, and so torch."""
 
 import os
-import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.forks import Lock
 
 Vectors = NDArray[np.int16]
 
@@ -19,7 +19,7 @@ SCALE = 2048
 them exactly in any order, and FAISS gives the same scores on every processor."""
 
 _LONGEST_INPUT = 256  # Even where a model reads more: a prompt has no room for longer chunks.
-_lock = threading.Lock()  # A fast tokenizer changes its own settings on each call.
+_lock = Lock()  # A fast tokenizer changes its own settings on each call.
 
 
 class Embedder:

@@ -1,7 +1,6 @@
 """From the conditions of the symbols being decided to a prompt's references."""
 
 import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,6 +8,7 @@ from functools import partial
 from itertools import chain, islice, repeat, zip_longest
 
 from tradebrief.data.errors import TradebriefError
+from tradebrief.data.forks import Lock
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
@@ -37,7 +37,7 @@ _FOLLOWED_TEMPLATES = 3
 _OPEN_STORES = 4
 
 _opened: dict[str, tuple[tuple[int, ...], Store]] = {}
-_opening = threading.Lock()
+_opening = Lock()
 
 
 @dataclass(frozen=True)

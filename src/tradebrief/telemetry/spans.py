@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from tradebrief.data.forks import forks_wait
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry.replies import Chat, ModelCall
 
@@ -33,8 +34,9 @@ _NAMED = not os.environ.keys().isdisjoint(
 
 def observe(role: str, build: Callable[[], Prompt]) -> Prompt:
     """Run `build` in a span with a child per section, record its metrics and log its warnings."""
-    signals = _tape.get() or listener()
-    prompt = build() if signals is None else signals.observe(role, build)
+    with forks_wait():  # A first build imports libraries and builds validators.
+        signals = _tape.get() or listener()
+        prompt = build() if signals is None else signals.observe(role, build)
     for warning in prompt.warnings:
         _log.warning("%s prompt: %s", role, warning)
     return prompt

@@ -46,6 +46,7 @@ def limits_section(envelope: Envelope) -> Section:
         items or ["none given"],
         title="Risk limits",
         priority=LAST_TO_GO + 1,
+        strict=True,
         kind="risk limits",
         pointer=envelope.pointer,
         dedupe=False,

@@ -15,8 +15,7 @@ _NEAR_PEERS = 30
 
 def risk_limits(brief: Brief) -> Section:
     envelope = brief.briefing.envelope
-    section = derive(envelope, "limits", partial(portfolio.limits_section, envelope))
-    return changed(section, strict=True)
+    return derive(envelope, "limits", partial(portfolio.limits_section, envelope))
 
 
 def account(brief: Brief) -> Section | None:
