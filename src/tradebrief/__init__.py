@@ -33,7 +33,11 @@ else:
         "sections": "prompts.sections",
         "strategist": "strategist",
     }
-    _HOMES = {"Desk": "desk", "expand": "shaping.expanding", "trim": "prompts.sections.history.trimming"}
+    _HOMES = {
+        "Desk": "desk",
+        "expand": "shaping.expanding",
+        "trim": "prompts.sections.history.trimming",
+    }
 
     def __getattr__(name: str) -> object:
         if name in _HOMES:

@@ -8,6 +8,7 @@ from enum import Enum
 from operator import itemgetter
 
 from tradebrief.data.pointers import child
+from tradebrief.data.secrets import REDACTED
 from tradebrief.data.times import format_time, read_time
 from tradebrief.data.values import entries_of, fields_of, is_null, numbered, plain
 from tradebrief.prompts.markers import Omission
@@ -61,6 +62,8 @@ def summarize(
     Keys are sorted and nulls dropped. Only what is shown is visited.
     """
     if isinstance(value, str):
+        if value == REDACTED:
+            return value
         text = cell(value, max(limit, 60), pointer)
         return text if text and (text[0] == '"' or " " not in text) else f'"{text}"'
     if (fields := fields_of(value)) is not None:
