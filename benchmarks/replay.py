@@ -1,30 +1,44 @@
 """Prompts per second and peak memory of `tradebrief replay`, by input size and workers.
 
     python benchmarks/replay.py [--states 1000 10000] [--workers 1 2] [--large]
+    python benchmarks/replay.py --overhead FILE
 
 The states are synthetic, with one symbol on one timeframe unless `--large` is given. A rate is for
 the whole command: starting up, parsing, building, counting the raw tokens and writing the run.
 Exits with 1 if the prompts differ between worker counts, or if a process takes over 500 MB or over
 a quarter more than it did on the smallest input.
+
+`--overhead` sets the processor time of replaying FILE against that of only parsing and building its
+states, each the least of three fresh processes. It exits with 1 past 2.5 times, or 1.5 without the
+raw count, or if the file four times over takes a quarter more memory.
 """
 
 import argparse
 import gzip
 import hashlib
 import json
+import multiprocessing
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tradebrief import strategist
+from tradebrief.backtest import replay
+from tradebrief.backtest.lines import open_input, parse_line
+from tradebrief.data.lines import read_lines
 from tradebrief.telemetry import read_records
 from tradebrief.testing import synthetic_state
 
 MOST_MEGABYTES = 500
 MOST_GROWTH = 1.25
+BASE = "parse and build"
+MOST_TIMES = {"replay": 2.5, "replay --no-raw": 1.5}
 
 
 class Result(NamedTuple):
@@ -64,8 +78,44 @@ def measure(states: Path, run: Path, workers: int) -> Result:
         digest.update(f"{record.line} {record.digest}\n".encode())
         prompts, raw = prompts + 1, raw + (record.raw_tokens or 0)
     run.unlink()
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Result(prompts, seconds, megabytes, raw / prompts, digest.hexdigest())
+    return Result(prompts, seconds, peak_megabytes(usage), raw / prompts, digest.hexdigest())
+
+
+def peak_megabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def cost(way: str, states: Path) -> tuple[float, float]:
+    """The processor seconds and the peak megabytes of one way through the states."""
+    strategist.build(synthetic_state())  # Loads the vocabulary and the reference store.
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        if way == BASE:
+            with open_input(states) as file:
+                for line in read_lines(file):
+                    strategist.build(parse_line(line))
+        else:
+            replay(states, Path(folder, "run.jsonl"), raw=way == "replay")
+        seconds = time.process_time() - started
+    return seconds, peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def overhead(states: Path) -> int:
+    # A fresh process each time, so that no way gains from the counts that another has cached.
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    ways = [BASE, *MOST_TIMES]
+    with pool, tempfile.TemporaryDirectory() as folder:
+        rounds = [{way: pool.submit(cost, way, states).result() for way in ways} for _ in range(3)]
+        (longer := Path(folder, states.name)).write_bytes(states.read_bytes() * 4)
+        _, longer_megabytes = pool.submit(cost, "replay", longer).result()
+    least = {way: min(costs[way] for costs in rounds) for way in ways}
+    times = {way: seconds / least[BASE][0] for way, (seconds, _) in least.items()}
+    print("| Way | Seconds | Times | Peak MB |\n|---|--:|--:|--:|")
+    for way, (seconds, megabytes) in least.items():
+        print(f"| {way} | {seconds:.2f} | {times[way]:.2f} | {megabytes:.0f} |")
+    print(f"\nA replay of the file four times over peaks at {longer_megabytes:.0f} MB.")
+    slow = any(times[way] > most for way, most in MOST_TIMES.items())
+    return int(slow or longer_megabytes > least["replay"][1] * MOST_GROWTH)
 
 
 def faults(results: dict[tuple[int, int], Result]) -> list[str]:
@@ -88,7 +138,10 @@ def main() -> int:
     parser.add_argument("--states", type=int, nargs="+", default=[1_000, 10_000])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--large", action="store_true", help="ten symbols and the daily report")
+    parser.add_argument("--overhead", type=Path, metavar="FILE", help="states as JSON Lines")
     args = parser.parse_args()
+    if args.overhead:
+        return overhead(args.overhead)
 
     print("| States | Raw tokens each | Workers | Seconds | Prompts/s | Peak MB of a process |")
     print("|--:|--:|--:|--:|--:|--:|")

@@ -40,8 +40,7 @@ class Relay:
             body = answer(keywords)
             return SimpleNamespace(to_dict=lambda **_: body)
 
-        # The call loop prices a reply by this address. Nothing is sent to it from here.
-        self.base_url = model.server or f"https://api.{model.provider}.com"
+        self.base_url = model.server  # Prices and a server's quirks are looked up by it.
         self.chat = SimpleNamespace(completions=SimpleNamespace(create=create))
         self.responses = SimpleNamespace(create=create)
         self.messages = SimpleNamespace(create=create)
@@ -63,7 +62,7 @@ class _CachingRelay(Relay):
         self.messages.count_tokens = count
 
     def __getattr__(self, name: str) -> Any:
-        """The real client's key, for one: the call loop removes it from a server's messages."""
+        """The real client's attributes. The call loop reads its key, to keep it out of messages."""
         return getattr(self._client, name)
 
     def forget_last(self) -> None:
@@ -97,7 +96,11 @@ class _CachingRelay(Relay):
             except InputError as error:
                 raise _SetupError(error) from None
             self._client = self._stack.enter_context(connect(self._model)).client
-        return attrgetter(method)(self._client)(**keywords)
+        try:
+            return attrgetter(method)(self._client)(**keywords)
+        except Exception:
+            self.base_url = str(self._client.base_url)  # The call loop's message names the host.
+            raise
 
 
 @contextmanager

@@ -47,8 +47,8 @@ function pairView(pair) {
     h("div.sides", {}, pair.sides.map(sideHead)),
     pair.same_prompt && note("The two prompts are identical."),
     !pair.same_prompt && !pair.sections.some(({ rows }) => rows.length) && note("A run was written without the prompt's text."),
-    pair.sections.map(section),
     pair.replies.length && part("reply", "", sideBySide(pair.replies, false)),
+    pair.sections.map(section),
   ];
 }
 

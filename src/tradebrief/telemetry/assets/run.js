@@ -6,8 +6,15 @@ const LEDGER = 8; // Numbers per section: name, tokens, shown, cut, withheld, sh
 const manyRoles = Object.keys(summary.roles).length > 1;
 let tables; // The details, markers and texts that rows refer to. `loadRows` sets them.
 
+// The largest built-in sections lie side by side in the chart, so their colours are chosen to differ.
+const COLORS = new Map(Object.entries({
+  instructions: "#8b99b3", schema: "#56657f", references: "#bcc5d6", indicators: "#3d7fe0", structure: "#f0b03f",
+  triggers: "#22a79a", positions: "#e4715a", peers: "#9272d8", daily_report: "#6cb850",
+}));
+
 /** A colour that depends only on the section's name, so it is the same in every run. System text is greyer. */
 function colorOf({ name, message_role: role }) {
+  if (COLORS.has(name)) return COLORS.get(name);
   let hash = 0x811c9dc5;
   for (const letter of name) hash = Math.imul(hash ^ letter.codePointAt(0), 0x01000193) >>> 0;
   const [hue, shade] = [(hash >>> 8) % 360, (hash >>> 20) % 3];
