@@ -6,7 +6,7 @@ import json
 import urllib.request
 
 import pytest
-from fake_model import FakeModel
+from fake_model import FakeModel, Say
 
 from tradebrief.evaluation import read_back
 from tradebrief.evaluation.questions import question
@@ -150,6 +150,14 @@ def test_the_raw_control_covers_the_states_that_fit_and_holds_no_secret(evaluate
     assert json.loads(shown) == small | {"api_key": "[redacted]"}
 
 
+@pytest.mark.parametrize("refusal", [Say(status=413), Say("1", input_tokens=9)])
+def test_a_server_too_small_for_the_raw_state_costs_only_that_control(evaluate, refusal):
+    with FakeModel(*(["1"] * 4 + [refusal]) * 2) as server:
+        result = evaluate(*server.flags(), *LOOK_UPS)
+    assert (result["look_ups"][0]["lead"]["cases"], result["against_raw"]["look_ups"]) == (2, [])
+    assert len(server.requests) == 10
+
+
 def test_replay_and_eval_share_their_answers(evaluate, cli):
     with FakeModel(WAIT) as server:
         flags = (*server.flags(), "--cache", "answers")
@@ -160,9 +168,9 @@ def test_replay_and_eval_share_their_answers(evaluate, cli):
 
 
 def test_an_answer_that_the_first_release_cached_is_still_used(evaluate, tmp_path):
-    flags = ("--questions", 1, "--decisions", 0, "--no-raw")
+    flags = ("--questions", 1, "--decisions", 0)
     with FakeModel(model) as server:
-        live = evaluate(*server.flags(), *flags)
+        live = evaluate(*server.flags(), *flags, "--no-raw")
         entries = []
         for request in server.requests:
             asked = [

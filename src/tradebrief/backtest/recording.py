@@ -19,12 +19,17 @@ from tradebrief.llm.model import Model
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry import Record, count_raw
 
-# The server is up and objects to this one request. Any other failure would recur on the next.
+# The server is up, and objects to this one request.
 _REQUEST_FAULTS = (400, 413, 422)
 
 
 class HaltError(Exception):
     """A fault that is not the line's. Nothing is recorded, so a resume tries the line again."""
+
+
+def would_recur(error: ModelError) -> bool:
+    """Whether the next request would fail too, as in an outage."""
+    return isinstance(error, ProviderError) and error.status_code not in _REQUEST_FAULTS
 
 
 def records_of(
@@ -83,8 +88,7 @@ def _call(
         with through_cache(model, cache) if cache else nullcontext(model) as asked:
             result = PACKAGES[job.role].call(state, asked, **options)
     except ModelError as error:
-        down = isinstance(error, ProviderError) and error.status_code not in _REQUEST_FAULTS
-        if down or error.result is None:
+        if would_recur(error) or error.result is None:
             raise HaltError(error) from None
         result = error.result
         result = replace(result, warnings=(*result.warnings, str(error)))

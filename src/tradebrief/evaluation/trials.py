@@ -4,13 +4,14 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
 from tradebrief import judge, llm, strategist
+from tradebrief.backtest.recording import would_recur
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.secrets import scrub
 from tradebrief.evaluation.asking import Question, Source, UnansweredError
@@ -18,6 +19,7 @@ from tradebrief.evaluation.facts import facts_of, is_kept
 from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
+from tradebrief.llm.relay import OutOfTimeError
 from tradebrief.llm.requests import Build, Requests, as_build
 from tradebrief.profiles import BudgetLike, budget_for
 from tradebrief.prompts.budget import Budget
@@ -109,9 +111,10 @@ class Trials:
             users[RAW] = raw
         replies = {}
         for arm, user in users.items():  # One text at a time, so that a server's cache holds it.
-            for fact in asked:
-                with suppress(UnansweredError):
-                    replies[arm, fact] = self.source(ask(user, question(fact)))["text"]
+            with self._sparing_raw(arm):
+                for fact in asked:
+                    with suppress(UnansweredError):
+                        replies[arm, fact] = self.source(ask(user, question(fact)))["text"]
         answers = []
         for (arm, fact), reply in replies.items():
             if (OURS, fact) in replies and (JSON, fact) in replies:
@@ -160,12 +163,26 @@ class Trials:
                 arms[RAW] = unlimited
         decided = {}
         for name, arm in arms.items():
-            with suppress(UnansweredError):
+            with self._sparing_raw(name), suppress(UnansweredError):
                 got = self.source(arm)
                 counts = {key: got[key] for key in _COUNTS}
                 followed = routed and find_template(got["template"]) == routed
                 decided[name] = Decision(number, name, case.role, routed=followed, **counts)
         return list(decided.values()) if arms.keys() - {RAW} <= decided.keys() else []
+
+    @contextmanager
+    def _sparing_raw(self, arm: str) -> Iterator[None]:
+        """The raw control is scored apart, so the other arms can go on without it."""
+        try:
+            yield
+        except OutOfTimeError:
+            if arm != RAW:
+                raise
+            self.warn(f"{RAW} is left out where it is not cached, as the time is up")
+        except llm.ModelError as error:
+            if arm != RAW or would_recur(error):
+                raise
+            self.warn(f"{RAW} is left out for states that the server cut or refused")
 
     def _holds_raw(self, asked: Question) -> bool:
         """Whether the window holds the request, its reply, and that reply sent back for repair."""
