@@ -176,8 +176,9 @@ def test_intervals():
     assert low < -0.6 < 0.6 < high
 
 
-def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path):
-    (path := tmp_path / "cache").write_bytes(KEPT + KEPT[:30])
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_the_first_format_of_the_cache_opens_even_with_a_torn_line(tmp_path, end):
+    (path := tmp_path / "cache").write_bytes(KEPT.replace(b"\n", end) + KEPT[:30])
     assert Cache(path).get(["a question"]) == {"text": "54.9"}
 
 

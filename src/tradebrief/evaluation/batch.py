@@ -92,6 +92,8 @@ class Batch:
         }
 
     def require_some_match(self) -> None:
+        if self._files and not (self._bodies or self._faults):
+            raise InputError(place_of(self._files[0]), "is empty; give the batch's output file")
         if self._files and not self._answered and self._faults.keys().isdisjoint(self._missing):
             remedy = "give the states, the flags and the version of tradebrief that wrote them"
             raise InputError("--responses", f"none answers these requests; {remedy}")

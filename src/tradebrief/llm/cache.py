@@ -79,11 +79,11 @@ class Cache:
         """Note the lines that were added since the last look."""
         with self._indexing, self._path.open("rb") as file:
             start = file.seek(self._indexed)
-            for line in file:
+            for line in (part for block in file for part in block.splitlines(keepends=True)):
                 if entry := self._entry(line):
                     self._spans[entry[0]] = start, len(line)
                 start += len(line)
-                if line.endswith(b"\n"):  # Otherwise its writer may not have finished.
+                if line.endswith((b"\n", b"\r")):  # Otherwise its writer may not have finished.
                     self._indexed = start
 
     def _entry(self, line: bytes) -> tuple[str, dict[str, Any]] | None:
