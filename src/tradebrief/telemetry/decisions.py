@@ -40,7 +40,7 @@ def changes(a: Decision, b: Decision) -> list[Change]:
 
 
 def _plan(plan: Mapping[str, Any]) -> _Choices:
-    yield "stance", plan["stance"]
+    yield "stance", plan.get("stance", "active")
     for trigger in plan.get("triggers") or ():
         if trigger["direction"] != "exit":
             choice = _words(trigger["direction"], trigger.get("category"))
@@ -93,6 +93,7 @@ def _words(*parts: object) -> str:
 
 _READERS = {
     "stance": _plan,
+    "trigger_diff": _plan,
     "decisions": _decisions,
     "constraints": _verdict,
     "actions": _recommendation,
