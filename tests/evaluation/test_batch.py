@@ -7,6 +7,7 @@ import urllib.request
 
 import pytest
 from fake_model import FakeModel, Say
+from sample_replies import plan
 
 from tradebrief.evaluation import read_back
 from tradebrief.evaluation.questions import question
@@ -16,13 +17,9 @@ from tradebrief.testing import synthetic_state
 STATES = [synthetic_state(1, ["1h"], seed=seed) for seed in range(2)]
 for each in STATES:
     del each["global_context"]["latest_daily_report"]
-WAIT = {
-    "generated_at": STATES[0]["global_context"]["timestamp"],
-    "valid_until": "2099-01-01T00:00:00Z",
-    "regime": "range",
-    "stance": "wait",
-    "sizing_rules": [],
-}
+NOW = STATES[0]["global_context"]["timestamp"]
+WAIT = plan(generated_at=NOW, valid_until="2099-01-01T00:00Z", stance="wait", triggers=[])
+WAIT["sizing_rules"] = []
 LOOK_UPS = ("--questions", 2, "--decisions", 0)
 
 
