@@ -1,8 +1,9 @@
 """The one view of a decision that the strategist's providers read, whatever the mode."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from tradebrief.desk.account import Allocation
+from tradebrief.desk.account import Allocation, Order
 from tradebrief.desk.advice import Note
 from tradebrief.desk.holdings import Book
 from tradebrief.desk.instrument import Instrument, Peer
@@ -15,9 +16,9 @@ from tradebrief.shaping.precision import rounding_for
 from tradebrief.strategist.contract import (
     Briefing,
     Contract,
-    FocusStrategistPromptInput,
     InstrumentStrategistPromptInput,
     Mode,
+    briefing_of,
 )
 
 
@@ -42,23 +43,30 @@ class Brief:
     """The timeframes to show; None is all."""
     deferred: frozenset[str] = frozenset()
     """Timeframes to leave blank when room is short. By default, those that nothing needs."""
+    orders: tuple[Order, ...] = ()
+    """Resting orders on the symbols that are not shown in full."""
+    engine: str = "host"
+    """The name of what will run the reply."""
+    reply: str = "plan"
+    """What is asked for: `plan`, `diff`, `decisions`, or `own` for a model of the caller's."""
     _roundings: dict[str, Rounding] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, contract: Contract, mode: Mode, budget: Budget) -> "Brief":
-        if isinstance(contract, InstrumentStrategistPromptInput):
-            instrument, escalated = contract.instrument, contract.escalated
-            return cls(
-                mode, budget, contract, instrument, escalated, allocation=contract.allocation
-            )
-        shared = contract.peers, contract.account
-        if isinstance(contract, FocusStrategistPromptInput):
-            local = contract.focus
-            instruments = local.instrument, local.escalated
-            return cls(mode, budget, local, *instruments, *shared, local.allocation, contract.other)
-        return cls(
-            mode, budget, contract, None, contract.instruments, *shared, None, contract.other
-        )
+        own = briefing_of(contract)
+        parts: dict[str, Any] = {"engine": own.engine or "host"}
+        if isinstance(own, InstrumentStrategistPromptInput):
+            parts |= {
+                "focus": own.instrument,
+                "others": own.escalated,
+                "allocation": own.allocation,
+            }
+        else:
+            parts |= {"focus": None, "others": own.instruments}
+        if not isinstance(contract, InstrumentStrategistPromptInput):
+            parts |= {name: getattr(contract, name) for name in ("peers", "account", "other")}
+            parts["orders"] = contract.orders or ()
+        return cls(mode, budget, own, **parts)
 
     def origin(self, part: str) -> str:
         """Where a part of the desk lies in what the user passed."""

@@ -9,15 +9,12 @@ from tradebrief.adapters.states import to_desk
 from tradebrief.data.errors import InputError
 from tradebrief.data.frozen import changed
 from tradebrief.data.sieve import Sifted
-from tradebrief.desk.account import side_of
-from tradebrief.desk.instrument import Instrument
-from tradebrief.desk.symbols import symbol_key
 from tradebrief.desk.view import View
 from tradebrief.profiles import BudgetLike
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.role import Role
-from tradebrief.retrieval import Conditions, Routing, Store, route
+from tradebrief.retrieval import Store
 from tradebrief.runner import job
 from tradebrief.runner.entering import DeskOptions, entered
 from tradebrief.runner.job import OwnReply
@@ -31,15 +28,12 @@ from tradebrief.strategist.contract import (
     briefing_of,
 )
 from tradebrief.strategist.modes import contract_for
+from tradebrief.strategist.references import routing_for, with_room_for_references
 from tradebrief.strategist.role import ROLE
 from tradebrief.strategist.sections import priorities
-from tradebrief.strategist.sections.task import with_room_for_references
-from tradebrief.telemetry import retrieval_span
 
 if TYPE_CHECKING:
     from tradebrief.llm.reply import Reply
-
-_SMALL_BUDGET = 6_000
 
 
 class Options(DeskOptions, total=False):
@@ -118,7 +112,9 @@ class StrategistJob(job.Job):
         options = self.options
         role = options.get("role", ROLE)
         brief = Brief.of(self.contract, self.mode, budget)
-        routing = _route(brief, options) if role.is_on("references", options.get("flags")) else None
+        routing = (
+            routing_for(brief, options) if role.is_on("references", options.get("flags")) else None
+        )
         brief = changed(brief, schema=options.get("schema", "schema_core"), routing=routing)
         if (wanted := options.get("timeframes")) is not None:
             brief = changed(brief, timeframes=timeframes.chosen(brief, wanted))
@@ -141,35 +137,6 @@ class StrategistJob(job.Job):
         if not isinstance(own := self.briefing, InstrumentStrategistPromptInput):
             return None
         return [one.symbol for one in (own.instrument, *own.escalated)]
-
-
-def _route(brief: Brief, options: Mapping[str, Any]) -> Routing:
-    store, files = options.get("store"), options.get("files")
-    with retrieval_span("built-in" if store is None else "store"):
-        conditions = [_conditions(brief, instrument) for instrument in brief.decided]
-        small = (brief.budget.ceiling or _SMALL_BUDGET) <= _SMALL_BUDGET
-        at = brief.briefing.decision_time
-        return route(conditions, at=at, store=store, files=files, brief=small)
-
-
-def _conditions(brief: Brief, instrument: Instrument) -> Conditions:
-    pick = brief.briefing.screening
-    recommended: tuple[str, ...] = ()
-    if pick and symbol_key(pick.selected_symbol or "") == symbol_key(instrument.symbol):
-        recommended = tuple(filter(None, (pick.template_id, pick.strategy_type)))
-    side = side_of(instrument.quantity)
-    snapshots = instrument.snapshots
-    return Conditions(
-        symbol=instrument.symbol,
-        regime=instrument.regime.regime if instrument.regime else None,
-        trend_state=instrument.trend_state,
-        vol_state=instrument.vol_state,
-        side="flat" if side == "unknown" else side,
-        values=snapshots[0].values if snapshots else {},
-        timeframes=tuple([snapshot.timeframe for snapshot in snapshots]),
-        identifiers=frozenset[str]().union(*[snapshot.values for snapshot in snapshots]),
-        recommended=recommended,
-    )
 
 
 def _meta(brief: Brief, prompt: Prompt) -> dict[str, Any]:

@@ -2,14 +2,15 @@
 
 from tradebrief.prompts.role import Role
 from tradebrief.strategist.brief import Brief
-from tradebrief.strategist.sections import account, advice, focus, market, task
+from tradebrief.strategist.references import references
+from tradebrief.strategist.sections import account, advice, fixed, focus, market, task
 
 ROLE: Role[Brief] = Role(
     "strategist",
     {
-        "instructions": task.instructions,
-        "schema": task.schema,
-        "references": task.references,
+        "instructions": fixed.instructions,
+        "schema": fixed.schema,
+        "references": references,
         "decision": task.decision,
         "risk_limits": account.risk_limits,
         "account": account.account,

@@ -1,72 +1,21 @@
-"""The fixed text, the references, and the statement of what is to be decided."""
+"""The statement of what is to be decided, and of what the prompt leaves out."""
 
-from functools import cache
-
-import tradebrief.strategist.instructions as fixed
-from tradebrief.data.frozen import changed
 from tradebrief.desk.account import side_of
 from tradebrief.desk.instrument import Instrument
-from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.dedupe import items_of
-from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.markers import LATER_KIND, Omission
 from tradebrief.prompts.numbers import LEVEL_DIGITS
-from tradebrief.prompts.schema import SchemaName, reply_contract
-from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.section import Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
 from tradebrief.shaping.sections.indicators import bar_ages
 from tradebrief.shaping.sections.portfolio import allocation_line
 from tradebrief.strategist.brief import Brief
-from tradebrief.strategist.plan import Plan
 from tradebrief.strategist.sections import priorities
 
 MOST_TIMEFRAMES = 12
 
 # These counts complete lists that the prompt shows in part, so each keeps its own marker.
 _REST_OF_A_LIST = ("peer triggers", "peer positions", "triggers of no asset")
-
-
-def instructions(_: Brief) -> Section:
-    return _instructions()
-
-
-def schema(brief: Brief) -> Section:
-    return _schema(brief.schema)
-
-
-@cache
-def _instructions() -> Section:
-    return fixed_section("instructions", fixed.instructions())
-
-
-@cache
-def _schema(name: SchemaName) -> Section:
-    return fixed_section("schema", reply_contract(Plan, name))
-
-
-def references(brief: Brief) -> Section | None:
-    """The template ranks with the screener's pick; further references take what is left."""
-    if brief.routing is None:
-        return None
-    section = brief.routing.section() or Section("references", (), role="system")
-    items = list(section.items)
-    if items and isinstance(items[0], Item):
-        items[0] = items[0].but(priority=priorities.TEMPLATE)
-    warnings = brief.routing.warnings
-    return changed(section, items=tuple(items), priority=priorities.REFERENCES, warnings=warnings)
-
-
-def with_room_for_references(sections: list[Section], budget: Budget) -> list[Section]:
-    """References are optional reading, so they stop short of the budget's warning threshold."""
-    if budget.system is None:
-        return sections
-    texts = [item.forms[0] for s in sections if s.fixed for item in items_of(s)]
-    prefix = sum([budget.counter(text) for text in texts if isinstance(text, str)])
-    room = max(int(budget.system * budget.warn_at) - prefix, 100)
-    return [
-        changed(s, cap=room) if s.name == "references" and s.cap is None else s for s in sections
-    ]
 
 
 def decision(brief: Brief) -> Section:

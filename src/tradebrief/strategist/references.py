@@ -1,0 +1,71 @@
+"""Choosing the template and references of a prompt, and their section."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tradebrief.data.frozen import changed
+from tradebrief.desk.account import side_of
+from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.dedupe import items_of
+from tradebrief.prompts.section import Item, Section
+from tradebrief.retrieval import Conditions, Routing, route
+from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.sections import priorities
+from tradebrief.telemetry import retrieval_span
+
+_SMALL_BUDGET = 6_000
+
+
+def routing_for(brief: Brief, options: Mapping[str, Any]) -> Routing:
+    store, files = options.get("store"), options.get("files")
+    with retrieval_span("built-in" if store is None else "store"):
+        conditions = [_conditions(brief, instrument) for instrument in brief.decided]
+        small = (brief.budget.ceiling or _SMALL_BUDGET) <= _SMALL_BUDGET
+        at = brief.briefing.decision_time
+        return route(conditions, at=at, store=store, files=files, brief=small)
+
+
+def _conditions(brief: Brief, instrument: Instrument) -> Conditions:
+    pick = brief.briefing.screening
+    recommended: tuple[str, ...] = ()
+    if pick and symbol_key(pick.selected_symbol or "") == symbol_key(instrument.symbol):
+        recommended = tuple(filter(None, (pick.template_id, pick.strategy_type)))
+    side = side_of(instrument.quantity)
+    snapshots = instrument.snapshots
+    return Conditions(
+        symbol=instrument.symbol,
+        regime=instrument.regime.regime if instrument.regime else None,
+        trend_state=instrument.trend_state,
+        vol_state=instrument.vol_state,
+        side="flat" if side == "unknown" else side,
+        values=snapshots[0].values if snapshots else {},
+        timeframes=tuple([snapshot.timeframe for snapshot in snapshots]),
+        identifiers=frozenset[str]().union(*[snapshot.values for snapshot in snapshots]),
+        recommended=recommended,
+    )
+
+
+def references(brief: Brief) -> Section | None:
+    """The template ranks with the screener's pick; further references take what is left."""
+    if brief.routing is None:
+        return None
+    section = brief.routing.section() or Section("references", (), role="system")
+    items = list(section.items)
+    if items and isinstance(items[0], Item):
+        items[0] = items[0].but(priority=priorities.TEMPLATE)
+    warnings = brief.routing.warnings
+    return changed(section, items=tuple(items), priority=priorities.REFERENCES, warnings=warnings)
+
+
+def with_room_for_references(sections: list[Section], budget: Budget) -> list[Section]:
+    """References are optional reading, so they stop short of the budget's warning threshold."""
+    if budget.system is None:
+        return sections
+    texts = [item.forms[0] for s in sections if s.fixed for item in items_of(s)]
+    prefix = sum([budget.counter(text) for text in texts if isinstance(text, str)])
+    room = max(int(budget.system * budget.warn_at) - prefix, 100)
+    return [
+        changed(s, cap=room) if s.name == "references" and s.cap is None else s for s in sections
+    ]
