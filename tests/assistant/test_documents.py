@@ -122,3 +122,26 @@ def test_line_ends_change_nothing(end):
 
 def test_a_date_given_as_a_number_is_not_in_1970():
     assert str(Document("Text.", generated=20240131).generated) == "2024-01-31"
+
+
+@pytest.mark.parametrize("gap", [" | ", ",", "\t"])
+def test_every_row_of_a_table_is_whole_and_under_its_header(gap):
+    header, wanted = gap.join(["Pair", "Note", "Fee"]), gap.join(["ZETA", "Paused. Ask us", "11"])
+    rows = [gap.join([f"P{n}", "Open. All day", "5"]) for n in range(300)]
+    text = "# Fees\nAs follows.\n" + "\n".join([header, *rows[:200], wanted, *rows[200:]])
+    for budget in (420, 900):
+        lines = [
+            line[2:].split() for line in shown(text, budget, "ZETA?").splitlines() if line[0] == ">"
+        ]
+        assert lines.index(header.split()) < lines.index(wanted.split())
+        assert all(line in map(str.split, text.splitlines()) for line in lines)
+
+
+def test_a_sample_or_one_page_does_not_speak_for_the_whole_document():
+    page = "# {0}\nSource: https://x.example/{0}\n\n```yaml\nversion: 3.8\ndate: 2019-01-02\n```\n"
+    pages = page.format("orders") + page.format("fees")
+    doc = Document(pages)
+    assert (doc.source, doc.version, doc.generated) == ("", "", None)
+    doc = Document(f"Source: https://x.example\nVersion: 2\n{pages}")
+    assert (doc.source, doc.version) == ("https://x.example", "2")
+    assert Document(page.format("fees")).source == "https://x.example/fees"

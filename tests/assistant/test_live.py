@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections import deque
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -112,6 +113,33 @@ def test_a_hung_source_stops_neither_the_others_nor_the_process():
     """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60)
     assert printed == "['no answer within 0.05 s', 'default']\n"
+
+
+@pytest.mark.parametrize(("workspaces", "most"), [(1, 1), (30, 8)])
+def test_a_hung_source_is_not_called_again_until_it_answers(workspaces, most):
+    release, calls = threading.Event(), []
+
+    def hung(workspace):
+        calls.append(workspace)
+        return release.wait()
+
+    for number in range(30):
+        source = Source(f"hung{workspaces}", lambda workspace: hung(workspace), timeout=0.005)
+        assert read(source, workspace=str(number % workspaces)).status == "failed"
+    release.set()
+    assert 0 < len(calls) <= most
+    assert read(replace(source, timeout=30), workspace="0").status == "ok"
+
+
+def test_a_source_that_hangs_for_good_is_tried_again_after_a_pause(monkeypatch):
+    release = threading.Event()
+    answers = iter([release.wait, lambda: "back"])
+    source = Source("once", lambda _: next(answers)(), timeout=0.3)
+    assert read(source).status == "failed"
+    assert "an earlier call still hangs" in read(source).problem
+    monkeypatch.setattr("tradebrief.assistant.attempts._FIRST_PAUSE", 0)
+    assert read(replace(source, timeout=30)).text == "back"
+    release.set()
 
 
 def test_a_reading_is_cached_then_stands_in_as_stale_then_fails(cache):

@@ -2,8 +2,9 @@ import runpy
 from pathlib import Path
 
 import pytest
+from fake_model import FakeModel, Say
 
-from tradebrief import InputError, fit, sections
+from tradebrief import InputError, count_tokens, fit, sections
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -29,6 +30,25 @@ def test_the_fundamentals_agent_asks_for_its_own_schema():
     assert "action: buy|hold|sell, conviction: num >=0 <=1" in prompt.prefix
     assert prompt.section("fundamentals").total == 500
     assert prompt.section("macro").form == "full"
+
+
+def test_the_langgraph_agent_sends_its_task_and_newest_prices_within_budget(monkeypatch, capsys):
+    rounds = [Say(calls=[("prices", {"symbol": f"PEER{n}"})]) for n in range(5)]
+    with FakeModel(*rounds, "hold") as server, monkeypatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", server.url)
+        patch.setenv("OPENAI_API_KEY", "unused")
+        patch.setenv("MODEL", "scripted")
+        run("langgraph")
+    assert capsys.readouterr().out == "hold\n"
+    assert len(server.requests) == 6
+    for number, request in enumerate(server.requests[1:]):
+        system, task, *_, call, result = request.body["messages"]
+        assert 1_100 < count_tokens(request.text) <= 1_500
+        assert "update 1" in system["content"]
+        assert "update 2" not in request.text
+        assert task["content"] == "Rate ACME against its peers."
+        assert f"PEER{number}" in call["tool_calls"][0]["function"]["arguments"]
+        assert "\n2024-02-29,187.25\n[omitted " in result["content"]
 
 
 def test_a_flag_is_set_per_agent_and_overridden_per_task():

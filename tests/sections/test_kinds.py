@@ -1,4 +1,5 @@
 import csv
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tradebrief import BudgetError, InputError, fit, sections
-from tradebrief.prompts.sections.writing import split
+from tradebrief.prompts.sections.passages import split
 
 NOW = datetime(2024, 3, 1, 12, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -227,3 +228,107 @@ def test_an_index_of_daily_periods_is_read_as_dates():
     text = shown(sections.series("s", periods, now=NOW))
     assert text == shown(sections.series("s", dates, now=NOW))
     assert "[omitted 1 rows not yet known" in text
+
+
+@given(st.floats(1e-6, 1e7), st.floats(1e-9, 1e-3), st.booleans())
+def test_a_bid_and_an_ask_never_round_together(bid, spread, nested):
+    ask = bid * (1 + spread)
+    book = {"asks": [[ask, 1]], "bid": {"best": bid} if nested else bid}
+    high, _, low = re.findall(r"\d[\d.e+-]*", shown(sections.record("r", book)))
+    assert float(low) < float(high)
+
+
+def test_a_record_keeps_the_stop_and_drops_ids_and_raw_info_first():
+    position = {f"{name}Id": "a1b2c3d4e5f6" for name in ("account", "client", "order")}
+    position |= {"info": {f"k{n}": n for n in range(90)}, "comment": "Opened on a quiet day. " * 9}
+    position |= {"side": "long", "stopLossPrice": 97.5, "symbol": "ACME", "unrealizedPnl": 12.5}
+    for data, budget in ((position, 50), ({"held": [position]}, 60)):
+        text = shown(sections.record("r", data), budget)
+        assert all(fact in text for fact in ("long", "97.5", "ACME", "12.5", "[omitted "))
+        assert "a1b2" not in text
+
+
+@given(st.integers(60, 700), st.booleans())
+def test_no_body_shows_while_a_headline_is_cut(room, capped):
+    news = [{"time": NOW - n * HOUR, "title": f"T{n}", "body": "Word. " * 99} for n in range(8)]
+    section = sections.dated("n", news, now=NOW, cap=room if capped else None)
+    text = shown(section, 5_000 if capped else room)
+    assert "T7" in text or "Word" not in text
+    assert "Word" in text or room < 450
+
+
+def test_copies_of_a_story_count_once_but_updates_and_repeated_events_stay():
+    def count(*items):
+        rows = [{"time": NOW - hours * HOUR, **fields} for hours, fields in items]
+        [entry] = fit([sections.dated("n", rows, now=NOW)], 5_000).sections
+        assert entry.total == len(items)
+        return entry.shown
+
+    story = {"title": "ACME up 5%", "source": "Wire", "url": "a", "body": "Sales rose."}
+    assert count((3, story), (1, story | {"title": "Acme up 5% - Post", "source": "Post"})) == 1
+    assert count((3, story), (3, story), (2, story | {"url": "b", "body": None})) == 1
+    assert count((3, story), (1, story | {"body": "Sales fell."}), (50, story)) == 3
+    assert count((3, story), (3, story | {"title": "ACME up 6%"})) == 2
+    assert count((3, {"event": "rejected"}), (2, {"event": "rejected"})) == 2
+    assert count((3, {"event": "fill", "id": 1}), (3, {"event": "fill", "id": 2})) == 2
+
+
+@pytest.mark.parametrize(
+    ("past", "future"),
+    [
+        ({"providerPublishTime": 1709287200}, {"providerPublishTime": 1709301600}),
+        ({"pubDate": "Fri, 01 Mar 2024 10:00:00 Z"}, {"pubDate": "Fri, 01 Mar 2024 14:00:00 Z"}),
+        ({"Date": "2024-03-01", "Time": "10:00"}, {"Date": "2024-03-01", "Time": "14:00"}),
+        ({"at": NOW - 2 * HOUR}, {"at": NOW + HOUR}),
+        ({"time": NOW - 2 * HOUR}, {"time": NOW - HOUR, "published_at": NOW + HOUR}),
+    ],
+)
+def test_news_is_dated_by_any_spelling_of_its_time(past, future):
+    news = [past | {"title": "old"}, future | {"title": "new"}]
+    assert shown(sections.dated("n", news, now=NOW)).splitlines()[1:] == [
+        "- 2024-03-01T10:00Z (2h ago) old",
+        "[omitted 1 items not yet known: /n]",
+    ]
+
+
+def test_later_records_inside_a_known_item_are_withheld():
+    story = {
+        "time": NOW - DAY,
+        "updates": [{"time": NOW - HOUR, "text": "seen"}, {"time": NOW + HOUR, "text": "leak"}],
+        "outcome": {"as_of": NOW + DAY, "text": "leak"},
+        "closes": {"2024-02-29": "seen", "2024-03-01": "leak"},
+    }
+    text = shown(sections.dated("n", [story], now=NOW))
+    assert (text.count("seen"), text.count("leak")) == (2, 0)
+    assert "[omitted 3 nested records not yet known: /n]" in text
+
+
+@pytest.mark.parametrize(
+    ("point", "verdict"),
+    [
+        ("Costs rose in region {}. ", "Sell it."),
+        ("第{}地区的成本上升了。", "建议卖出。"),
+        ("क्षेत्र {} में लागत बढ़ी। ", "इसे बेचें।"),
+    ],
+)
+def test_a_report_in_one_paragraph_keeps_both_ends_in_any_script(point, verdict):
+    for count in range(60, 80):
+        text = shown(sections.prose("p", "".join(map(point.format, range(count))) + verdict), 200)
+        assert point.format(0).strip() in text
+        assert verdict in text
+
+
+def test_a_report_keeps_its_closing_table_and_a_conclusion_that_a_disclaimer_follows():
+    table = ["| Signal | Reading |", "|---|---|", *(f"| S{n} | Firm. Rising |" for n in range(40))]
+    body = [f"Region {n} held up." for n in range(300)]
+    report = [
+        *body,
+        "## Conclusion",
+        "Trim it.",
+        "\n".join(table),
+        "Not advice.",
+        "All rights kept.",
+    ]
+    text = shown(sections.prose("p", "\n\n".join(report)), 500)
+    assert "".join(f"> {line}\n" for line in ["## Conclusion", "Trim it.", *table]) in text
+    assert "Region 299" not in text

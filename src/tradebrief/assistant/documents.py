@@ -13,7 +13,8 @@ from tradebrief.data.files import place_of, read_text
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.secrets import scrub
 from tradebrief.data.times import read_time
-from tradebrief.prompts.sections.writing import PASSAGE_BYTES, require_text, split
+from tradebrief.prompts.sections.passages import PASSAGE_BYTES, split, tables_in
+from tradebrief.prompts.sections.writing import require_text
 
 if TYPE_CHECKING:
     from tradebrief.retrieval.lexical import Postings
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
 _HEAD = 4_000
+_PAGES_COMPARED, _PAGE_HEAD = 400_000, 400  # In characters.
+_CODE = re.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+).*?(?:^[ \t]*+\1|\Z)")
+_HEADING = re.compile(r"(?m)^(?=#{1,6} )")
 _LABEL = r"(?:^[-*>#<!/ \t]*+|[|;,][ *]*+)(?:{})[*\"']*+{}[*\"' \t]*+"
 _FACTS = {
     name: re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -45,6 +49,8 @@ class Passage(NamedTuple):
     """Counts the document's sections, so that two under the same headings stay apart."""
     line: int
     text: str
+    header: str = ""
+    """Where it starts in the middle of a table, that table's header."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +74,10 @@ class Document:
         object.__setattr__(self, "text", text)
         if self.generated is not None:
             object.__setattr__(self, "generated", read_time(self.generated, "generated").date())
+        parts = _HEADING.split(_CODE.sub("", text[:_PAGES_COMPARED]))
         for name, pattern in _FACTS.items():
-            if not getattr(self, name) and (found := pattern.search(text, 0, _HEAD)):
-                object.__setattr__(self, name, _day(found[1]) if name == "generated" else found[1])
+            if not getattr(self, name) and (fact := _own_fact(pattern, parts)):
+                object.__setattr__(self, name, _day(fact) if name == "generated" else fact)
 
     @classmethod
     def read(
@@ -97,12 +104,14 @@ class Document:
         passages: list[Passage] = []
         for number, (headings, first_line, lines) in enumerate(sections):
             start = len(passages)
+            headers = {n + 1: table.header for table in tables_in(lines) for n in table.lines[1:]}
             for line, text in split("\n".join(lines)):
                 joined = f"{passages[-1].text}\n{text}" if len(passages) > start else ""
                 if joined and len(joined.encode(errors="replace")) <= PASSAGE_BYTES:
                     passages[-1] = passages[-1]._replace(text=joined)
                 else:
-                    passages.append(Passage(headings, number, first_line + line - 1, text))
+                    header = headers.get(line, "")[:_HEAD]
+                    passages.append(Passage(headings, number, first_line + line - 1, text, header))
             below = sections[number + 1].headings[:-1] if number + 1 < len(sections) else ()
             if len(passages) == start and headings and below != headings:
                 passages.append(Passage(headings[:-1], number, first_line - 1, headings[-1]))
@@ -125,6 +134,26 @@ def passages_of(doc: Document) -> tuple[Passage, ...]:
 
 def postings_of(doc: Document) -> "Postings":
     return doc._postings
+
+
+def _own_fact(pattern: re.Pattern[str], parts: list[str]) -> str:
+    """What the opening says of the whole document, given its parts that each start at a heading.
+
+    An llms-full.txt joins many pages, and what each of them says of itself is not the document's.
+    """
+    room, pages = _HEAD, 0
+    for place, part in enumerate(parts):
+        pages += part.startswith("# ")
+        if room <= 0 or pages > 1:
+            break
+        if found := pattern.search(part, 0, room):
+            level = part.partition(" ")[0] + " "
+            peers = [peer for peer in parts[place + 1 :] if place and peer.startswith(level)]
+            others = {at[1] for peer in peers if (at := pattern.search(peer, 0, _PAGE_HEAD))}
+            is_own = others <= {found[1]} or found[1].endswith(("llms.txt", "llms-full.txt"))
+            return found[1] if is_own else ""
+        room -= len(part)
+    return ""
 
 
 def _day(text: str) -> date | str:

@@ -1,18 +1,16 @@
 """Fetching live sources side by side. This is the one step that reads the clock, before a build."""
 
-import contextvars
 import inspect
 import json
-import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from concurrent.futures import Future
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tradebrief.assistant.arguments import list_of
+from tradebrief.assistant.attempts import attempt, start
 from tradebrief.assistant.caches import CACHE_TIMEOUT, Cache, MemoryCache
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import valid_utf8
@@ -121,7 +119,7 @@ async def afetch(
     import asyncio
 
     job = _Fetch(workspace, cache, clock, asyncio.get_running_loop())
-    return await asyncio.wrap_future(_start(partial(job.all, sources)))
+    return await asyncio.wrap_future(start(partial(job.all, sources)))
 
 
 class _Fetch:
@@ -142,28 +140,31 @@ class _Fetch:
     def all(self, sources: Iterable[Source]) -> list[Reading]:
         listed = list_of(Source, sources, "sources")
         require_distinct([source.name for source in listed])
-        started = [_start(partial(self.one, source)) for source in listed]
+        started = [start(partial(self.one, source)) for source in listed]
         return [future.result() for future in started]
 
     def one(self, source: Source) -> Reading:
-        stored, trouble = _attempt(
-            partial(self.cache.get, self.workspace, source.name), CACHE_TIMEOUT
-        )
+        stored, trouble = self.cached(partial(self.cache.get, self.workspace, source.name))
         old = _decode(stored, source)
         age = self.clock() - old.fetched_at.timestamp() if old and old.fetched_at else None
         # Another worker's clock may run a little ahead of ours.
         if old and age is not None and abs(age) < source.ttl:
             return old
-        new, problem = _attempt(partial(self.call, source), source.timeout)
+        # A service may build its sources anew for each request, so one is known by its code.
+        target = source.name, id(getattr(source.read, "__code__", type(source.read)))
+        new, problem = attempt(partial(self.call, source), source.timeout, target, self.workspace)
         if new is None and old and age is not None and age <= source.ttl + source.stale_for:
             new = replace(old, status="stale", problem=problem)
         elif new is None:
             new = Reading(source.name, kind=source.kind, status="failed", problem=problem)
         elif not trouble and (seconds := source.ttl + source.stale_for):
             store = partial(self.cache.set, self.workspace, source.name, _encode(new), seconds)
-            _, trouble = _attempt(store, CACHE_TIMEOUT)
+            _, trouble = self.cached(store)
         warning = f"live source {source.name!r} went without its cache: {trouble}"
         return replace(new, warnings=(warning,)) if trouble else new
+
+    def cached(self, work: Callable[[], T]) -> tuple[T | None, str]:
+        return attempt(work, CACHE_TIMEOUT, id(self.cache), "")
 
     def call(self, source: Source) -> Reading:
         value = source.read(self.workspace)
@@ -192,33 +193,6 @@ class _Fetch:
 def require_distinct(names: list[str]) -> None:
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"source {twice[0]!r}", "the name is used twice; give each its own")
-
-
-def _start(work: Callable[[], T]) -> "Future[T]":
-    """Run `work` on a daemon thread. A pool would keep the process alive for a hung source."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:  # noqa: BLE001 (handed to whoever waits)
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return future
-
-
-def _attempt(work: Callable[[], T], timeout: float) -> tuple[T | None, str]:
-    """The result of `work`, or None and what went wrong."""
-    future = _start(work)
-    try:
-        error = future.exception(timeout)
-    except TimeoutError:
-        return None, f"no answer within {timeout:g} s"
-    if error is None:
-        return future.result(), ""
-    return None, scrub(f"{type(error).__name__}: {error}"[:_MARGIN])[:300].removesuffix(": ")
 
 
 def _as_text(value: object) -> str:

@@ -17,8 +17,8 @@ from tradebrief.data.secrets import scrub
 from tradebrief.data.times import read_time
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
-from tradebrief.prompts.sections.writing import quote
-from tradebrief.prompts.text import clip
+from tradebrief.prompts.sections.passages import is_row, quote
+from tradebrief.prompts.text import SENTENCE_END, clip
 
 _KEY = re.compile(
     r"\b(overview|intro|about|summary|concept|architecture|getting started|quick ?start|api\b"
@@ -31,7 +31,7 @@ _MINOR = re.compile(
     re.IGNORECASE,
 )
 _KEY_WEIGHT, _PLAIN_WEIGHT, _MINOR_WEIGHT = 1.0, 0.6, 0.0
-_FIRST_SENTENCE = re.compile(r"(?s).{20,}?(?:[.!?]\s|[\u3002\uff01\uff1f])")
+_FIRST_SENTENCE = re.compile(rf"(?s).{{20,}}?(?!\n)(?:{SENTENCE_END.pattern})\s?")
 _MATCHES = 4
 _CLOSE_MATCH = 0.6
 """A passage that scores this share of the best score is as likely to hold the answer."""
@@ -72,10 +72,11 @@ def documents(
     for order, piece in enumerate(sorted(ranked)):
         passage, rank = passages[piece.place], rank_of[piece]
         section = owners[piece.place], passage.section
-        # A piece needs no label when the one that it follows is sure to be shown.
+        # A piece needs no label or table header when the piece before it is sure to be shown.
         follows = before is not None and before[0] == section and before[1] < rank
         label = f"{section[0]}:{piece.line}"
-        form = partial(_render, piece.text, "" if follows else label, passage.headings)
+        text = piece.text if follows or not passage.header else f"{passage.header}\n{piece.text}"
+        form = partial(_render, text, "" if follows else label, passage.headings)
         items[rank] = Item(form() if rank < 50 else form, id=label, order=order)
         before = section, rank
 
@@ -155,9 +156,11 @@ def _rank(
 
 
 def _parted(piece: Piece) -> list[Piece]:
-    """A passage as its first sentence and the rest, unless that would part a block of code."""
+    """A passage as its first sentence and the rest, unless that would part code or a table."""
     found = _FIRST_SENTENCE.match(piece.text)
-    if not found or "```" in found[0] or not (rest := piece.text[found.end() :].strip()):
+    if not found or "```" in found[0] or is_row(found[0]):
+        return [piece]
+    if not (rest := piece.text[found.end() :].strip()):
         return [piece]
     line = piece.line + found[0].count("\n")
     return [piece._replace(text=found[0].rstrip()), Piece(piece.place, line, True, rest)]

@@ -13,8 +13,8 @@ from tradebrief.data.times import format_time, read_time
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, section_of
+from tradebrief.prompts.sections.passages import quote, split
 from tradebrief.prompts.sections.timeline import relative
-from tradebrief.prompts.sections.writing import quote, split
 from tradebrief.prompts.text import cell, clip
 
 _LINE_BYTES = 300

@@ -7,13 +7,13 @@ from typing import Unpack
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.values import plain
-from tradebrief.prompts.numbers import LEVEL_DIGITS
 from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.importance import importance
+from tradebrief.prompts.sections.nested import nested_text, numbers_in
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
 from tradebrief.prompts.sections.readers import read_record
 from tradebrief.prompts.sections.rows import printer
 from tradebrief.prompts.text import cell, clip
-from tradebrief.prompts.values import summarize
 
 _LIMITS = (20_000, 4_000, 800, 200)
 """About how many characters each form of a nested value or a long text may have."""
@@ -29,8 +29,8 @@ def record(
 ) -> Section:
     """One `key: value` line for each field that is not null.
 
-    The fields in `first` lead and are the last to go, then plain values, then nested ones. A nested
-    value or a long text shortens before it is dropped.
+    The fields in `first` lead and are the last to go, then those that a decision needs, such as a
+    stop; ids and raw `info` go first. A nested value or a long text shortens before it is dropped.
     """
     pointer = pointer_of(name, options)
     fields = {key: plain(value) for key, value in read_record(data, pointer or name).items()}
@@ -38,21 +38,23 @@ def record(
     if unknown := [key for key in leading if key not in fields]:
         raise InputError(pointer or name, f"has no field {unknown[0]!r}; take it out of first=")
 
-    def rank(key: object) -> int:
+    def position(key: object) -> int:
         if key in leading:
             return leading.index(key)
         return len(leading) + isinstance(fields[key], dict | list)
 
-    keys = sorted((key for key, value in fields.items() if value is not None), key=rank)
+    keys = sorted((key for key, value in fields.items() if value is not None), key=position)
+    order = {key: place for place, key in enumerate(keys)}
+    keys.sort(key=lambda key: -1 if key in leading else importance(str(key)))
     shown = keys[: most_items(options)]
-    show = printer([fields[key] for key in shown], digits)
+    show = printer(numbers_in(fields[key] for key in shown), digits)
 
     def line(key: object, limit: int) -> str:
         value, place = fields[key], child(pointer, key)
         if isinstance(value, str):
             text = clip(value, limit, place)
         elif isinstance(value, dict | list):
-            text = summarize(value, place, limit, digits or LEVEL_DIGITS)
+            text = nested_text(value, place, limit, show)
         else:
             text = show(value)
         return f"{cell(str(key))}: {text}"
@@ -61,5 +63,5 @@ def record(
     for key in shown:
         short = line(key, _LIMITS[-1])
         fuller = [partial(line, key, limit) for limit in _LIMITS[:-1] if "[omitted " in short]
-        items.append(Item(*fuller, short, id=cell(str(key))))
+        items.append(Item(*fuller, short, id=cell(str(key)), order=order[key]))
     return section_of(name, items, options, total=len(keys), kind="fields")

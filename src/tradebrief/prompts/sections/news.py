@@ -1,27 +1,57 @@
 """Dated items: those known by the decision time, the nearest to it last to go."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
-from typing import Literal, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
+from tradebrief.data.dating import is_later
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.times import read_time
 from tradebrief.data.values import plain
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
-from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
+from tradebrief.prompts.sections.happenings import Happening, read_happenings, without_later
+from tradebrief.prompts.sections.importance import BOOKKEEPING, importance
+from tradebrief.prompts.sections.options import (
+    Options,
+    most_items,
+    pointer_of,
+    priority_after,
+    section_of,
+)
 from tradebrief.prompts.sections.readers import Rows, read_rows
-from tradebrief.prompts.sections.timeline import read_stamps, relative, time_column, unknown
+from tradebrief.prompts.sections.timeline import DAY, relative, unknown
 from tradebrief.prompts.text import clip, fence
 from tradebrief.prompts.values import scalar, summarize
 
-_HEADLINES = ("headline", "title", "event", "subject")
+_NEWS_HEADLINES = ("headline", "title")
+_HEADLINES = (*_NEWS_HEADLINES, "event", "subject")
 _BODIES = ("body", "text", "content", "summary", "description", "message", "value")
+_SOURCE = re.compile(r"(?i)source|outlet|publisher|provider|site|domain|feed")
+_OUTLET = re.compile(rf"{_SOURCE.pattern}|author|image|sentiment")
+_WORD = re.compile(r"[-+]?\d[\d.,]*\d|[-+]?\w+")
 _BODY_LIMITS = (4_000, 1_200, 300)
 _HEADLINE_BYTES = 200
 _DETAILED = 3
-"""So many of the newest items never shrink to a bare headline."""
+"""So many of the nearest items get the start of their body as soon as every headline shows."""
+_RECENT_COPIES = 20
+
+
+class _Text(NamedTuple):
+    text: str = ""
+    field: str = ""
+
+
+class _Story(NamedTuple):
+    pointer: str
+    when: Happening | None
+    headline: _Text
+    body: _Text
+    others: dict[str, Any]
 
 
 def dated(
@@ -34,10 +64,11 @@ def dated(
     undated: Literal["omit", "show"] = "omit",
     **options: Unpack[Options],
 ) -> Section:
-    """News and other events, nearest to `now` first. Bodies shorten to headlines before any drops.
+    """News and other events, nearest to `now` first. Every headline shows before any body.
 
-    An item is known at its `known_at`, or else when it happened; a bare date counts as the end
-    of that day. One with neither time could be from the future, so it is withheld by default.
+    An item is known at its `known_at`, else when it was published, else when it happened; a bare
+    date counts as the end of that day. One with no time could be from the future, so it is
+    withheld by default. Copies of one story count once.
     """
     pointer, moment = pointer_of(name, options), read_time(now, "now")
     if undated not in ("omit", "show"):
@@ -45,55 +76,126 @@ def dated(
     read = read_rows(data, pointer or name)
     if not read.rows:
         return section_of(name, [], options)
-    learnt = read.find("known_at") if known_at is None else read.require(known_at)
-    clock = time_column(read, time, needed=learnt is None and undated == "omit")
-    happened, told = read_stamps(read, clock), read_stamps(read, learnt)
-    stamps = told | happened
-    known = [number for number, stamp in (happened | told).items() if stamp.is_past(moment)]
-    known.sort(key=lambda number: (abs(moment - stamps[number].moment), number))
-    timeless = [number for number in range(len(read.rows)) if number not in stamps]
+    times = read_happenings(read, time, known_at, needed=undated == "omit")
+    known = [number for number, when in times.items() if not is_later(when.known, moment)]
+    timeless = [number for number in range(len(read.rows)) if number not in times]
     hidden = len(timeless) if undated == "omit" else 0
-    withheld = unknown("items", len(stamps) - len(known), hidden, pointer)
-    ranked = known if hidden else known + timeless
-    items = []
-    for rank, number in enumerate(ranked[: most_items(options)]):
-        when = "undated"
-        if stamp := stamps.get(number):
-            shown = stamp.day if stamp.is_date else stamp.moment
-            when = f"{scalar(shown)} ({relative(stamp.moment, moment)})"
-        place = child(pointer, read.key(number))
-        items.append(_story(read, number, when, (clock, learnt), place, rank < _DETAILED))
+    columns = [
+        [c for n in names if (c := read.find(n)) is not None] for names in (_HEADLINES, _BODIES)
+    ]
+    told = [_story(read, n, times.get(n), pointer, columns) for n in known + timeless[hidden:]]
+    stories = _without_copies(told)
+    stories.sort(key=lambda story: (0, abs(moment - story.when.moment)) if story.when else (1, DAY))
+    later: list[object] = []
+    items = [
+        _item(story._replace(others=without_later(story.others, moment, later)), moment)
+        for story in stories[: most_items(options)]
+    ]
+    first_bodies = priority_after(items, options)
+    for rank, item in enumerate(items[:_DETAILED]):
+        if len(item.forms) > len(_BODY_LIMITS):
+            items[rank] = item.but(form_priorities=(None, None, first_bodies))
+    withheld = [
+        *unknown("items", len(times) - len(known), hidden, pointer),
+        Omission(len(told) - len(stories), "copies", pointer),
+        Omission(len(later), "nested records not yet known", pointer),
+    ]
     return section_of(
-        name, items, options, total=len(ranked), counted=True, contiguous=True, withheld=withheld
+        name, items, options, total=len(stories), counted=True, contiguous=True, withheld=withheld
     )
 
 
 def _story(
-    read: Rows, number: int, stamp: str, skip: Sequence[int | None], pointer: str, detailed: bool
-) -> Item:
-    fields = {n: plain(value) for n, value in enumerate(read.rows[number]) if n not in skip}
-    fields = {n: value for n, value in fields.items() if value not in (None, "")}
+    read: Rows, number: int, when: Happening | None, pointer: str, texts: Sequence[Sequence[int]]
+) -> _Story:
+    """`texts` has the columns that may hold a headline, and those that may hold a body."""
+    cells = enumerate(map(plain, read.rows[number]))
+    skip = when.columns if when else ()
+    fields = {n: value for n, value in cells if n not in skip and value not in (None, "")}
 
-    def take(names: Sequence[str]) -> tuple[str, str]:
-        for column in (read.find(name) for name in names):
-            if column is not None and isinstance(fields.get(column), str):
-                return fields.pop(column), child(pointer, read.names[column])
-        return "", ""
+    def take(columns: Sequence[int]) -> _Text:
+        for column in columns:
+            if isinstance(fields.get(column), str):
+                return _Text(fields.pop(column), read.names[column])
+        return _Text()
 
-    (headline, head_place), (body, place) = take(_HEADLINES), take(_BODIES)
-    if not headline and len(body) <= _HEADLINE_BYTES:
-        headline, head_place, body = body, place, ""
+    headline, body = map(take, texts)
+    if not headline.text and len(body.text) <= _HEADLINE_BYTES:
+        headline, body = body, _Text()
     others = {read.names[n]: value for n, value in fields.items()}
+    return _Story(child(pointer, read.key(number)), when, headline, body, others)
+
+
+def _without_copies(stories: Sequence[_Story]) -> list[_Story]:
+    """Each story once, in the given order: its first copy, or its first with a body."""
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    by_time = sorted((story.when.moment, n) for n, story in enumerate(stories) if story.when)
+    for n in [n for _, n in by_time] + [n for n, story in enumerate(stories) if not story.when]:
+        group = groups[_gist(stories[n])]
+        for place in range(len(group))[::-1][:_RECENT_COPIES]:
+            if _is_copy(stories[group[place]], stories[n]):
+                if stories[n].body.text and not stories[group[place]].body.text:
+                    group[place] = n
+                break
+        else:
+            group.append(n)
+    return [stories[n] for n in sorted(n for group in groups.values() for n in group)]
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def _is_news(story: _Story) -> bool:
+    return story.headline.field.strip().lower() in _NEWS_HEADLINES
+
+
+def _outlet(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields in which two outlets' copies of a story differ."""
+    return {k: v for k, v in fields.items() if _OUTLET.search(k) or importance(k) == BOOKKEEPING}
+
+
+def _gist(story: _Story) -> tuple[str, str]:
+    """What all copies share. Two events with different ids, such as fills, are not copies."""
+    outlet = _outlet(story.others) if _is_news(story) else {}
+    words = _words(story.headline.text or story.body.text[:2_000])
+    for name in outlet.values():  # As in "ACME recalls its pump - Reuters".
+        words = words.removesuffix(f" {_words(name)}") if isinstance(name, str) else words
+    return words, repr([pair for pair in story.others.items() if pair[0] not in outlet])
+
+
+def _is_copy(first: _Story, second: _Story) -> bool:
+    if not (first.when and second.when):
+        return _is_news(first) and not (first.when or second.when) and first.body == second.body
+    gap = second.when.moment - first.when.moment
+    if not _is_news(first):  # An event such as a rejected order may truly repeat.
+        return not gap and first.body == second.body
+    if gap >= DAY:
+        return False
+    short, long = sorted((_words(first.body.text), _words(second.body.text)), key=len)
+    sources = [
+        [value for key, value in story.others.items() if _SOURCE.search(key)]
+        for story in (first, second)
+    ]
+    # One outlet that repeats a headline over a new body is giving an update.
+    return long.startswith(short) or sources[0] != sources[1]
+
+
+def _item(story: _Story, now: datetime) -> Item:
+    pointer, when, headline, body, others = story
+    stamp = f"{scalar(when.shown)} ({relative(when.moment, now)})" if when else "undated"
+    place = child(pointer, body.field)
 
     def head(limit: int) -> str:
         rest = summarize(others, pointer, limit) if others else ""
-        return " ".join(filter(None, ["-", stamp, clip(headline, limit, head_place), rest]))
+        text = clip(headline.text, limit, child(pointer, headline.field))
+        return " ".join(filter(None, ["-", stamp, text, rest]))
 
     def form(limit: int) -> str:
-        return f"{head(limit)}\n{fence(body, limit, place)}"
+        return f"{head(limit)}\n{fence(body.text, limit, place)}"
 
     fuller = [partial(form, limit) for limit in _BODY_LIMITS]
-    if body and headline and not detailed:
-        marker = Omission(len(body), "characters", place)
+    if body.text and headline.text:
+        marker = Omission(len(body.text), "characters", place)
         return Item(*fuller, f"{head(_HEADLINE_BYTES)} {marker}")
     return Item(*fuller[:-1], fuller[-1]())

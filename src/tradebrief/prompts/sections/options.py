@@ -89,13 +89,23 @@ def _tapered(items: Sequence[Item], priority: float, keep: int) -> Iterator[Item
     """
     before = grown = 0
     for rank, item in enumerate(items):
-        step = int(4 * math.log2(1 + before / _FIRST_SHARE)) + grown / (len(items) + 1)
+        step = _step(before) + grown / (len(items) + 1)
         own = priority if item.priority is None else item.priority
         yield item.but(priority=own - step * _TAPER, required=item.required or rank < keep)
-        # An item whose forms have priorities takes those before the next item is admitted.
-        sure = [depth for depth, own in enumerate(item.form_priorities) if own is not None]
+        # Forms of infinite priority are taken before the next item is admitted.
+        sure = [depth for depth, at in enumerate(item.form_priorities) if at == math.inf]
         before += _size(item.forms[sure[0] if sure else -1])
         grown += bool(sure)
+
+
+def priority_after(items: Sequence[Item], options: Options) -> float:
+    """A priority just below that of the last of a section's items."""
+    before = sum(_size(item.forms[-1]) for item in items)
+    return options.get("priority", 0) - (_step(before) + 1) * _TAPER
+
+
+def _step(before: int) -> int:
+    return int(4 * math.log2(1 + before / _FIRST_SHARE))
 
 
 def _size(form: Form) -> int:

@@ -1,7 +1,7 @@
 """Text: the agent's own instructions, and outside prose."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from tradebrief.data.errors import InputError
@@ -9,15 +9,18 @@ from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.schema import schema_core
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
-from tradebrief.prompts.text import cut, fence
+from tradebrief.prompts.sections.passages import PASSAGE_BYTES, is_row, quote, split, tables_in
+from tradebrief.prompts.text import closing, cut, size_of
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-PASSAGE_BYTES = 600
-
-_PARAGRAPH = re.compile(r"[^\S\n]*+\S[^\n]*+(?:\n[^\S\n]*+\S[^\n]*+)*+")
-_WIDE_GAP = re.compile(r"(?<=[^\S\n]{14})[^\S\n]+")
+_LEAD_BYTES = 240
+# A report that ends in a disclaimer or a list of sources has its conclusion before them.
+_CONCLUSION = re.compile(
+    r"(?im)^[\W\d_]{0,8}(?:(?:in |final |overall )?(?:conclusi[oó]n|verdict|recommendation"
+    r"|decision|transaction proposal|bottom line|fazit|вывод)|结论|結論|总结|投资建议|결론)"
+)
 
 
 def instructions(name: str, text: str) -> Section:
@@ -36,11 +39,13 @@ def reply_schema(model: "type[BaseModel]", name: str = "reply") -> Section:
 def prose(name: str, text: str, **options: Unpack[Options]) -> Section:
     """Outside text, such as an analyst's report, quoted passage by passage.
 
-    The opening and the last passage, where a report concludes, outlast those between them.
+    The opening, the conclusion and a closing table outlast the passages between them.
     """
-    passages = [passage for _, passage in split(require_text(text, pointer_of(name, options)))]
-    places = list(range(len(passages)))
-    ranked = (places[:1] + places[1:][-1:] + places[1:-1])[: most_items(options)]
+    passages, table = _passages(require_text(text, pointer_of(name, options)))
+    places = range(len(passages))
+    last = [place for place in places[-2:][::-1] if place >= table.stop]
+    leading = [*places[:1], *last[:1], *_conclusion(passages), *table, *last]
+    ranked = list(dict.fromkeys([*leading, *places]))[: most_items(options)]
     return section_of(
         name,
         [Item(quote(passages[place]), order=place) for place in ranked],
@@ -48,37 +53,40 @@ def prose(name: str, text: str, **options: Unpack[Options]) -> Section:
         total=len(passages),
         kind="passages",
         contiguous=True,
-        tail=lambda shown: ("None is shown.", "They follow.", "They precede the last.")[
+        tail=lambda shown: ("None is shown.", "They follow.", "They are from the middle.")[
             min(shown, 2)
         ],
     )
+
+
+def _passages(text: str) -> tuple[list[str], range]:
+    """A report's passages, the first and last of them short, and where its closing table is."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    rows = [range(0), *(table.lines for table in tables_in(lines))][-1]
+    parts = lines[: rows.start], lines[rows.start : rows.stop], lines[rows.stop :]
+    before, table, after = ([piece for _, piece in split("\n".join(part))] for part in parts)
+    # A table that most of the report follows is no closing one.
+    if len("".join(after)) > len("".join(before)) / 2 + PASSAGE_BYTES:
+        before, table, after = [], [], before + table + after
+    opening = before if table else after
+    if opening and size_of(opening[0]) > _LEAD_BYTES and not is_row(opening[0].partition("\n")[0]):
+        head, _ = cut(opening[0], _LEAD_BYTES)
+        opening[:1] = filter(None, (head, opening[0][len(head) :].strip()))
+    if after and size_of(after[-1]) > _LEAD_BYTES and (ending := closing(after[-1], _LEAD_BYTES)):
+        after[-1:] = after[-1][: -len(ending)].rstrip(), ending
+    return before + table + after, range(len(before), len(before) + len(table))
+
+
+def _conclusion(passages: Sequence[str]) -> list[int]:
+    """The last passage that calls itself a conclusion, with the next if it ends on that title."""
+    for place in reversed(range(len(passages))):
+        if (found := _CONCLUSION.search(passages[place])) and not is_row(passages[place][:80]):
+            is_title = len(passages[place]) - found.end() < 40 and place + 1 < len(passages)
+            return [place, place + 1] if is_title else [place]
+    return []
 
 
 def require_text(text: object, place: str) -> str:
     if not isinstance(text, str):
         raise InputError(place, f"expected text, not {type(text).__name__}")
     return text
-
-
-def quote(passage: str) -> str:
-    """A passage from `split`, fenced and whole. Its indent stays, as code and YAML need."""
-    indent = passage[: len(passage) - len(passage.lstrip(" \t"))].expandtabs(4)
-    return fence(passage, 4 * len(passage)).replace("> ", f"> {indent}", 1)
-
-
-def split(text: str, limit: int = PASSAGE_BYTES) -> Iterator[tuple[int, str]]:
-    """Each paragraph with the line it starts on; one over `limit` bytes comes in several pieces."""
-    text = _WIDE_GAP.sub("", text.replace("\r\n", "\n"))
-    line, read = 1, 0
-    for paragraph in _PARAGRAPH.finditer(text):
-        start, end = paragraph.span()
-        while start < end:
-            window = text[start : min(end, start + limit + 1)]
-            # The window has no gap that `cut` would close, so its lengths are the text's own.
-            head = window[: len(window) - cut(window, limit)[1]] or window[:1]
-            if piece := head.strip():
-                first = start + head.index(piece[0])
-                line, read = line + text.count("\n", read, first), first
-                indent = head[: first - start] if start == paragraph.start() else ""
-                yield line, indent + piece
-            start += len(head)

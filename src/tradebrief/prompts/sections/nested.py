@@ -1,0 +1,64 @@
+"""Nested values in a field or a cell: their numbers stay apart, and minor fields go first."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from tradebrief.data.values import is_number, plain
+from tradebrief.prompts.markers import Omission
+from tradebrief.prompts.sections.importance import BOOKKEEPING, OTHER, USEFUL, importance
+from tradebrief.prompts.values import summarize
+
+# `summarize` shows nothing beyond these.
+_DEEPEST, _MOST_ENTRIES = 4, 10_000
+_FLOAT_DIGITS = 15  # Prints a number that is already rounded as it is.
+
+
+def numbers_in(values: Iterable[object], depth: int = 0) -> Iterator[object]:
+    """Every number in `values`, however nested.
+
+    Give them to `printer`, and a bid in one list never rounds together with an ask in another.
+    """
+    for value in map(plain, values):
+        if is_number(value):
+            yield value
+        elif isinstance(value, dict | list) and depth < _DEEPEST:
+            parts = value.values() if isinstance(value, dict) else value[:_MOST_ENTRIES]
+            yield from numbers_in(parts, depth + 1)
+
+
+def nested_text(value: object, place: str, limit: int, show: Callable[[object], str]) -> str:
+    """`value` in about `limit` characters, with its numbers as `show` prints them."""
+    for level in (BOOKKEEPING, OTHER, USEFUL):
+        dropped: list[object] = []
+        text = summarize(_copy(value, show, level, limit, dropped), place, limit, _FLOAT_DIGITS)
+        if "[omitted " not in text:
+            break
+    return f"{text} {Omission(len(dropped), 'minor fields', place)}" if dropped else text
+
+
+def _copy(
+    value: object,
+    show: Callable[[object], str],
+    level: int,
+    limit: int,
+    dropped: list[object],
+    depth: int = 0,
+) -> object:
+    """`value` rounded, and without the fields that matter less than `level`."""
+    value = plain(value)
+    if type(value) is float:
+        return float(show(value))
+    if depth >= _DEEPEST or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        shown = value[: min(limit, _MOST_ENTRIES)]
+        return [_copy(v, show, level, limit, dropped, depth + 1) for v in shown] + value[
+            len(shown) :
+        ]
+    ranks = {key: importance(str(key)) for key, part in value.items() if part is not None}
+    least = max(level, min(ranks.values(), default=level))  # An object keeps its best fields.
+    dropped += [key for key, rank in ranks.items() if rank > least]
+    return {
+        key: _copy(value[key], show, level, limit, dropped, depth + 1)
+        for key, rank in ranks.items()
+        if rank <= least
+    }
