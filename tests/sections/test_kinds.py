@@ -234,7 +234,8 @@ def test_an_index_of_daily_periods_is_read_as_dates():
 def test_a_bid_and_an_ask_never_round_together(bid, spread, nested):
     ask = bid * (1 + spread)
     book = {"asks": [[ask, 1]], "bid": {"best": bid} if nested else bid}
-    high, _, low = re.findall(r"\d[\d.e+-]*", shown(sections.record("r", book)))
+    text = shown(sections.record("r", book))
+    low, high = (re.search(rf"{side}: \D*([\d.e+-]+)", text)[1] for side in ("bid", "asks"))
     assert float(low) < float(high)
 
 
@@ -289,6 +290,11 @@ def test_news_is_dated_by_any_spelling_of_its_time(past, future):
         "- 2024-03-01T10:00Z (2h ago) old",
         "[omitted 1 items not yet known: /n]",
     ]
+
+
+def test_an_item_whose_time_cannot_be_read_is_refused_by_its_place():
+    with pytest.raises(InputError, match="/n/1/time: 'soon' is not a time"):
+        sections.dated("n", [{"time": NOW}, {"time": "soon"}], now=NOW, undated="show")
 
 
 def test_later_records_inside_a_known_item_are_withheld():

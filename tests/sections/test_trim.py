@@ -188,6 +188,19 @@ def test_prices_keep_their_header_and_newest_rows_and_use_the_room(shape, step):
         assert set(result.splitlines()[:-1]) <= set(whole.splitlines())
 
 
+def test_large_amounts_are_not_taken_for_times():
+    rows = "".join(f"Item {n},{1_500_000_000 + n * 7919 % 100 * 10**6}\n" for n in range(90))
+    result = trim(loop(openai, 1, f"Line,2024-12-31\n{rows}"), 200)[-1]["content"]
+    assert result.startswith("Line,2024-12-31\nItem 0,")
+    assert "Item 89," in result
+
+
+def test_a_result_that_is_a_list_of_records_keeps_the_newest():
+    fills = [{"type": "buy", "time": day.isoformat()} for day in DAYS]
+    result = json.loads(trim(loop(langchain, 1, fills), 300)[-1].content)
+    assert result[-3:-1] == fills[-2:]
+
+
 def test_named_agents_are_shortened_alike():
     debate = [
         AIMessage(f"{who} goes on. " * 300, name=who) for who in ("Bull", "Bear", "Judge") * 2

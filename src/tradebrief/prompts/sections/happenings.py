@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tradebrief.data import dating
 from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
 from tradebrief.data.times import is_bare_date
 from tradebrief.data.values import plain
 from tradebrief.prompts.sections.readers import Rows
@@ -43,10 +44,17 @@ def read_happenings(
     happenings = {}
     for number, row in enumerate(_rows(cells, len(read.rows))):
         if (known := dating.known_at(row)) is None:
+            for name, value in row.items():
+                if not isinstance(value, bool):  # Such as `published: true`.
+                    place = child(child(read.place, read.key(number)), name)
+                    problem = f"{str(value)[:40]!r} is not a time; write it as in 2024-01-31T09:30Z"
+                    raise InputError(place, problem)
             continue
         # The last tier says when a thing happens, and the earlier ones when it was told.
-        tiers_of_row = ({name: row[name] for name in t} for t in dating.time_fields(row)[::-1])
-        own, moment = next((own, at) for own in tiers_of_row if (at := dating.known_at(own)))
+        own, moment = row, known
+        for tier in dating.time_fields(row)[1:]:
+            if at := dating.known_at(part := {name: row[name] for name in tier}):
+                own, moment = part, at
         is_day = moment.time() == time() and all(map(_names_a_day, own.values()))
         moment -= is_day * DAY
         columns = frozenset(found[name] for name in (*own, "known_at") if name in found)

@@ -38,7 +38,8 @@ _BODY_LIMITS = (4_000, 1_200, 300)
 _HEADLINE_BYTES = 200
 _DETAILED = 3
 """So many of the nearest items get the start of their body as soon as every headline shows."""
-_RECENT_COPIES = 20
+# Copies are sought this far beyond `max_items`, and among this many stories with one headline.
+_MOST_COPIES, _RECENT_COPIES = 5_000, 20
 
 
 class _Text(NamedTuple):
@@ -83,13 +84,15 @@ def dated(
     columns = [
         [c for n in names if (c := read.find(n)) is not None] for names in (_HEADLINES, _BODIES)
     ]
-    told = [_story(read, n, times.get(n), pointer, columns) for n in known + timeless[hidden:]]
-    stories = _without_copies(told)
-    stories.sort(key=lambda story: (0, abs(moment - story.when.moment)) if story.when else (1, DAY))
+    known.sort(key=lambda number: abs(moment - times[number].moment))
+    ranked, most = known + timeless[hidden:], most_items(options)
+    compared = ranked if most is None else ranked[: most + _MOST_COPIES]
+    stories = _without_copies([_story(read, n, times.get(n), pointer, columns) for n in compared])
+    copies = len(compared) - len(stories)
     later: list[object] = []
     items = [
         _item(story._replace(others=without_later(story.others, moment, later)), moment)
-        for story in stories[: most_items(options)]
+        for story in stories[:most]
     ]
     first_bodies = priority_after(items, options)
     for rank, item in enumerate(items[:_DETAILED]):
@@ -97,11 +100,17 @@ def dated(
             items[rank] = item.but(form_priorities=(None, None, first_bodies))
     withheld = [
         *unknown("items", len(times) - len(known), hidden, pointer),
-        Omission(len(told) - len(stories), "copies", pointer),
+        Omission(copies, "copies", pointer),
         Omission(len(later), "nested records not yet known", pointer),
     ]
     return section_of(
-        name, items, options, total=len(stories), counted=True, contiguous=True, withheld=withheld
+        name,
+        items,
+        options,
+        total=len(ranked) - copies,
+        counted=True,
+        contiguous=True,
+        withheld=withheld,
     )
 
 

@@ -29,6 +29,7 @@ from tradebrief.prompts.sections.writing import require_text
 from tradebrief.prompts.text import cell, escape
 
 _LONGEST_MESSAGE = 200_000
+_TAIL = "A long turn keeps its task and its newest steps."
 
 
 def conversation(
@@ -66,7 +67,7 @@ def conversation(
     most, keep = most_items(options), options.get("keep") or 0
     reach = None if options.get("required") or keep > 1 else options.get("cap")
     items = []
-    for rank, unit in enumerate(within_reach(units, reach)):
+    for rank, unit in enumerate(within_reach(units, reach, long_turn)):
         if most is not None and unit.age >= most:
             break
         texts = [_with_notes(cleaned(m, clean) if clean else m) for m in unit.said]
@@ -89,7 +90,7 @@ def conversation(
     systems = 0 if quote else sum(message.role == "system" for message in said)
     fields: dict[str, Any] = {} if quote else {"title": ""}
     if any(unit.is_part for unit in units):
-        fields["tail"] = lambda shown: "A long turn keeps its task and its newest steps."
+        fields["tail"] = lambda shown: _TAIL if shown else "None is shown."
     return section_of(
         name,
         items,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,10 @@ _CONTENT = ("content", "text", "message", "output")
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _CALL_BLOCKS = ("tool_use", "tool_call", "invalid_tool_call", "function_call", "custom_tool_call")
+_BLOCK_TYPE = re.compile(
+    "text|image|audio|video|media|file|document|thinking|reasoning|refusal|tool|_call|_result"
+    "|upload|compaction|standard"
+)
 _EXPECTED = 'expected a list of messages such as {"role": ..., "content": ...}'
 
 CallKey = tuple[str, int]
@@ -109,11 +114,15 @@ def content_field(fields: Mapping[str, Any]) -> str:
 def blocks_in(content: object) -> Sequence[Any] | None:
     """The content as blocks, unless it is text or plain data."""
     if isinstance(content, list | tuple):
-        is_block = (
-            isinstance(b, str) or {"type", "text"} & set(fields_of(b) or ()) for b in content
-        )
-        return content if not content or any(is_block) else None
-    return [content] if "type" in (fields_of(content) or ()) else None
+        return content if not content or any(map(_is_block, content)) else None
+    return [content] if not isinstance(content, str) and _is_block(content) else None
+
+
+def _is_block(entry: object) -> bool:
+    """A tool's own records may have a `type` too, such as an order's."""
+    fields = fields_of(entry) or {}
+    is_text = isinstance(entry, str) or list(fields) == ["text"]
+    return is_text or bool(_BLOCK_TYPE.search(str(fields.get("type"))))
 
 
 def kind_of(block: object) -> Literal["text", "call", "result", "reasoning", "attachment"]:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
-from tradebrief.data.dating import as_known, known_at
+from tradebrief.data.dating import as_known, known_at, time_fields
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.sections.importance import importance
 from tradebrief.prompts.text import cut, cut_middle, size_of
@@ -50,7 +50,11 @@ def _line_times(lines: Sequence[str]) -> list[datetime | None]:
     found = [None if line.startswith("#") else _TIME.search(line, 0, 200) for line in lines]
     day_first = any(int(match["a"]) > 12 for match in found if match and match["a"])
 
+    has_time_column = bool(time_fields(re.findall(r"\w+", " ".join(lines[:5])[:2_000])))
+
     def read(match: re.Match[str]) -> datetime | None:
+        if match[0].isdigit() and match.start() > 2 and not has_time_column:
+            return None  # Revenue in dollars looks just like an epoch time.
         if not match["year"]:
             return as_known(match[0])
         month, day = (match["b"], match["a"]) if day_first else (match["a"], match["b"])
@@ -110,6 +114,8 @@ class _Json:
         self.ranks: dict[int, list[int]] = {}
         self.columns: dict[int, list[int]] = {}
         """By their length, the ranking of lists of times, which the lists beside them follow."""
+        self.small: dict[int, str] = {}
+        """Entries that are whole at any size, written once."""
         self._find_times(self.root)
         self.written = cache(partial(self._write, self.root))
 
@@ -136,6 +142,12 @@ class _Json:
         for part in value.values() if isinstance(value, dict) else value:
             self._find_times(part)
 
+    def _entry(self, value: Any, most: int) -> str:
+        if (text := self.small.get(id(value))) is None:
+            text = self._write(value, 1)
+            text = self.small[id(value)] = "" if "[omitted " in text else text
+        return text or self._write(value, most)
+
     def _write(self, value: Any, most: int) -> str:
         if isinstance(value, _Number):
             return value
@@ -150,7 +162,7 @@ class _Json:
             if ranked is None:  # A short list of plain values is a row, such as a candle.
                 kind, ranked = "later entries", list(range(len(value)))
                 most *= _FIELDS_AN_ENTRY * 2 if _is_column(value) and len(value) <= 16 else 1
-            parts = [self._write(value[place], most) for place in sorted(ranked[:most])]
+            parts = [self._entry(value[place], most) for place in sorted(ranked[:most])]
             return f"[{','.join(parts + self._marker(len(value) - len(parts), kind))}]"
         keys, count = list(value), most
         if ranked is None:
@@ -160,7 +172,7 @@ class _Json:
                 ranked.sort(key=lambda place: importance(keys[place]))
         shown = [keys[place] for place in sorted(ranked[:count])]
         parts = [
-            f"{json.dumps(k, ensure_ascii=False)}:{self._write(value[k], most)}" for k in shown
+            f"{json.dumps(k, ensure_ascii=False)}:{self._entry(value[k], most)}" for k in shown
         ]
         marker = [f"{text}:null" for text in self._marker(len(keys) - len(parts), kind)]
         return f"{{{','.join(parts + marker)}}}"

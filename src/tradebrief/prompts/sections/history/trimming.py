@@ -125,7 +125,7 @@ def _fitted(
             return attempt(whole, required=True)
     ladders = [
         _ladder(unit, rank, room // 2, longest, newest=max(u.said[0].source for u in units[:2]))
-        for rank, unit in enumerate(within_reach(units, room))
+        for rank, unit in enumerate(within_reach(units, room, room // 2))
     ]
     return attempt(ladders, required=False)
 

@@ -16,8 +16,6 @@ Turn = list[Step]
 T = TypeVar("T")
 
 MOST_BYTES_A_TOKEN = 16
-_MOST_WORDS_A_TOKEN = 4
-_SHORT_TEXT = 1_000
 _LONGEST_ROUND = 8
 
 
@@ -128,15 +126,18 @@ def ranked_units(
     return units
 
 
-def within_reach(units: Sequence[Unit], tokens: int | None) -> Iterator[Unit]:
-    """The leading units, up to where no older one could show in `tokens`, so that none is read."""
-    words = 0
+def within_reach(units: Sequence[Unit], room: int | None, share: int) -> Iterator[Unit]:
+    """The leading units, so that those far beyond `room` tokens are never cleaned or shortened.
+
+    A unit takes up to `share` tokens before an older one shows.
+    """
+    taken = 0
     for unit in units:
-        if tokens and words > _MOST_WORDS_A_TOKEN * tokens and (unit.age or not unit.leads):
+        if room is not None and taken > 2 * room and (unit.age or not unit.leads):
             return
         yield unit
-        # A long text may shorten to a marker, so it counts for no more than a short one.
-        words += sum(1 + len(message.text[:_SHORT_TEXT].split()) for message in unit.said)
+        if room is not None:
+            taken += min(sum(1 + count_tokens(m.text[: 4 * share]) for m in unit.said), share)
 
 
 def texts_of(message: Said) -> list[str]:
