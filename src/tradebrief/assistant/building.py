@@ -116,7 +116,7 @@ class AssistantJob(job.Job):
     def layout(self, budget: Budget) -> job.Layout:
         ask = Inquiry(budget=budget, **self._given)
         sections = self.provided(self.role, ask, **self.off)
-        self.warnings = (*ask.desk.source.warnings, *ask.desk.warnings)
+        self.warnings = (*ask.desk.source.notices, *ask.desk.warnings)
         return job.Layout(
             sections, lambda prompt: _meta(ask, prompt, bool(self.options.get("baseline")))
         )

@@ -57,6 +57,8 @@ class Desk(Lazy):
     returns: dict[str, Any] = Field(default_factory=dict)
     context: Any = None
     """Anything else, in any shape."""
+    warnings: tuple[str, ...] = ()
+    """What an adapter could not read for sure. They join every prompt's warnings."""
 
     if TYPE_CHECKING:
         reader: Source

@@ -46,7 +46,7 @@ class Share(Model):
             "origins": None if view.source.origins is cls.HOST else view.source.origins,
         }
         counted = [omission for omission in (*withheld, *view.withheld) if omission.count]
-        warnings = (*view.source.warnings, *view.warnings, *fields.pop("warnings", ()))
+        warnings = (*view.source.notices, *view.warnings, *fields.pop("warnings", ()))
         return cls(**shared, **fields, withheld=counted, warnings=warnings or None).sealed(sieve)
 
     def sealed(self, sieve: Sieve) -> Self:

@@ -42,7 +42,7 @@ SHARED_KEYS = frozenset(("mandate", "portfolio_mode", "allocations", "cohorts", 
 _KEYS = SHARED_KEYS | {
     *("desk", "time", "account", "rates", "markets", "positions", "orders", "fills", "triggers"),
     *("limits", "engine", "review", "advice", "adjustments", "screening", "guidance", "report"),
-    *("memory", "context"),
+    *("memory", "context", "warnings"),
 }
 
 
@@ -61,6 +61,7 @@ class Source:
     """Objects whose own time is bookkeeping, and does not date what they hold."""
     typed: Iterable[str] = (
         "/desk",
+        "/warnings",
         "/time",
         "/account",
         "/markets",
@@ -274,11 +275,16 @@ class Source:
         """The context, and every key that we do not know."""
         return [*_as_notes(self.context, "context"), *notes_of(self.other, (), "")]
 
-    @property
-    def warnings(self) -> Sequence[str]:
-        """A misspelt `positions` or `limits` would otherwise bind nothing, unnoticed."""
+    @lazy_property
+    def warnings(self) -> tuple[str, ...]:
+        raw = self.root.get("warnings")
+        return (raw,) if isinstance(raw, str) else each(text, raw, "/warnings")
+
+    @lazy_property
+    def notices(self) -> list[str]:
+        """The desk's warnings, and one for each key such as `postions` that would bind nothing."""
         near = ((key, get_close_matches(key.lower()[:40], _KEYS, 1, 0.85)) for key in self.other)
-        return [
+        return [*self.warnings] + [
             f"{child('', key)} is read as context; did you mean {meant[0]!r}?"
             for key, meant in near
             if meant

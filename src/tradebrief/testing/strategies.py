@@ -1,4 +1,4 @@
-"""Hypothesis strategies for budgets, sections and states."""
+"""Hypothesis strategies for budgets, sections, desks and states."""
 
 import json
 import math
@@ -6,10 +6,12 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from tradebrief.desk import Desk
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import clip
 from tradebrief.shaping.precision import LEVEL_FIELDS
+from tradebrief.testing.accounts import desk_json
 from tradebrief.testing.markets import Json
 from tradebrief.testing.synthetic import synthetic_judge_state, synthetic_state
 
@@ -25,6 +27,7 @@ _TRAPS = (
     " " * 3_000,
 )
 _ODD_NUMBERS = (math.nan, math.inf, -math.inf, 0.0, -0.0, 5e-324, 1.7e308)
+_TIMEFRAMES = st.lists(st.sampled_from(("1h", "5m", "15m", "4h", "1d")), min_size=1, unique=True)
 
 
 def hostile_text() -> st.SearchStrategy[str]:
@@ -97,10 +100,9 @@ def _own_keys() -> st.SearchStrategy[dict[str, Any]]:
 def states(draw: st.DrawFn, max_symbols: int = 6) -> Json:
     """Synthetic strategist states with near ties, odd numbers, hostile text and unknown keys."""
     count = draw(st.integers(1, max_symbols))
-    frames = st.lists(st.sampled_from(("1h", "5m", "15m", "4h", "1d")), min_size=1, unique=True)
     made = synthetic_state(
         count,
-        draw(frames),
+        draw(_TIMEFRAMES),
         seed=draw(st.integers(0, 10**6)),
         positions=draw(st.integers(0, count)),
         recommend=draw(st.booleans()),
@@ -157,3 +159,31 @@ def judge_states(draw: st.DrawFn, max_symbols: int = 6) -> Json:
     holders = (state, summary, summary["risk_state"], summary["trade_metrics"], fill, trigger)
     draw(st.sampled_from(holders)).update(draw(_own_keys()))
     return state
+
+
+@st.composite
+def desks(draw: st.DrawFn, max_symbols: int = 6) -> Desk:
+    """Synthetic desks with shorts, hedges, multipliers, inverse contracts and other currencies.
+
+    Some lack a rate, a quantity or the cash, and some hold hostile text and unknown keys.
+    """
+    count, seed = draw(st.integers(1, max_symbols)), draw(st.integers(0, 10**6))
+    desk = desk_json(count, draw(_TIMEFRAMES), seed, draw(st.integers(0, count)))
+    rarely = st.sampled_from((False, False, False, True))
+    if desk["positions"] and draw(rarely):
+        first = desk["positions"][0]
+        desk["positions"].append({"symbol": first["symbol"], "quantity": -first["quantity"]})
+    if desk["positions"] and draw(rarely):
+        desk["positions"][-1]["quantity"] = None
+    if draw(rarely):
+        del desk["rates"]
+    if draw(rarely):
+        del desk["account"]["cash"]
+    if draw(st.booleans()):
+        desk["mandate"] = {
+            "directions": draw(st.lists(st.sampled_from(("long", "short")), unique=True))
+        }
+    desk["guidance"] = draw(hostile_text())
+    holders = (desk, desk["context"], desk["account"], *desk["markets"], *desk["positions"])
+    draw(st.sampled_from(holders)).update(draw(_own_keys()))
+    return Desk.model_validate(desk)

@@ -9,8 +9,8 @@ from tradebrief.testing import markets
 from tradebrief.testing.markets import Json
 
 _START = datetime(2024, 3, 5, 12, tzinfo=UTC)
-_EQUITY = 100_000.0
-_LIMITS = {
+EQUITY = 100_000.0
+LIMITS = {
     "max_position_risk_pct": 1.0,
     "max_symbol_exposure_pct": 12.5,
     "max_portfolio_exposure_pct": 70.0,
@@ -19,8 +19,8 @@ _LIMITS = {
 _REASONS = ("risk", "daily_cap", "hold_rule")
 
 
-class _Desk:
-    """What the strategist's and the judge's states have in common."""
+class Sample:
+    """Markets, positions and triggers from a seed, which every kind of state is written from."""
 
     def __init__(
         self, symbols: int, timeframes: Sequence[str], seed: int, positions: int | None
@@ -38,7 +38,7 @@ class _Desk:
         self.assets = [markets.asset(rng, name, frames, self.now) for name in self.names]
         self.prices = {a["symbol"]: a["indicators"][0]["close"] for a in self.assets}
         held = rng.sample(self.names, min(symbols // 2 + 1, 8) if positions is None else positions)
-        size = _EQUITY * min(0.1, 0.9 / max(len(held), 1))
+        size = EQUITY * min(0.1, 0.9 / max(len(held), 1))
         self.positions = {
             name: rng.choice((1, 1, -1)) * rng.uniform(0.3, 1) * size / self.prices[name]
             for name in held
@@ -82,9 +82,9 @@ class _Desk:
         pnl = sum(fill["pnl"] for fill in fills)
         counts = {"winning_trades": wins, "losing_trades": losses}
         return {
-            "return_pct": pnl / (_EQUITY - pnl) * 100,
-            "equity": _EQUITY,
-            "anchor_equity": _EQUITY - pnl,
+            "return_pct": pnl / (EQUITY - pnl) * 100,
+            "equity": EQUITY,
+            "anchor_equity": EQUITY - pnl,
             "trade_count": len(fills),
             **counts,
             "positions_end": dict(self.positions),
@@ -145,9 +145,9 @@ class _Desk:
 
 def synthetic_judge_state(symbols: int = 3, *, seed: int = 0, positions: int | None = None) -> Json:
     """A judge's input for this many symbols, of which `positions` are held."""
-    desk = _Desk(symbols, ("1h",), seed, positions)
+    desk = Sample(symbols, ("1h",), seed, positions)
     summary = desk.summary()
-    context = {"risk_params": dict(_LIMITS), "pairs": desk.names}
+    context = {"risk_params": dict(LIMITS), "pairs": desk.names}
     return {
         "summary": summary,
         "trade_metrics": summary["trade_metrics"],
@@ -167,7 +167,7 @@ def synthetic_state(
 
     Parts that the host repeats are one shared object here, so copy the state before changing one.
     """
-    desk = _Desk(symbols, timeframes, seed, positions)
+    desk = Sample(symbols, timeframes, seed, positions)
     rng, now = desk.rng, desk.now.isoformat()
     summary = desk.summary()
     advice = {
@@ -181,7 +181,7 @@ def synthetic_state(
         "timestamp": now,
         "pairs": desk.names,
         "available_timeframes": list(timeframes),
-        "risk_limits": dict(_LIMITS),
+        "risk_limits": dict(LIMITS),
         "market_structure": desk.structures,
         "factor_exposures": desk.factors,
         "strategist_constraints": advice,
@@ -208,8 +208,8 @@ def synthetic_state(
     return {
         "portfolio": {
             "timestamp": now,
-            "equity": _EQUITY,
-            "cash": _EQUITY - sum(q * desk.prices[name] for name, q in desk.positions.items()),
+            "equity": EQUITY,
+            "cash": EQUITY - sum(q * desk.prices[name] for name, q in desk.positions.items()),
             "positions": desk.positions,
             "realized_pnl_7d": rng.uniform(-900, 900),
             "realized_pnl_30d": rng.uniform(-3_000, 3_000),
@@ -219,14 +219,14 @@ def synthetic_state(
             "profit_factor_30d": rng.uniform(0.7, 1.6),
         },
         "assets": desk.assets,
-        "risk_params": dict(_LIMITS),
+        "risk_params": dict(LIMITS),
         "market_structure": desk.structures,
         "previous_triggers": desk.triggers,
         "global_context": context,
     }
 
 
-def _pick(desk: _Desk) -> Json:
+def _pick(desk: Sample) -> Json:
     asset = desk.rng.choice(desk.assets)
     symbol, regime = asset["symbol"], asset["regime_assessment"]["regime"]
     styles = {"bull": "bull_trending", "bear": "bear_defensive", "range": "mean_reversion"}
