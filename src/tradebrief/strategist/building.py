@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from pydantic import BaseModel
+
 from tradebrief.adapters.states import to_desk
 from tradebrief.data.errors import InputError
 from tradebrief.data.frozen import changed
@@ -27,6 +29,7 @@ from tradebrief.strategist.contract import (
     Mode,
     briefing_of,
 )
+from tradebrief.strategist.engines import EngineName, ReplyName, engine_named, require_reply
 from tradebrief.strategist.modes import contract_for
 from tradebrief.strategist.references import routing_for, with_room_for_references
 from tradebrief.strategist.role import ROLE
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
 class Options(DeskOptions, total=False):
     """The further keywords of `build`."""
 
+    engine: EngineName | None
+    """What will run the reply. By default the desk's own, and `host` for a host's state."""
     timeframes: Sequence[str] | Literal["template"] | None
     """Show only these timeframes, or those of the routed template."""
     escalate: Sequence[str]
@@ -57,7 +62,7 @@ def build(
     symbol: str | None = None,
     mode: Mode | None = None,
     budget: BudgetLike = None,
-    reply: OwnReply = None,
+    reply: "ReplyName | OwnReply" = None,
     **options: Unpack[Options],
 ) -> Prompt:
     """The strategist's prompt for `state`: a desk, a host's state or a typed contract.
@@ -74,7 +79,7 @@ def build_each(
     *,
     mode: Mode = "symbol_local_preferred",
     budget: BudgetLike = None,
-    reply: OwnReply = None,
+    reply: "ReplyName | OwnReply" = None,
     **options: Unpack[Options],
 ) -> dict[str, Prompt]:
     """A prompt for each market of a desk or a host's state, by symbol."""
@@ -107,11 +112,19 @@ class StrategistJob(job.Job):
         )
         self.briefing = briefing_of(self.contract)
         self.now, self.warnings = self.briefing.decision_time, self.briefing.warnings or ()
+        self.engine = engine_named(options.get("engine") or self.briefing.engine or "host")
+        self.asked = "own" if self.own_model else options.get("reply") or "plan"
+        if not self.own_model:
+            require_reply(self.asked, self.engine)
+
+    def _own_model(self, reply: Any) -> type[BaseModel] | None:
+        return None if isinstance(reply, str) else super()._own_model(reply)
 
     def layout(self, budget: Budget) -> job.Layout:
         options = self.options
         role = options.get("role", ROLE)
         brief = Brief.of(self.contract, self.mode, budget)
+        brief = changed(brief, engine=self.engine.name, reply=self.asked)
         routing = (
             routing_for(brief, options) if role.is_on("references", options.get("flags")) else None
         )

@@ -11,6 +11,7 @@ from tradebrief.llm.results import Result
 from tradebrief.runner import calling
 from tradebrief.strategist.building import Options, StrategistJob
 from tradebrief.strategist.contract import Mode
+from tradebrief.strategist.engines import ReplyName
 from tradebrief.strategist.plan import Plan
 
 M = TypeVar("M", bound=BaseModel, default=Plan)
@@ -27,7 +28,7 @@ def call(
     state: object,
     model: Model | str,
     *,
-    reply: type[M] | Reply[M] | None = None,
+    reply: ReplyName | type[M] | Reply[M] | None = None,
     **options: Unpack[CallOptions],
 ) -> Result[M]:
     """Build the prompt, ask `model` and return its valid plan, or raise a `ModelError`."""
@@ -38,7 +39,7 @@ async def acall(
     state: object,
     model: Model | str,
     *,
-    reply: type[M] | Reply[M] | None = None,
+    reply: ReplyName | type[M] | Reply[M] | None = None,
     **options: Unpack[CallOptions],
 ) -> Result[M]:
     """`call`, for an event loop."""
