@@ -6,7 +6,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pandas as pd
+
 from tradebrief import judge, strategist
+from tradebrief.adapters import from_tables
 from tradebrief.backtest import build_states
 from tradebrief.cli.ledger import ledger_table
 from tradebrief.telemetry import count_raw
@@ -70,6 +73,21 @@ def glimpse(text, lines):
             print(f"  … {len(rows) - lines} more lines")
 
 
+def show_own_desk():
+    """No host system is needed: a DataFrame and a list of positions make a desk."""
+    frame = pd.read_csv(Path(__file__).with_name("prices") / f"{SYMBOL}.csv")
+    desk = from_tables(
+        time="2014-12-01T14:00Z",
+        bars={SYMBOL: frame},
+        positions=[{"symbol": SYMBOL, "quantity": 150, "entry_price": 101.2, "stop": 99.5}],
+        account={"currency": "USD", "equity": 100_000, "cash": 83_000},
+        limits={"max_position_risk_pct": 2, "max_symbol_exposure_pct": 25},
+    )
+    prompt = strategist.build(desk, symbol=SYMBOL)
+    heading("A desk from a DataFrame and a list of positions, cut to its decision time")
+    glimpse(prompt.messages[-1]["content"], 4)
+
+
 def main():
     [state] = build_states(PRICES, "1d,1w", last=True)
     add_synthetic_desk(state)
@@ -105,6 +123,8 @@ def main():
     print("\n  Items are cut to fit the budget, or withheld as beside the point.")
     marker = min((marker for entry in prompt.sections for marker in entry.markers), key=len)
     print(f"  A prompt counts both in markers, such as {marker}")
+
+    show_own_desk()
 
 
 if __name__ == "__main__":

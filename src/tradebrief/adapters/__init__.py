@@ -1,5 +1,6 @@
 """From what a host, a venue or a table gives to a `Desk`. None of these opens a connection."""
 
 from tradebrief.adapters.host import from_host
+from tradebrief.adapters.tables import from_tables
 
-__all__ = ["from_host"]
+__all__ = ["from_host", "from_tables"]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from typing import Literal
-from zoneinfo import ZoneInfo
 
+from tradebrief.data.cells import Spelling, read_zone
 from tradebrief.data.errors import InputError
 from tradebrief.desk import calendars
 from tradebrief.desk.bars.spans import span_of
@@ -27,16 +27,12 @@ class Layout:
     """The exchange whose sessions make the daily bars, such as `XNYS` (the `calendars` extra)."""
 
     def __post_init__(self) -> None:
-        choices = {"stamped": ("open", "close"), "dates": ("dmy", "mdy"), "decimal": (".", ",")}
-        for name, (one, other) in choices.items():
-            if getattr(self, name) not in (one, other, None):
-                raise InputError(name, f"give {one!r} or {other!r}, not {getattr(self, name)!r}")
+        if self.stamped not in ("open", "close", None):
+            raise InputError("stamped", f"give 'open' or 'close', not {self.stamped!r}")
+        Spelling(self.dates, self.decimal)
         if self.bar is not None:
             span_of(self.bar, "bar")
         if self.calendar not in (None, calendars.ALWAYS_OPEN):
             calendars.zone_of(str(self.calendar))  # Refuses an unknown name.
-        try:
-            ZoneInfo("UTC" if self.zone is None else self.zone)
-        except (KeyError, ValueError, OSError):
-            problem = f"{self.zone!r} is unknown; give a name such as America/New_York"
-            raise InputError("zone", problem) from None
+        if self.zone is not None:
+            read_zone(self.zone)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -54,6 +55,21 @@ _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)[ ;]?([0-2]\d[0-5]\d(?:[0-5]
 _YEAR_FIRST = "write it year first, as in 2024-01-31"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user has said of a table's dates and numbers, and how to ask for what is open."""
+
+    dates: str | None = None
+    decimal: str | None = None
+    ask_dates: str = ""
+    ask_decimal: str = ""
+
+    def __post_init__(self) -> None:
+        for name, (one, other) in {"dates": ("dmy", "mdy"), "decimal": (".", ",")}.items():
+            if getattr(self, name) not in (one, other, None):
+                raise InputError(name, f"give {one!r} or {other!r}, not {getattr(self, name)!r}")
 
 
 def tidy(cell: str) -> str:
@@ -137,6 +153,14 @@ def typed(cells: Sequence[str], name: str, mark: str | None) -> list[Any]:
             if text and numbers[-1] is None:
                 return as_written
     return readings[0] if readings[0] == readings[-1] else as_written
+
+
+def read_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        problem = f"{name!r} is unknown; give a name such as America/New_York"
+        raise InputError("zone", problem) from None
 
 
 def with_clocks(days: Iterable[Any], clocks: Iterable[Any]) -> list[str] | None:

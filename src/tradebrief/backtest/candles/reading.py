@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tradebrief.backtest.layout import Layout
+from tradebrief.data.cells import Spelling
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of
 from tradebrief.data.times import format_time
@@ -28,7 +29,7 @@ from tradebrief.desk.bars.history import (
     priced,
 )
 from tradebrief.desk.bars.naming import Named, symbol_in
-from tradebrief.desk.bars.sheets import Sheet, Spelling, read_sheets
+from tradebrief.desk.bars.sheets import Sheet, read_sheets
 from tradebrief.desk.bars.spans import length, span_of
 from tradebrief.desk.bars.splits import Split, declared
 from tradebrief.desk.symbols import Symbols, symbol_key

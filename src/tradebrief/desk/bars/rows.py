@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
+from tradebrief.data.cells import Spelling
 from tradebrief.data.errors import InputError
 from tradebrief.desk.bars.columns import VALUES
-from tradebrief.desk.bars.sheets import Sheet, Spelling, read_sheets, usual_gap
+from tradebrief.desk.bars.sheets import Sheet, read_sheets, usual_gap
 
 Row = dict[str, Any]
 

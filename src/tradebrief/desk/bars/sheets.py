@@ -11,6 +11,7 @@ from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from tradebrief.data.cells import (
+    Spelling,
     amount,
     decimal_mark,
     read_numbers,
@@ -38,15 +39,6 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1801, 2200))
 _RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?(\d*[1-9]\d*(?:\.\d+)?)")
-
-
-class Spelling(NamedTuple):
-    """What the user has said of a file, and how to ask for what is still open."""
-
-    dates: str | None = None
-    decimal: str | None = None
-    ask_dates: str = ""
-    ask_decimal: str = ""
 
 
 class Sheet(NamedTuple):

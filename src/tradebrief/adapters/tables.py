@@ -1,0 +1,241 @@
+"""A desk from DataFrames, CSV files and lists of dicts, under their usual column names."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Any, Literal
+
+from tradebrief.adapters.exports import Line, read_export
+from tradebrief.data.cells import Spelling, read_zone
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import mapping, sequence
+from tradebrief.data.values import fields_of
+from tradebrief.desk.account import Fill, Position, trade_side
+from tradebrief.desk.bars.columns import is_header
+from tradebrief.desk.bars.naming import symbol_in
+from tradebrief.desk.bars.rows import Row, bars_by_symbol
+from tradebrief.desk.bars.sheets import usual_gap
+from tradebrief.desk.bars.spans import length
+from tradebrief.desk.desk import Desk
+from tradebrief.desk.symbols import Symbols
+from tradebrief.desk.writing import written
+
+_TIMEFRAME = re.compile(r"\d+(?:[smhdw]|min|wk|mo)|1[DWM]|\d+H")
+_NO_HOLDING = re.compile(r"\b(total|cash|pending activity)\b", re.IGNORECASE)
+_OPTION = re.compile(r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)")
+_SIDE_IN_PROSE = re.compile(r"(?:you )?(bought|sold)\b.*", re.IGNORECASE)
+_SHORT_SIDES = {"BTO": "buy", "BTC": "buy", "STO": "sell", "STC": "sell"}
+_SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
+_TERMS = ("currency", "multiplier", "kind", "unit", "mark", "value", "cost")
+_DAY = 86_400
+
+
+def from_tables(
+    *,
+    time: object,
+    bars: object = None,
+    positions: object = None,
+    fills: object = None,
+    zone: str | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    **desk_fields: Any,
+) -> Desk:
+    """A desk at `time`. Each table is a DataFrame, a file, CSV text or a list of dicts.
+
+    `bars` is a table, a list of files, or a mapping by symbol and then, if there are several, by
+    timeframe. `zone`, `dates` and `decimal` settle what the tables leave open: the zone of times
+    that name none, the order of 01/02/2024 and the decimal mark. `desk_fields` are any other
+    fields of a desk, such as `account`; those in `markets` override what the tables say.
+    """
+    spelling = Spelling(
+        dates,
+        decimal,
+        'say which with dates="dmy" or dates="mdy"',
+        'name the decimal mark with decimal="." or decimal=","',
+    )
+    local = UTC if zone is None else read_zone(zone)
+    markets = _Markets(desk_fields.pop("markets", ()), desk_fields.get("account"))
+    for symbol, timeframe, source, place in _sources(bars, "", "", "/bars"):
+        markets.add_bars(symbol, timeframe, _as_table(source), place, spelling, local)
+    rest: dict[str, Any] = {}
+    for part, given, read in (("positions", positions, _position), ("fills", fills, _fill)):
+        if isinstance(given, list | tuple) and all(isinstance(r, Position | Fill) for r in given):
+            desk_fields[part] = [
+                r.flat() | {"symbol": markets.at(r.symbol)["symbol"]} for r in given
+            ]
+        elif given is not None:
+            records = desk_fields[part] = []
+            for line in read_export(_as_table(given), part, spelling, local):
+                if (record := read(line, markets)) is not None:
+                    records.append(record)
+                elif "time" in line.fields or part == "positions":  # A total may sum later fills.
+                    rest.setdefault(f"other_rows_of_{part}", []).append(line.other | line.fields)
+    if rest:  # Cash, totals and dividends are no positions or fills, and are not lost either.
+        context = desk_fields.get("context")
+        desk_fields["context"] = rest | dict(
+            fields_of(context) or ({"notes": context} if context else {})
+        )
+    desk_fields.setdefault("account", {"equity": None})
+    return Desk(time=time, markets=list(markets.by_symbol.values()), **desk_fields)
+
+
+def _as_table(source: object) -> object:
+    return Path(source) if isinstance(source, str) and "\n" not in source else source
+
+
+def _sources(
+    bars: Any, symbol: str, timeframe: str, place: str
+) -> Iterator[tuple[str, str, object, str]]:
+    """Each table, with the symbol and the timeframe that it is given under."""
+    if isinstance(bars, Mapping) and not is_header([*map(str, bars)]):
+        for key, inner in bars.items():
+            is_timeframe = symbol or (_TIMEFRAME.fullmatch(str(key)) and not timeframe)
+            names = (symbol, str(key)) if is_timeframe else (str(key), timeframe)
+            yield from _sources(inner, *names, child(place, key))
+    elif isinstance(bars, list | tuple) and all(map(_is_whole_table, bars)):
+        for number, inner in enumerate(bars):
+            yield symbol, timeframe, inner, child(place, number)
+    elif bars is not None:
+        yield symbol, timeframe, bars, place
+
+
+def _is_whole_table(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or hasattr(value, "itertuples")
+
+
+class _Markets:
+    """The caller's markets, and one more for each symbol that a table brings."""
+
+    def __init__(self, given: object, account: object) -> None:
+        listed = [
+            dict(mapping(written(m), f"/markets/{n}"))
+            for n, m in enumerate(sequence(given, "/markets"))
+        ]
+        self.by_symbol = {str(market.get("symbol")): market for market in listed}
+        self._declared = list(self.by_symbol)
+        self._words: dict[str, frozenset[str]] = {}
+        self._currency = (fields_of(account) or {}).get("currency")
+
+    def at(self, symbol: str) -> dict[str, Any]:
+        if symbol not in self.by_symbol:
+            symbol = Symbols(self.by_symbol).find(symbol) or symbol
+        return self.by_symbol.setdefault(symbol, {"symbol": symbol})
+
+    def add_bars(
+        self,
+        symbol: str,
+        timeframe: str,
+        source: object,
+        place: str,
+        spelling: Spelling,
+        zone: tzinfo,
+    ) -> None:
+        found = bars_by_symbol(source, place, spelling, zone)
+        if symbol and len(found) > 1:
+            found = {symbol: found[Symbols(found).require(symbol, place)]}
+        for named, rows in found.items():
+            times = [datetime.fromisoformat(row["time"]).timestamp() for row in rows]
+            name = symbol or named or self._unnamed(source, times, place)
+            market = self.at(name)
+            bars: dict[str, tuple[Row, ...]] = dict(market.get("bars") or {})
+            key = timeframe or _timeframe(times, place)
+            market["bars"] = bars | {key: (*bars.get(key, ()), *rows)}
+
+    def _unnamed(self, source: object, times: list[float], place: str) -> str:
+        if isinstance(source, os.PathLike):
+            named = symbol_in(os.fspath(source), times)
+            if self._words.setdefault(named.symbol, named.rest) != named.rest:
+                raise InputError(place, "may or may not be another instrument; give bars by symbol")
+            return named.symbol
+        if len(self._declared) == 1 and place == "/bars":
+            return self._declared[0]
+        raise InputError(place, 'names no symbol; give the bars by symbol, as in {"AAPL": frame}')
+
+    def described(self, line: Line) -> dict[str, Any]:
+        """The market of an export's row, with the terms that the row gives and it lacked."""
+        fields = line.fields
+        market = self.at(symbol := str(fields["symbol"]).strip())
+        kind, unit = str(fields.get("kind", "")).lower(), fields.get("unit")
+        is_option = "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
+        # Every dollar is written $, so it differs only from a currency that is no dollar.
+        foreign = self._currency and unit and not (unit == "$" and "D" in self._currency)
+        terms = {
+            "kind": "option" if is_option else "future" if "fut" in kind else None,
+            "currency": fields.get("currency") or (foreign and _SIGNS.get(unit or "", unit)),
+            "multiplier": fields.get("multiplier"),
+            "price": fields.get("mark"),
+        }
+        for name, value in terms.items():
+            if value and market.get(name) is None:
+                market[name] = value
+        return market
+
+
+def _timeframe(times: list[float], place: str) -> str:
+    if (gap := usual_gap(times)) is None:
+        raise InputError(place, 'has one bar; give its timeframe, as in {"AAPL": {"1d": frame}}')
+    days = round(gap / _DAY) if gap > _DAY * 0.9 else 0  # Summer time moves a gap by an hour.
+    return "1M" if 28 <= days <= 31 else "1w" if days == 7 else length(days * _DAY or gap)
+
+
+def _record(line: Line, market: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in line.fields.items() if name not in _TERMS}
+    if "is_short" in fields:
+        fields.setdefault(
+            "side", "short" if str(fields.pop("is_short")).lower() in ("true", "1") else "long"
+        )
+    return line.other | fields | {"symbol": market["symbol"]}
+
+
+def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
+    fields, quantity = line.fields, abs(line.fields.get("quantity", 0))
+    if "symbol" not in fields and quantity and not fields.keys() & {"value", "cost"}:
+        raise InputError(line.place, "has a quantity and no symbol; add it")
+    if "symbol" not in fields or (not quantity and _NO_HOLDING.search(str(fields["symbol"]))):
+        return None
+    market = markets.described(line)
+    if quantity and fields.get("mark") and abs(fields.get("value", 0)) >= 1:
+        _check_value(market, abs(fields["value"] / fields["mark"]) / quantity, line.place)
+    record = _record(line, market)
+    size = market.get("multiplier") or (None if market.get("kind") in ("option", "future") else 1)
+    if size and quantity and "cost" in fields:
+        record.setdefault("entry_price", abs(fields["cost"]) / quantity / size)
+    # Interactive Brokers' average cost is that of a whole contract, and other brokers' of a unit.
+    cost, mark = fields.get("average_cost"), fields.get("mark", 0)
+    if cost and "entry_price" not in record and (size == 1 or (size and cost < mark * size / 3)):
+        record["entry_price"] = record.pop("average_cost")
+    return record
+
+
+def _check_value(market: dict[str, Any], ratio: float, place: str) -> None:
+    """The broker's value of a position shows how many units a contract holds."""
+    if market.get("multiplier") or 0.95 < ratio < 1.05:
+        return
+    size = float(f"{ratio:.1g}")
+    if abs(ratio / size - 1) < 0.005 and not 0.1 < size < 10 and not market.get("currency"):
+        market["multiplier"] = size
+    elif not market.get("currency"):
+        problem = f"is worth {ratio:.4g} times its quantity times its price"
+        raise InputError(place, f"{problem}; give its multiplier or currency in markets=")
+
+
+def _fill(line: Line, markets: _Markets) -> dict[str, Any] | None:
+    fields = line.fields
+    if "symbol" not in fields or not ("quantity" in fields or "price" in fields):
+        if "quantity" in fields and "price" in fields:
+            raise InputError(line.place, "has a quantity and no symbol; add it")
+        return None
+    record = _record(line, markets.described(line))
+    side = str(record.get("side", ""))
+    prose = _SIDE_IN_PROSE.fullmatch(side)
+    side = trade_side(prose[1] if prose else _SHORT_SIDES.get(side, side))
+    if "quantity" in fields:
+        side = side or ("sell" if fields["quantity"] < 0 else "buy")
+        record["quantity"] = abs(fields["quantity"])
+    if "more_fees" in record:
+        record["fee"] = record.get("fee", 0) + record.pop("more_fees")
+    return record | {"side": side}

@@ -1,0 +1,149 @@
+"""Desks from DataFrames and from synthetic exports in brokers' layouts."""
+
+import pandas as pd
+import pytest
+
+from tradebrief import Desk, InputError, strategist
+from tradebrief.adapters import from_tables
+from tradebrief.data.times import read_time
+from tradebrief.desk import Position
+
+NOW = "2024-03-26T12:00Z"
+ACCOUNT = {"currency": "USD", "equity": 50_000}
+
+STATEMENT = """Statement,Header,Field Name,Field Value
+Statement,Data,Period,"March 1, 2024 - March 25, 2024"
+Open Positions,Header,DataDiscriminator,Currency,Symbol,Quantity,Mult,Cost Price,Close Price,Value
+Open Positions,Data,Summary,USD,ACME,"-1,200",1,12.5,13,-15600
+Open Positions,Data,Lot,USD,ACME,"-1,200",1,12.5,13,-15600
+Open Positions,Total,,USD,,,,,,-15600
+Trades,Header,DataDiscriminator,Currency,Symbol,Date/Time,Quantity,T. Price,Comm/Fee
+Trades,Data,Order,USD,ACME,"2024-03-25, 09:30:00","-1,200",12.5,-1.5
+Trades,SubTotal,,USD,ACME,,"-1,200",,-1.5
+"""
+
+
+def desk(**parts):
+    return from_tables(time=NOW, account=ACCOUNT, **parts)
+
+
+def frame(scale=1.0):
+    close = pd.Series(range(100, 160), pd.bdate_range(end="2024-03-29", periods=60, name="Date"))
+    return pd.DataFrame(dict.fromkeys(["Open", "High", "Low", "Close"], close * scale))
+
+
+def test_every_way_to_give_bars_makes_the_same_desk(tmp_path):
+    frames = {"AAA": frame(), "BBB": frame(2)}
+    wide = pd.concat(frames, axis=1, names=["Ticker", "Price"]).swaplevel(axis=1)
+    wide.to_csv(tmp_path / "download.csv")
+    for name, each in frames.items():
+        each.to_csv(tmp_path / f"{name}-1d.csv")
+    expected = desk(bars=frames)
+    assert [(m.symbol, *m.bars) for m in expected.markets] == [("AAA", "1d"), ("BBB", "1d")]
+    for bars in (
+        wide,
+        str(tmp_path / "download.csv"),
+        sorted(tmp_path.glob("*-1d.csv")),
+        pd.concat(frames, names=["symbol"]),
+        {name: {"1d": each} for name, each in frames.items()},
+        {"1d": wide},
+    ):
+        assert desk(bars=bars) == expected
+    assert Desk.model_validate_json(expected.model_dump_json()) == expected
+
+
+def test_an_analyzed_frame_shows_its_own_columns_up_to_the_decision_time():
+    analyzed = frame().rename(columns=str.lower).rename_axis("date").reset_index()
+    analyzed = analyzed.assign(my_signal=analyzed["close"] + 0.25, enter_tag=None)
+    made = desk(bars=analyzed, markets=[{"symbol": "ETH/USDT", "calendar": "24/7"}])
+    text = strategist.build(made).messages[-1]["content"]
+    assert ("155.25" in text, "156.25" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "positions",
+    [
+        [{"symbol": "acme", "quantity": -1200, "entry_price": 12.5}],
+        [Position(symbol="ACME", quantity=-1200, entry_price=12.5)],
+        {"ACME": {"qty": "1200", "side": "short", "avg_entry_price": "12.5"}},
+        pd.DataFrame({"pair": ["ACME"], "amount": 1200, "is_short": True, "open_rate": 12.5}),
+        'Positions\nSymbol,Qty (Quantity),Price,Cost Basis\nACME,"(1,200)",$13.00,"-$15,000.00"\n'
+        'Cash & Cash Investments,--,--,--\nAccount Total,--,--,"$9,000.00"\n',
+        "Ticker;Shares;Avg Cost\nACME;-1.200;12,50\n",
+        STATEMENT,
+    ],
+)
+def test_every_layout_of_a_position_reads_the_same(positions):
+    made = desk(positions=positions, markets=[{"symbol": "ACME"}])
+    assert [(p.symbol, p.quantity, p.entry_price) for p in made.positions] == [
+        ("ACME", -1200, 12.5)
+    ]
+    assert len(made.markets) == 1
+
+
+@pytest.mark.parametrize(
+    "fills",
+    [
+        STATEMENT,
+        "Date,Time,Action,Symbol,Quantity,Price,Commission,Fees\n"
+        "03/25/2024,9:30 AM,YOU SOLD ACME CORP,ACME,-1200,$12.50,$1.00,$0.50\n",
+        [
+            {
+                "time": "2024-03-25T13:30Z",
+                "symbol": "ACME",
+                "side": "SLD",
+                "qty": 1200,
+                "price": 12.5,
+                "fee": 1.5,
+            }
+        ],
+    ],
+)
+def test_every_layout_of_a_fill_reads_the_same(fills):
+    [fill] = desk(fills=fills, zone="America/New_York").fills
+    assert (fill.side, fill.quantity, fill.price, fill.fee) == ("sell", 1200, 12.5, 1.5)
+    assert fill.time == read_time("2024-03-25T13:30Z")
+
+
+def test_a_row_that_is_no_trade_goes_to_the_context_with_its_date():
+    fills = "Run Date,Action,Symbol,Quantity,Price,Amount\n03/28/2024,Dividend,ACME,,,$77.25\n"
+    made = desk(fills=fills, bars={"ACME": frame()}, context={"note": "kept"})
+    assert (made.fills, made.context["note"]) == ((), "kept")
+    assert made.context["other_rows_of_fills"][0]["time"] == "2024-03-28"
+    assert "77.25" not in strategist.build(made).messages[-1]["content"]
+
+
+def test_a_brokers_value_shows_the_size_of_a_contract():
+    header = "Symbol,Quantity,Price,Market Value,Cost Basis\n"
+    made = desk(positions=header + "ACME 04/19/2024 15.00 C,2,$1.25,$250.00,$300.00\n")
+    [market], [position] = made.markets, made.positions
+    assert (market.kind, market.multiplier, market.price) == ("option", 100, 1.25)
+    assert position.entry_price == 1.5
+    with pytest.raises(InputError, match=r"line 2: is worth 1\.27 times.*multiplier or currency"):
+        desk(positions=header + "BP,100,5,635,600\n")
+    assert desk(positions=header + "BP,100,£5,£500,£400\n").markets[0].currency == "GBP"
+
+
+def test_what_is_not_given_stays_unknown():
+    made = from_tables(time=NOW, positions=[{"symbol": "ACME", "quantity": None, "price": 5}])
+    assert (made.positions[0].quantity, made.markets[0].price, made.account.equity) == (None,) * 3
+    assert desk(bars={"A": frame()}).positions is None
+    assert desk(bars={"A": frame()}, positions=[]).positions == ()
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"bars": frame()}, "/bars: names no symbol"),
+        ({"bars": {"A": frame()[:1]}}, "/bars/A: has one bar"),
+        ({"positions": [{"name": "A", "held": 1}]}, "needs a symbol and a quantity"),
+        ({"positions": "Symbol,Qty\nA,1\n,2\n"}, "line 3: has a quantity and no symbol"),
+        ({"positions": [{"symbol": "A", "qty": "ten"}]}, "/positions/0: the quantity 'ten'"),
+        ({"fills": "Date,Symbol,Qty\n01/02/2024,A,1\n"}, 'dates="dmy"'),
+        ({"fills": "missing.csv"}, "cannot be read"),
+        ({"zone": "Mars"}, "give a name such as"),
+    ],
+)
+def test_what_a_table_leaves_open_is_asked(parts, message):
+    with pytest.raises(InputError, match=message):
+        desk(**parts)
