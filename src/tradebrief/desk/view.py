@@ -19,6 +19,7 @@ from tradebrief.desk.account import Allocation, Fill, Order
 from tradebrief.desk.advice import ENFORCED, Advice, Feedback, Screening
 from tradebrief.desk.desk import Desk
 from tradebrief.desk.fills import each_once, with_pnl
+from tradebrief.desk.headroom import trades_today
 from tradebrief.desk.holdings import (
     RESIDUE_PCT,
     Book,
@@ -146,6 +147,11 @@ class View:
                 done = with_pnl(own, main_quantity(held), self.valuer(symbol))
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
+
+    @property
+    def trades_today(self) -> int | None:
+        """A host lists only its latest fills, so they do not tell the day's count."""
+        return None if self.source.engine == "host" else trades_today(self.fills, self.now)
 
     def _converted(self, fill: Fill) -> Fill:
         if fill.fee is None or (rate := self.rates.of(fill.fee_currency)) is None:

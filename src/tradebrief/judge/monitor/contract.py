@@ -2,6 +2,7 @@
 
 from tradebrief.data.reading import Model, New, Pointer
 from tradebrief.desk.advice import Note
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Holding
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.share import Share
@@ -12,20 +13,6 @@ class Aggregate(Model):
 
     name: str
     figures: dict[str, float]
-    evidence: tuple[Pointer, ...] = ()
-
-
-class LimitUse(Model):
-    """How much of a limit is in use."""
-
-    name: str
-    limit: float
-    used: float | None
-    """None where it cannot be measured."""
-    unpriced: int = 0
-    """Positions that `used` leaves out, which makes it a lower bound."""
-    subject: str = ""
-    """The symbol or cohort, where the limit applies to each."""
     evidence: tuple[Pointer, ...] = ()
 
 

@@ -1,50 +1,40 @@
 """Cohorts against their caps, and the portfolio against its limits."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from tradebrief.data.pointers import child
-from tradebrief.data.reading import mapping, number
-from tradebrief.desk.holdings import gross_exposure
+from tradebrief.desk import headroom
+from tradebrief.desk.headroom import LimitUse
+from tradebrief.desk.holdings import Holding
 from tradebrief.desk.view import View
-from tradebrief.judge.monitor.contract import Cohort, LimitUse
-
-
-def gross(shares: Collection[float], unknown: int) -> float | None:
-    """The exposure of what is priced. With nothing priced and something unknown, it is not 0."""
-    return None if unknown and not shares else sum(map(abs, shares))
+from tradebrief.judge.monitor.contract import Cohort
 
 
 def cohort_caps(view: View) -> dict[str, float]:
-    """The caps that are set by name."""
-    return {
-        str(name): number(cap, child(limit.pointer, name))
-        for limit in view.desk.limits.limits
-        if limit.name == "cohort_caps"
-        for name, cap in mapping(limit.value, limit.pointer).items()
-        if cap is not None
-    }
+    return headroom.cohort_caps(view.cohorts, view.desk.limits, view.mandate)
+
+
+def _members(view: View, cohort: str) -> list[Holding]:
+    return [holding for symbol in view.cohorts[cohort] for holding in view.held.get(symbol, ())]
 
 
 def cohorts(view: View) -> list[Cohort]:
     """The most exposed first."""
-    caps = cohort_caps(view)
-    shared = (limit for limit in view.desk.limits.limits if limit.name == "max_cohort_exposure_pct")
-    usual = next((number(limit.value, limit.pointer) for limit in shared), None)
-    every = []
+    caps, every = cohort_caps(view), []
     for name, symbols in view.cohorts.items():
-        holdings = [holding for symbol in symbols for holding in view.held.get(symbol, ())]
-        own, held = [h.exposure_pct for h in holdings if h.exposure_pct is not None], len(holdings)
+        holdings = _members(view, name)
+        shares = [h.exposure_pct for h in holdings if h.exposure_pct is not None]
         unmatched = sum(s not in view.markets and s not in view.held for s in symbols)
-        total = gross(own, held - len(own) + unmatched)
+        is_known = shares or not (holdings or unmatched or view.desk.positions is None)
         every.append(
             Cohort(
                 name=name,
                 symbols=len(symbols),
-                held=held,
-                gross_pct=total,
-                net_pct=None if total is None else sum(own),
-                cap_pct=caps.get(name, usual),
-                unpriced=held - len(own),
+                held=len(holdings),
+                gross_pct=sum(map(abs, shares)) if is_known else None,
+                net_pct=sum(shares) if is_known else None,
+                cap_pct=caps.get(name),
+                unpriced=len(holdings) - len(shares),
                 unmatched=unmatched,
             )
         )
@@ -52,48 +42,48 @@ def cohorts(view: View) -> list[Cohort]:
 
 
 def limit_use(
-    view: View,
-    groups: Sequence[Cohort],
-    report: Mapping[str, float | None],
+    view: View, groups: Iterable[Cohort], report: Mapping[str, float | None]
 ) -> Iterator[LimitUse]:
-    """Each limit that the state lets us measure; for one on each symbol, its worst cases."""
-
-    def use(
-        name: str, used: float | None, place: str, subject: str = "", unpriced: int = 0
-    ) -> Iterator[LimitUse]:
-        if (limit := view.desk.limits.number(name)) is not None:
-            yield LimitUse(
-                name=name, limit=limit, used=used, unpriced=unpriced, subject=subject,
-                evidence=(place,),
-            )  # fmt: skip
-
-    every = {symbol: gross_exposure(held) for symbol, held in view.held.items()}
-    shares = {symbol: share for symbol, share in every.items() if share is not None}
-    unpriced, positions = len(every) - len(shares), view.source.origin("positions")
-    reported = view.desk.report.pointer if view.desk.report else "/"
-    total = gross(shares.values(), unpriced)
-    yield from use("max_portfolio_exposure_pct", total, positions, unpriced=unpriced)
-    if (change := report.get("return_pct")) is not None:
-        yield from use(
-            "max_daily_loss_pct", max(0, -change), f"{reported}/return_pct", "previous_day"
-        )
-    allowed = view.desk.limits.number("max_daily_risk_budget_pct")
-    if allowed is not None and (spent := report.get("risk_budget_used_pct")) is not None:
-        name, place = "max_daily_risk_budget_pct", f"{reported}"
-        yield from use(name, allowed * spent / 100, place, "previous_day")
-    if unpriced:
-        yield from use("max_symbol_exposure_pct", None, positions, unpriced=unpriced)
-    most = view.desk.limits.number("max_symbol_exposure_pct") or 0
-    for rank, (symbol, share) in enumerate(shares.items()):
-        if rank == 0 or abs(share) > most:
-            yield from use("max_symbol_exposure_pct", abs(share), positions, symbol)
+    """Each limit that the desk lets us measure; for one on each symbol, its worst cases."""
+    desk, origin = view.desk, view.source.origin
+    limits, positions = desk.limits, origin("positions")
+    holdings = None if desk.positions is None else view.holdings
+    yield from _shown([headroom.portfolio_use(holdings, limits)], positions)
+    yield from _shown(_measured([headroom.daily_loss_use(desk.account, limits)]), origin("account"))
+    yield from _previous_day(view, report)
+    trades = headroom.trades_use(view.trades_today, limits, view.mandate)
+    yield from _shown(_measured([trades]), origin("fills"))
+    if unpriced := [holding for holding in view.holdings if holding.exposure_pct is None]:
+        yield from _shown([headroom.symbol_use("", unpriced, limits)], positions)
+    for uses in (
+        [headroom.symbol_use(symbol, own, limits) for symbol, own in view.held.items()],
+        [headroom.risk_use(holding, limits) for holding in view.holdings],
+        [headroom.leverage_use(holding, limits) for holding in view.holdings],
+    ):
+        ranked = sorted(_measured(uses), key=lambda use: -(use.used or 0))
+        yield from _shown(ranked[:1] + [use for use in ranked[1:] if use.is_breached], positions)
     for cohort in groups:
-        if cohort.cap_pct is not None and (cohort.gross_pct or 0) > cohort.cap_pct:
-            yield LimitUse(
-                name="cohort_cap",
-                limit=cohort.cap_pct,
-                used=cohort.gross_pct,
-                unpriced=cohort.unpriced,
-                subject=cohort.name,
-                evidence=(child("/cohorts", cohort.name),),
-            )
+        use = headroom.cohort_use(cohort.name, _members(view, cohort.name), cohort.cap_pct)
+        if use and use.is_breached:
+            yield from _shown([use], child("/cohorts", cohort.name))
+
+
+def _previous_day(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
+    place = view.desk.report.pointer if view.desk.report else "/"
+    change, spent = report.get("return_pct"), report.get("risk_budget_used_pct")
+    name = "max_daily_loss_pct"
+    if change is not None and (limit := view.desk.limits.number(name)) is not None:
+        use = LimitUse(name=name, limit=limit, used=max(0, -change), subject="previous_day")
+        yield from _shown([use], f"{place}/return_pct")
+    name = "max_daily_risk_budget_pct"
+    if spent is not None and (limit := view.desk.limits.number(name)) is not None:
+        use = LimitUse(name=name, limit=limit, used=limit * spent / 100, subject="previous_day")
+        yield from _shown([use], place)
+
+
+def _measured(uses: Iterable[LimitUse | None]) -> list[LimitUse]:
+    return [use for use in uses if use and use.used is not None]
+
+
+def _shown(uses: Iterable[LimitUse | None], evidence: str) -> list[LimitUse]:
+    return [use.model_copy(update={"evidence": (evidence,)}) for use in uses if use]

@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.instrument import Instrument
 from tradebrief.judge.monitor.contract import (
     Aggregate,
     Cohort,
-    LimitUse,
     PortfolioMonitorPromptInput,
 )
 from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding
@@ -87,7 +87,7 @@ def _extent(use: LimitUse) -> str:
     # Enough digits that a breach never reads as the limit itself.
     used = Rounding([use.used, use.limit])(use.used)
     share = f" ({scalar(use.used / use.limit * 100)}%)" if use.limit > 0 else ""
-    breach = " BREACHED" if use.used > use.limit else ""
+    breach = " BREACHED" if use.is_breached else ""
     return f"{'at least ' if unpriced else ''}{used} of {limit}{share}{breach}{unpriced}"
 
 
