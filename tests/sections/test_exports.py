@@ -41,6 +41,11 @@ def test_a_row_of_words_is_no_header(gap):
     assert shown(sections.table("t", gap.join(rows))).splitlines()[1:] == rows
 
 
+@pytest.mark.parametrize("text", ["a,b\nx,1\n\ny,b\nz,2\n", "a,b,c\nx,1,2\n\nsee,the,notes\n"])
+def test_words_after_a_blank_row_need_not_start_a_table(text):
+    assert shown(sections.table("t", text)).endswith(text.replace("\n\n", "\n"))
+
+
 def test_columns_of_one_name_are_numbered():
     assert "In,Cur.,Out,Cur._2\n1,BTC" in shown(
         sections.table("t", "In,Cur.,Out,Cur.\n1,BTC,6,EUR")

@@ -213,7 +213,7 @@ def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
 
 def _check_value(market: dict[str, Any], ratio: float, place: str) -> None:
     """The broker's value of a position shows how many units a contract holds."""
-    if market.get("multiplier") or 0.95 < ratio < 1.05:
+    if market.get("multiplier") or 0.95 < ratio < 1.05 or not ratio > 0:
         return
     size = float(f"{ratio:.1g}")
     if abs(ratio / size - 1) < 0.005 and not 0.1 < size < 10 and not market.get("currency"):

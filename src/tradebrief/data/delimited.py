@@ -120,8 +120,12 @@ class _Column:
 class _Part:
     """A table that is being read."""
 
-    def __init__(self, labels: Sequence[tuple[str, ...]], title: str, header: list[str] | None):
-        self.labels, self.title, self.header = labels, title, header
+    def __init__(
+        self, labels: Sequence[tuple[str, ...]], title: str, header: list[str] | None, line: int = 0
+    ):
+        self.labels, self.title, self.header, self.line = labels, title, header, line
+        self.is_marked = (header or [])[1:2] == ["Header"]  # As Interactive Brokers marks one.
+        self._has_values = False
         self.columns = [_Column() for _ in labels]
         self.lines = array("I")
         self._rows: list[list[str]] = []
@@ -132,10 +136,25 @@ class _Part:
                 problem = f"has more than {width} cells; quote the cells that hold the separator"
                 raise InputError(f"{place}, line {line}", problem)
             row = row[:width] + [""] * (width - len(row))
+        self._has_values = self._has_values or any(map(_VALUE.fullmatch, row))
         self.lines.append(line)
         self._rows.append(row)
         if len(self._rows) * width > _CHUNK_CELLS:
             self._pack()
+
+    def ends_at(self, row: list[str], *, titled: bool, apart: bool) -> bool:
+        """Whether a row is the next header: all names, after values, and set apart or like ours."""
+        if self.is_marked:
+            return row[1] == "Header"
+        if self.header is None or not self._has_values or len(row) < 2 or row[-1][:1].isdigit():
+            return False
+        names = row[: max(n for n, cell in enumerate(row) if cell) + 1]
+        if not all(map(tidy, names[1:])) or any(map(_VALUE.fullmatch, names)):
+            return False
+        if len(names) == len(self.header) == 2:  # A list of names and values has such rows too.
+            return titled or names[0] == self.header[0]
+        shared = set(filter(None, names)) & set(self.header)
+        return titled or apart or bool(shared) or len(names) > len(self.header)
 
     def _pack(self) -> None:
         for column, cells in zip(self.columns, zip(*self._rows, strict=True), strict=False):
@@ -151,39 +170,28 @@ class _Part:
 
 def _fill(first: _Part, rows: Iterator[_Row], place: str, most_cells: int) -> list[_Part]:
     parts, titles = [part := first], list[_Row]()
-    before: _Row = (0, [])
-    step = 1
+    last, spacing = 0, 1  # In a double-spaced file, one blank line sets nothing apart.
     for line, row in rows:
         if row == part.header:  # Files that were joined repeat it.
             continue
         if not any(row[1:]) and len(part.labels) > 1:  # The next row shows if this is a title.
             titles.append((line, row))
             continue
-        apart = bool(titles) or line - before[0] > step
-        if not row[-1][:1].isdigit() and _starts_table(row, part.header, before[1], apart):
-            part = _Part([(name,) for name in row], titles.pop()[1][0] if titles else "", row)
-            parts.append(part)
-        for title in titles:
-            parts[-1 - (part.header is row)].add(*title, place)
-        if part.header is not row:
-            part.add(line, row, place)
+        if part.ends_at(row, titled=bool(titles), apart=line - last > spacing):
+            title = titles.pop()[1][0] if titles else ""
+            parts.append(_Part([(name,) for name in row], title, row, line))
+        else:
+            titles.append((line, row))
+        for waiting in titles:
+            part.add(*waiting, place)
+        titles.clear()
         if len(part.lines) * len(part.labels) > most_cells:
             raise InputError(place, f"its header has {len(part.labels)} cells; remove the unused")
-        titles.clear()
-        step, before = min(line - before[0], 2) if len(part.lines) > 1 else 1, (line, row)
-    for title in titles:
-        part.add(*title, place)
+        part = parts[-1]
+        last, spacing = line, min(line - last, 2) if len(part.lines) > 1 else 1
+    if part is not first and part.header and not (part.lines or part.title or part.is_marked):
+        parts.pop()  # With no row under it, it was a row of words.
+        titles.insert(0, (part.line, part.header))
+    for waiting in titles:
+        parts[-1].add(*waiting, place)
     return parts
-
-
-def _starts_table(row: list[str], header: list[str] | None, before: list[str], apart: bool) -> bool:
-    """Whether a row is all names, follows values, and is set apart or looks like the header."""
-    if header is None or len(row) < 2:
-        return False
-    if row[1:2] == header[1:2] == ["Header"]:  # Interactive Brokers says what each row is.
-        return True
-    names = row[: max(n for n, cell in enumerate(row) if cell) + 1]
-    if not all(map(tidy, names[1:])) or any(map(_VALUE.fullmatch, names)):
-        return False
-    alike = len(names) > len(header) or bool(set(filter(None, names)) & set(header))
-    return (apart or alike) and any(map(_VALUE.fullmatch, before))

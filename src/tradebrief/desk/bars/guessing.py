@@ -20,7 +20,9 @@ def name_columns(sample: Sample, first_row: Sequence[object]) -> dict[str, int]:
     found, rest = {"time": 0}, list(range(1, len(sample)))
     if rest and _CLOCK.match(str(first_row[1])):  # MetaTrader
         found["clock"] = rest.pop(0)
-    for at in [at for at in rest if _is_near(sample[at], sample[0])]:
+    # In a row or two, a large volume could pass for a time.
+    doubtful = len(sample[0]) < 3 and len(sample) <= 6
+    for at in [at for at in rest if not doubtful and _is_near(sample[at], sample[0])]:
         rest.remove(at)  # The other end of each bar.
         found["time"] = min(found["time"], at, key=lambda column: sample[column][0])
     if len(rest) < 4:

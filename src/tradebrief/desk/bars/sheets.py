@@ -147,8 +147,13 @@ def _numbers(
                 values[name] = array("d", map(float, column))
                 continue
         numbers = read_numbers(column, name, mark, table.at, spelling.ask_decimal)
-        values[name] = array("d", (math.nan if n is None else min(n, math.inf) for n in numbers))
+        values[name] = array("d", (math.nan if n is None else _bounded(n) for n in numbers))
     return values, mark
+
+
+def _bounded(number: float) -> float:
+    """A whole number may be too large for a float."""
+    return math.inf if abs(number) > 1e308 else number
 
 
 def _ratio(cell: object) -> object:
