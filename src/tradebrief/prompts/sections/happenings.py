@@ -12,8 +12,6 @@ from tradebrief.data.values import plain
 from tradebrief.prompts.sections.readers import Rows
 from tradebrief.prompts.sections.timeline import DAY, read_stamps, time_column
 
-_DEEPEST = 5
-
 
 class Happening(NamedTuple):
     known: datetime
@@ -82,23 +80,3 @@ def _rows(cells: Mapping[str, Mapping[int, Any]], count: int) -> Iterator[dict[s
 def _names_a_day(value: object) -> bool:
     is_written = isinstance(value, str) and ":" not in value and not value.isdigit()
     return is_written or is_bare_date(value)
-
-
-def without_later(value: object, now: datetime, later: list[object], depth: int = 0) -> Any:
-    """`value` without the records inside it that were not known at `now`, which join `later`."""
-    value = plain(value)
-    if depth >= _DEEPEST or not isinstance(value, dict | list):
-        return value
-    kept = {}
-    for key, given in value.items() if isinstance(value, dict) else enumerate(value):
-        part = plain(given)
-        times = [dating.as_known(key)]
-        if isinstance(part, dict):
-            times.append(dating.known_at(part))
-        elif isinstance(part, list) and isinstance(value, list) and part:  # A row such as a candle.
-            times.append(dating.as_known(plain(part[0])))
-        if any(dating.is_later(known, now) for known in times):
-            later.append(part)
-        else:
-            kept[key] = without_later(part, now, later, depth + 1)
-    return kept if isinstance(value, dict) else list(kept.values())

@@ -10,11 +10,12 @@ from typing import Any, Literal, NamedTuple, Unpack
 from tradebrief.data.dating import is_later
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
+from tradebrief.data.sieve import Sieve
 from tradebrief.data.times import read_time
 from tradebrief.data.values import plain
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
-from tradebrief.prompts.sections.happenings import Happening, read_happenings, without_later
+from tradebrief.prompts.sections.happenings import Happening, read_happenings
 from tradebrief.prompts.sections.importance import BOOKKEEPING, importance
 from tradebrief.prompts.sections.options import (
     Options,
@@ -89,9 +90,9 @@ def dated(
     compared = ranked if most is None else ranked[: most + _MOST_COPIES]
     stories = _without_copies([_story(read, n, times.get(n), pointer, columns) for n in compared])
     copies = len(compared) - len(stories)
-    later: list[object] = []
+    sieve = Sieve(moment)
     items = [
-        _item(story._replace(others=without_later(story.others, moment, later)), moment)
+        _item(story._replace(others=sieve.fields(story.others, story.pointer)), moment)
         for story in stories[:most]
     ]
     first_bodies = priority_after(items, options)
@@ -101,7 +102,7 @@ def dated(
     withheld = [
         *unknown("items", len(times) - len(known), hidden, pointer),
         Omission(copies, "copies", pointer),
-        Omission(len(later), "nested records not yet known", pointer),
+        Omission(sieve.later.total(), "nested records not yet known", pointer),
     ]
     return section_of(
         name,
@@ -111,6 +112,7 @@ def dated(
         counted=True,
         contiguous=True,
         withheld=withheld,
+        warnings=[f"a credential at {place} was redacted" for place in sorted(sieve.secrets)],
     )
 
 
