@@ -177,6 +177,16 @@ def test_a_call_and_a_result_without_a_partner_are_counted_and_warned_of():
     assert prompt.sections[0].omitted == len(prompt.warnings) == 2
 
 
+def test_fields_are_read_in_any_spelling_and_a_reply_may_be_empty():
+    _, call, result, _ = turn(0, calls=1)
+    given = [
+        {"Role": "assistant", "toolCalls": call["tool_calls"]},
+        {"role": "tool", "Tool call id": result["tool_call_id"], "Text": result["content"]},
+        {"role": "assistant"},
+    ]
+    assert kept(given, 500) == [call, result, {"role": "assistant", "content": ""}]
+
+
 def test_an_image_is_counted_in_the_ledger():
     look = [{"type": "text", "text": "See?"}, {"type": "image_url", "image_url": {"url": "u"}}]
     assert transcript([("user", look)], 99).markers == ("[omitted 1 images: /d]",)

@@ -30,6 +30,7 @@ _BLOCK_TYPE = re.compile(
     "text|image|audio|video|media|file|document|thinking|reasoning|refusal|tool|_call|_result"
     "|upload|compaction|standard"
 )
+_WORD_GAP = re.compile(r"[ -]|(?<=[a-z])(?=[A-Z])")
 _EXPECTED = 'expected a list of messages such as {"role": ..., "content": ...}'
 
 CallKey = tuple[str, int]
@@ -97,14 +98,19 @@ def _listed(data: object, place: str) -> Iterable[object]:
 
 
 def fields_in(message: object, place: str) -> dict[str, Any]:
-    """A message's fields under lower-case names."""
+    """A message's fields under their usual names."""
     if (fields := fields_of(message) or fields_of(plain(message))) is None:
         if not isinstance(pair := plain(message), list) or len(pair) != 2:
             raise InputError(place, _EXPECTED)
         return {"role": pair[0], "content": pair[1]}
     if "type" in fields and isinstance(fields.get("data"), Mapping):  # As LangChain stores one.
         fields = {"type": fields["type"], **fields["data"]}
-    return {str(name).strip().lower(): value for name, value in fields.items()}
+    return {field_name(name): value for name, value in fields.items()}
+
+
+def field_name(name: object) -> str:
+    """`toolCallId` and `Tool call id` are both `tool_call_id`."""
+    return _WORD_GAP.sub("_", str(name).strip()).lower()
 
 
 def content_field(fields: Mapping[str, Any]) -> str:
@@ -164,7 +170,7 @@ def _parts(fields: dict[str, Any], place: str, source: int, any_speaker: bool) -
     calls = listed or _call_list(extras, "tool_calls", place) or ([legacy] if legacy else [])
     ids = {key for key, _ in keyed(calls)}  # LangChain has each call in its content too.
     calls += [b for key, b in keyed(b for b in blocks if kind_of(b) == "call") if key not in ids]
-    if content is None and not calls and (role == "user" or field not in fields):
+    if content is None and not calls and role == "user":
         raise InputError(place, "has no content; give its text, or remove the message")
     results = [number for number, block in enumerate(blocks) if kind_of(block) == "result"]
     for number in results:

@@ -14,6 +14,7 @@ from tradebrief.prompts.sections.history.messages import (
     Said,
     blocks_in,
     content_field,
+    field_name,
     fields_in,
     keyed,
     kind_of,
@@ -138,7 +139,7 @@ def _with(value: Any, changes: Mapping[str, Any]) -> Any:
     if isinstance(value, Mapping):
         if "type" in value and isinstance(value.get("data"), Mapping):
             return {**value, "data": _with(value["data"], changes)}
-        copy = {name: changes.get(str(name).strip().lower(), part) for name, part in value.items()}
+        copy = {name: changes.get(field_name(name), part) for name, part in value.items()}
         # OpenAI refuses an empty list of calls.
         return {n: v for n, v in copy.items() if v or n not in ("tool_calls", "function_call")}
     if hasattr(value, "model_copy"):
