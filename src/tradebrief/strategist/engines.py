@@ -34,6 +34,10 @@ class Engine:
     """It opens nothing whose reward is under this multiple of its risk."""
     waits: bool = True
     """Whether a plan with no entries takes effect."""
+    keeps_stops: bool = True
+    """Whether a position's stop and target close it, whatever the plan's rules say."""
+    one_snapshot: bool = False
+    """Whether every timeframe has the same indicators."""
     replies: tuple[ReplyName, ...] = ("plan", "decisions")
 
     def allows(self, name: str) -> bool:
@@ -54,7 +58,13 @@ STANDARD = Engine(
     dead_names=_COMPILE_ONLY.union(_OF_HISTORY, ["position_fraction"]),
 )
 HOST = Engine(
-    "host", is_host=True, dead_names=_COMPILE_ONLY, prunes=True, strict=False, least_reward=1.2
+    "host",
+    is_host=True,
+    dead_names=_COMPILE_ONLY,
+    prunes=True,
+    strict=False,
+    least_reward=1.2,
+    keeps_stops=False,
 )
 HOST_BACKTEST = replace(HOST, name="host_backtest", strict=True)
 HOST_PAPER = Engine(
@@ -63,6 +73,7 @@ HOST_PAPER = Engine(
     dead_names=_COMPILE_ONLY.union(("open", "high", "low"), identifiers.STRUCTURE_NAMES),
     least_reward=1.75,
     waits=False,
+    one_snapshot=True,
     replies=("plan", "diff", "decisions"),
 )
 ENGINES: dict[str, Engine] = {e.name: e for e in (STANDARD, HOST, HOST_BACKTEST, HOST_PAPER)}

@@ -1,24 +1,73 @@
-"""The strategist's fixed text: its instructions, and the contract derived from `Plan`."""
+"""The strategist's fixed text, derived from the engine and the reply that is asked for."""
 
+import re
 from functools import cache
 
+from pydantic import BaseModel, Field, create_model
+
+from tradebrief.llm.reply_model import NOT_CORE
 from tradebrief.prompts.instructions import read_instructions
 from tradebrief.prompts.schema import reply_contract
-from tradebrief.rules.identifiers import TERMINAL_NAMES
-from tradebrief.strategist.plan import STOP_ANCHORS, TARGET_ANCHORS, Plan
+from tradebrief.rules.identifiers import STRUCTURE_NAMES
+from tradebrief.strategist.decisions import Decisions
+from tradebrief.strategist.diff import DiffPlan
+from tradebrief.strategist.engines import HOST, Engine
+from tradebrief.strategist.plan import Plan, RegimeAlert
+
+_CONDITIONS = re.compile(r"<([!\w ]+)> ?")
+_STRUCTURE = tuple(name for name in STRUCTURE_NAMES if name != "recent_tests")
+_POSITION = (
+    "is_long",
+    "is_short",
+    "entry_price",
+    "unrealized_pnl_pct",
+    "position_age_hours",
+    "current_R",
+)
 
 
 @cache
-def instructions() -> str:
+def instructions(engine: Engine = HOST, reply: str = "plan") -> str:
+    facts = {
+        reply: True,
+        "triggers": reply in ("plan", "diff"),
+        "host": engine.is_host,
+        "prunes": engine.prunes,
+        "waits": engine.waits,
+        "keeps_stops": engine.keeps_stops,
+        "one_snapshot": engine.one_snapshot,
+    }
+    lines = []
+    for line in read_instructions("tradebrief.strategist", "instructions.md").splitlines(True):
+        found = _CONDITIONS.match(line)
+        conditions = found[1].split() if found else ()
+        if all(facts.get(word.lstrip("!"), False) != word.startswith("!") for word in conditions):
+            lines.append(line[found.end() :] if found else line)
+    names = (*_POSITION, *(_STRUCTURE if engine.is_host else ()))
     # Only the anchors that suit either side: the one-sided ones are in the reference library.
-    return read_instructions("tradebrief.strategist", "instructions.md").format(
-        stop_anchors=" ".join(STOP_ANCHORS),
-        target_anchors=" ".join(TARGET_ANCHORS),
-        terminals=" ".join(TERMINAL_NAMES),
+    return "".join(lines).format(
+        stop_anchors=" ".join(name for name in engine.stop_anchors() if name != "pct"),
+        target_anchors=" ".join(engine.target_anchors()),
+        reward=f" paying {engine.least_reward:g}R or more" if engine.least_reward else "",
+        names=" ".join(filter(engine.allows, names)),
     )
 
 
 @cache
-def fixed_text() -> str:
-    """The prefix that every strategist prompt starts with."""
-    return instructions() + reply_contract(Plan)
+def asked_model(engine: Engine, reply: str) -> type[BaseModel]:
+    """The model whose schema the prompt shows, and a provider's structured output follows."""
+    if reply != "plan":
+        return DiffPlan if reply == "diff" else Decisions
+    if engine.is_host:
+        return Plan
+    # Only the host watches alerts, so no other engine pays for their schema.
+    unasked = Field(
+        (), description="Readings that call for a new plan.", json_schema_extra=NOT_CORE
+    )
+    return create_model("Plan", __base__=Plan, regime_alerts=(tuple[RegimeAlert, ...], unasked))
+
+
+@cache
+def fixed_text(engine: Engine = HOST, reply: str = "plan") -> str:
+    """The prefix that every strategist prompt for this engine and reply starts with."""
+    return instructions(engine, reply) + reply_contract(asked_model(engine, reply))

@@ -7,22 +7,23 @@ from tradebrief.prompts.instructions import fixed_section
 from tradebrief.prompts.schema import SchemaName, reply_contract
 from tradebrief.prompts.section import Section
 from tradebrief.strategist.brief import Brief
-from tradebrief.strategist.plan import Plan
+from tradebrief.strategist.engines import ENGINES
 
 
-def instructions(_: Brief) -> Section:
-    return _instructions()
+def instructions(brief: Brief) -> Section:
+    return _instructions(brief.engine, brief.reply)
 
 
-def schema(brief: Brief) -> Section:
-    return _schema(brief.schema)
-
-
-@cache
-def _instructions() -> Section:
-    return fixed_section("instructions", fixed.instructions())
+def schema(brief: Brief) -> Section | None:
+    """The runner adds the schema of a caller's own reply."""
+    return None if brief.reply == "own" else _schema(brief.engine, brief.reply, brief.schema)
 
 
 @cache
-def _schema(name: SchemaName) -> Section:
-    return fixed_section("schema", reply_contract(Plan, name))
+def _instructions(engine: str, reply: str) -> Section:
+    return fixed_section("instructions", fixed.instructions(ENGINES[engine], reply))
+
+
+@cache
+def _schema(engine: str, reply: str, name: SchemaName) -> Section:
+    return fixed_section("schema", reply_contract(fixed.asked_model(ENGINES[engine], reply), name))
