@@ -204,7 +204,7 @@ def test_the_speakers_of_a_debate_are_shortened_alike_and_keep_their_verdicts(or
 
 
 def test_a_transcript_in_text_is_parted_at_its_speakers():
-    text = "Topic, ACME\r\n**Bull Analyst:** Up, up.\r\nRisk: low\r\nBear Analyst: Down.\r\n"
+    text = "Topic, ACME\r\n**Bull Analyst:** Up, up.\r\nRisk: low\rBear Analyst: Down.\r\n"
     assert transcript(text, 99).text.splitlines()[1:] == [
         *("user:", "> Topic, ACME"),
         *("Bull Analyst:", "> Up, up.", "> Risk: low"),

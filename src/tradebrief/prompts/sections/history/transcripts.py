@@ -30,7 +30,7 @@ def is_transcript(data: object) -> bool:
 
 def read_transcript(text: str, place: str) -> list[Said]:
     """The speeches. Where the speakers have titles, a line such as `Risk: high` starts none."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     labels = list(_LABEL.finditer(text))
     titled = [label for label in labels if _SPEAKER.search(label[1])]
     if len({label[1] for label in titled}) > 1:
