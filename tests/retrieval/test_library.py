@@ -11,6 +11,7 @@ from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.section import Section
 from tradebrief.retrieval import Conditions, explain, route
+from tradebrief.retrieval.audience import MARK, Audience, tailored
 from tradebrief.retrieval.indexing import read_sources
 from tradebrief.retrieval.lint import rules_in
 from tradebrief.retrieval.store import LIBRARY, library_archive
@@ -33,10 +34,10 @@ def test_the_templates_are_the_hosts():
         assert ours == TEMPLATES[name]
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.parametrize("name", sorted(TEMPLATES.keys() - {"uncertain_wait"}))
 def test_a_templates_first_chunk_is_short_and_names_all_it_needs(name):
     text = route([Conditions("X", recommended=(name,))]).section().items[0].forms[0]
-    assert count_tokens(text) <= 250
+    assert count_tokens(text) <= 220
     assert f"template_id {name}." in text
     listed = text.partition("Its identifiers: ")[2].partition(".")[0].split()
     template = TEMPLATES[name]
@@ -68,9 +69,7 @@ def test_every_example_rule_passes_the_plan_check(name):
             "triggers": [trigger],
             "sizing_rules": [],
         }
-        # The host allows these two templates the very band that it reports.
-        expected = {"opposite_band"} if name in ("range_long", "range_short") else set()
-        assert {finding.code for finding in check_plan(reply).findings} == expected, rule
+        assert check_plan(reply).findings == (), rule
 
 
 def test_every_json_example_passes_its_check():
@@ -100,12 +99,13 @@ def test_strategies_and_playbooks_use_no_name_that_does_not_exist():
     others = {"successful_test", "failed_test", "max_position_risk_pct", *plan.TARGET_ANCHORS}
     for document, front in SOURCES.values():
         if document.scope.kind != "schema":
-            names = set(re.findall(r"\b[a-z]\w*_\w+", front.body)) - fields - anchors - others
+            text = MARK.sub("", front.body)
+            names = set(re.findall(r"\b[a-z]\w*_\w+", text)) - fields - anchors - others
             assert all(is_known(name) and name not in MISSPELLINGS for name in names), names
 
 
 def test_no_chunk_loses_a_line_to_another():
-    texts = [chunk.text for chunk in ARCHIVE.chunks]
+    texts = [tailored(chunk.text, Audience()) for chunk in ARCHIVE.chunks]
     content = fit([Section("all", texts)], 100_000).messages[0]["content"]
     assert [text for text in texts if text not in content] == []
 

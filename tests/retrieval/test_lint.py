@@ -46,6 +46,8 @@ def test_a_clean_folder_in_the_hosts_format_passes(documents, write, cli):
             "range_long.md:4",
             "bad-rule",
         ),
+        ({"a.md": PLAYBOOK + "Exit on force_flatten."}, "a.md:4", "forbidden-name"),
+        ({"a.md": "---\ntitle: A\nrules: [sweep_low_reclaim]\n---\nx"}, "a.md:1", "forbidden-name"),
         ({"a.md": INLINE.format("judge") + "word " * 1_001}, "judge", "over-budget"),
         ({"a.md": INLINE.format("jduge") + "x"}, "a.md: role", "unreadable"),
         ({"a.md": PLAYBOOK + "date: 1/2/2024"}, "a.md:4", "unreadable"),
@@ -67,3 +69,21 @@ def test_your_own_indicators_can_be_declared(write, cli):
     folder = write({"a.md": "---\ntitle: A\nidentifiers: [funding, tf_4h_funding]\n---\nx"})
     assert cli("lint", folder).status == 1
     assert cli("lint", folder, "--known", "funding").status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "engine", "name"),
+    [
+        ("Trail once mfe_r passes 2.", "host", "mfe_r"),
+        ("Put the stop at candle_low.", "standard", "candle_low"),
+        ('"target_anchor_type": "htf_5d_high"', "host", "htf_5d_high"),
+        ("entry_rule `close > open`", "host_paper", "open"),
+    ],
+)
+def test_an_engine_holds_references_to_what_its_rules_offer(text, engine, name, write, cli):
+    folder = write({"a.md": f"{PLAYBOOK}An open trade under htf_5d_high.\n{text}"})
+    assert cli("lint", folder).status == 0
+    done = cli("lint", folder, "--engine", engine)
+    assert f"a.md:5: forbidden-name: the rules do not allow {name};" in done.out
+    assert done.out.endswith("problems: 1\n")
+    assert cli("lint", folder, "--engine", engine, "--known", name).status == 0

@@ -2,10 +2,14 @@
 
 import argparse
 import json
+import re
 from pathlib import Path
 
 import tradebrief
-from tradebrief.retrieval.lint import lint
+from tradebrief.retrieval.lint import Forbidden, lint
+from tradebrief.rules.identifiers import PER_TIMEFRAME_NAMES, PLAIN_NAMES
+from tradebrief.strategist import instructions as strategist
+from tradebrief.strategist.engines import ENGINES, HOST, Engine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--known", action="append", default=[], metavar="NAME", help="an indicator of your own"
     )
+    parser.add_argument(
+        "--engine", choices=ENGINES, help="allow only what this engine's instructions offer"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
@@ -23,7 +30,15 @@ def run(args: argparse.Namespace) -> int:
     ours = args.folder is None
     folder = Path(tradebrief.__file__).parent if ours else args.folder
     fixed = _fixed_texts() if ours else None
-    files, costs, problems = lint(folder, budget=args.budget, fixed=fixed, known=args.known)
+    if args.engine:
+        forbidden = [_unoffered(ENGINES[args.engine])]
+    elif ours:
+        forbidden = [_unoffered(engine) for engine in ENGINES.values()]
+    else:
+        forbidden = [Forbidden(HOST.name, HOST.dead_names)]
+    files, costs, problems = lint(
+        folder, budget=args.budget, fixed=fixed, known=args.known, forbidden=forbidden
+    )
     if args.json:
         found = [problem._asdict() for problem in problems]
         print(json.dumps({"files": files, "fixed_tokens": costs, "problems": found}, indent=2))
@@ -36,10 +51,21 @@ def run(args: argparse.Namespace) -> int:
     return 1 if problems else 0
 
 
+def _unoffered(engine: Engine) -> Forbidden:
+    """The names that `engine` refuses, and the names and anchors that its instructions omit."""
+    offered = set(re.findall(r"\w+", strategist.fixed_text(engine)))
+    anchors = {
+        anchor
+        for side in ("long", "short")
+        for anchor in (*engine.stop_anchors(side), *engine.target_anchors(side))
+    }
+    names = PLAIN_NAMES - PER_TIMEFRAME_NAMES - offered - {"stop_hit", "target_hit"}
+    return Forbidden(engine.name, names | engine.dead_names, anchors - offered)
+
+
 def _fixed_texts() -> dict[str, str]:
     """What each role really sends, with the contract derived from its reply model."""
     from tradebrief.judge import instructions as judge
-    from tradebrief.strategist import instructions as strategist
 
     judges = {role: judge.fixed_text(role) for role in ("judge", "monitor")}
     return {"strategist": strategist.fixed_text(), **judges}

@@ -11,6 +11,7 @@ from tradebrief.data.times import read_time
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.text import escape
 from tradebrief.retrieval import Filter, Results, Store, search_files
+from tradebrief.retrieval.audience import ENGINES, REPLIES
 from tradebrief.retrieval.conditions import REGIMES
 from tradebrief.rules import timeframe_minutes
 
@@ -28,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--regime", type=str.lower, choices=REGIMES)
     parser.add_argument("--direction", type=str.lower, choices=("long", "short"))
     parser.add_argument("--timeframe", action="append", help="a timeframe that you have")
+    parser.add_argument("--engine", choices=ENGINES, help="whose rules to give (default: host)")
+    parser.add_argument("--reply", choices=REPLIES, help="for this kind of reply (default: plan)")
     parser.add_argument("--at", metavar="TIME", help="leave out what is dated after this time")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
 
@@ -47,7 +50,12 @@ def run(args: argparse.Namespace) -> int:
         if timeframe_minutes(timeframe) is None:
             raise InputError("--timeframe", f"{timeframe!r} is no timeframe; write as 1h or 15m")
     where = Filter(
-        kind=args.kind, regime=args.regime, direction=args.direction, timeframes=args.timeframe
+        kind=args.kind,
+        regime=args.regime,
+        direction=args.direction,
+        timeframes=args.timeframe,
+        engine=args.engine,
+        reply=args.reply,
     )
     at = None if args.at is None else read_time(args.at, "--at")
     results = search(args.query, limit=args.limit, budget=args.budget, where=where, at=at)

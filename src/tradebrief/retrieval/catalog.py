@@ -9,6 +9,7 @@ import numpy as np
 
 from tradebrief.data.lazy import lazy_property
 from tradebrief.retrieval.archive import Archive, digest
+from tradebrief.retrieval.audience import Audience, tailored
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.corpus import Corpus, Mask
 from tradebrief.retrieval.embedder import SCALE, Vectors, same_space
@@ -44,6 +45,13 @@ class Catalog(Corpus):
     def visible(self, era: float) -> Mask:
         return (self.known_from <= era) & (era < self._hidden_from)
 
+    def written_for(self, audience: Audience) -> Mask:
+        """The user's chunks, and those of the library that have a line for `audience`."""
+        mask = np.ones(len(self.chunks), np.bool_)
+        ours = self.chunks[self.own_size :]
+        mask[self.own_size :] = [bool(tailored(chunk.text, audience)) for chunk in ours]
+        return mask
+
     def score(
         self, phrases: Sequence[str], mask: Mask, era: float, method: Method = "fused"
     ) -> Scores:
@@ -66,9 +74,9 @@ class Catalog(Corpus):
             self._by_phrase[phrase] = cosines
         return cosines
 
-    def reference(self, row: int, score: float) -> Reference:
+    def reference(self, row: int, score: float, audience: Audience) -> Reference:
         source: Literal["store", "library"] = "store" if row < self.own_size else "library"
-        return reference_to(self.chunks[row], float(score), source)
+        return reference_to(self.chunks[row], float(score), source, audience)
 
     def _hiding(self) -> Scores:
         """A user's document hides the library's of its id and kind, from the day that it is known.

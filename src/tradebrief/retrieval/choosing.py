@@ -7,19 +7,20 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tradebrief.prompts.text import cell, clip
+from tradebrief.retrieval.audience import Audience
 from tradebrief.retrieval.catalog import Catalog, Method
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.conditions import Situation
-from tradebrief.retrieval.corpus import Mask
-from tradebrief.retrieval.documents import Document, Filter, has_value
+from tradebrief.retrieval.corpus import Corpus, Mask
+from tradebrief.retrieval.documents import Document, Filter, admits, has_value, label
 from tradebrief.retrieval.filesearch import Folder
 from tradebrief.retrieval.lexical import Scores
+from tradebrief.retrieval.orders import WAITING, Orders, side_of
 from tradebrief.retrieval.references import Reference
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 
 T = TypeVar("T")
 
-FALLBACK = "uncertain_wait"
 FOLLOWERS = 8
 FILE_PASSAGES = 3
 _OWN_FIRST = 3
@@ -33,9 +34,12 @@ class Request(NamedTuple):
 
     situation: Situation
     timeframes: tuple[str, ...]
+    """Those that the state has and the orders allow."""
     identifiers: frozenset[str]
     recommended: tuple[str, ...]
     era: float
+    orders: Orders = Orders()
+    audience: Audience = Audience()
 
     def filter(self, direction: str | None) -> Filter:
         """What suits the regime, this direction and the state's data. Cues are tested apart."""
@@ -80,29 +84,59 @@ def choose_template(
 ) -> tuple[Lead | None, tuple[str, ...]]:
     """The template for a request, and warnings. With no `method`, ties go to the first by id."""
     templates = _templates(catalog, request.era)
+    offered = _offered(catalog, request)
     warnings: list[str] = []
-    row = None
     for name in request.recommended:
-        if (row := _named(templates, name)) is not None:
+        row = _named(templates, name)
+        if row is not None and row in offered:
+            rows = [row]
             break
-        warnings.append(f"the recommended template '{clip(name, 60)}' is unknown and is ignored")
-    if row is None:
-        rows = _most_specific(catalog, templates, request)
-        if len(rows) > 1 and method:
-            mask = np.zeros(len(catalog.chunks), np.bool_)
-            mask[rows] = True
-            scores = catalog.score(request.situation.phrases, mask, request.era, method)
-            rows = [rows[int(scores[rows].argmax())]]
-        row = rows[0] if rows else _named(templates, FALLBACK)
-    if row is None:
+        if row is None:
+            problem = f"the recommended template '{clip(name, 60)}' is unknown and is ignored"
+            warnings.append(problem)
+    else:
+        rows = _most_specific(catalog, offered, request) or _last_resort(offered, request)
+    if not rows:
         return None, tuple(warnings)
-    key = "lead", row, request.timeframes, request.identifiers
-    return remembered(catalog, key, partial(_lead, catalog, row, request)), tuple(warnings)
+    if len(rows) > 1 and method:
+        mask = np.zeros(len(catalog.chunks), np.bool_)
+        mask[rows] = True
+        scores = catalog.score(request.situation.phrases, mask, request.era, method)
+        rows = [rows[int(scores[rows].argmax())]]
+    seen = "lead", rows[0], request.timeframes, request.identifiers, request.audience
+    return remembered(catalog, seen, partial(_lead, catalog, rows[0], request)), tuple(warnings)
 
 
 def _lead(catalog: Catalog, row: int, request: Request) -> Lead:
     document = catalog.chunks[row].document
-    return Lead(document, row, catalog.reference(row, 1.0), _names(document, request))
+    reference = catalog.reference(row, 1.0, request.audience)
+    return Lead(document, row, reference, _names(document, request))
+
+
+def _offered(catalog: Catalog, request: Request) -> dict[int, Document]:
+    """The templates that the orders allow."""
+
+    def find() -> dict[int, Document]:
+        chunks, written = catalog.chunks, _written(catalog, request)
+        # A user's version of one of our templates keeps its category, unless it declares another.
+        ours = {c.document.id: c.document.scope.categories for c in chunks[catalog.own_size :]}
+        return {
+            row: document
+            for row, document in _templates(catalog, request.era).items()
+            for text in [" ".join([chunks[row].text, *ours.get(document.id, ())])]
+            if written[row] and request.orders.allow_template(document, text)
+        }
+
+    return remembered(catalog, ("offered", request.era, request.orders, request.audience), find)
+
+
+def _last_resort(offered: dict[int, Document], request: Request) -> list[int]:
+    """Waiting, or where the mandate lists templates and not that one, those that it lists."""
+    if (row := _named(offered, WAITING)) is not None:
+        return [row]
+    where = Filter(role="strategist", identifiers=request.identifiers or None)
+    listed = offered.items() if request.orders.templates else ()
+    return [row for row, document in listed if admits(where, document.scope)]
 
 
 def _templates(catalog: Catalog, era: float) -> dict[int, Document]:
@@ -119,19 +153,19 @@ def _templates(catalog: Catalog, era: float) -> dict[int, Document]:
 
 
 def _named(templates: dict[int, Document], name: str) -> int | None:
-    name = name.strip().lower()
-    names = (name, name.replace("-", "_").replace(" ", "_"))
-    by_id = [row for row, d in templates.items() if d.id.lower() in names]
-    by_file = [row for row, d in templates.items() if name and d.template_file.lower() in names]
+    name = label(name)
+    by_id = [row for row, d in templates.items() if label(d.id) == name]
+    by_file = [row for row, d in templates.items() if name and label(d.template_file) == name]
     return next(iter(by_id + by_file), None)
 
 
 def _most_specific(catalog: Catalog, templates: dict[int, Document], request: Request) -> list[int]:
     """Of the templates that apply, those that name the regime, then a cue, then the lean."""
-    lean = request.situation.lean
+    sides = request.orders.sides
+    lean = request.situation.lean or (sides[0] if len(sides) == 1 else None)
     mask = _applying(catalog, request, lean)
     fit = {
-        row: (bool(document.scope.regimes), bool(document.scope.when), _side(document) == lean)
+        row: (bool(document.scope.regimes), bool(document.scope.when), side_of(document) == lean)
         for row, document in templates.items()
         if mask[row]
     }
@@ -140,40 +174,55 @@ def _most_specific(catalog: Catalog, templates: dict[int, Document], request: Re
 
 
 def _applying(catalog: Catalog, request: Request, direction: str | None) -> Mask:
-    """Cues change from bar to bar, and the rest, which costs far more to test, seldom does."""
+    """The chunks that suit the request. Cues change often, so only the rest is cached."""
     regime, _, cues = request.situation
     key = "suits", regime, direction, request.timeframes, request.identifiers
     suits = remembered(catalog, key, lambda: catalog.admitted(request.filter(direction)))
     return suits & catalog.cued(cues)
 
 
-def _side(document: Document) -> str | None:
-    known = find_template(document.id)
-    return document.scope.direction or (known and known.side) or None
+def _written(catalog: Catalog, request: Request) -> Mask:
+    audience = request.audience
+    return remembered(catalog, ("written", audience), partial(catalog.written_for, audience))
+
+
+def _allowed(corpus: Corpus, orders: Orders) -> Mask:
+    if orders == Orders():
+        return np.ones(len(corpus.chunks), np.bool_)
+    return np.array([orders.allow(chunk.document) for chunk in corpus.chunks], np.bool_)
 
 
 def _names(document: Document, request: Request) -> str:
-    names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
-    if not names:
+    if request.audience.reply != "plan" or document.id == WAITING:
         return ""
-    where = request.filter(None)
-    text = f" Its identifiers: {clip(' '.join(map(cell, names)), 600)}."
+    names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
+    where, text = request.filter(None), ""
+    if names and request.audience.is_bound_by_template:
+        text = f" Its identifiers: {clip(' '.join(map(cell, names)), 600)}."
     absent = " ".join([cell(name) for name in names if not has_value(where, name)])
     return f"{text} Null here, so do not use: {clip(absent, 600)}." if absent else text
 
 
 def choose_followers(
-    catalog: Catalog, request: Request, lead: Lead | None, most: int = FOLLOWERS
+    catalog: Catalog, request: Request, lead: Lead | None, brief: bool
 ) -> Followers:
-    """The best other chunks that apply. The user's best come first: they are there to be read."""
-    situation = request.situation
+    """The best other chunks that apply, the user's first.
+
+    With `brief`, the library adds only a passage that the situation calls for.
+    """
+    situation, orders = request.situation, request.orders
     neutral, rows, weights = remembered(catalog, "followers", partial(_for_followers, catalog))
-    mask = _applying(catalog, request, (lead and _side(lead.document)) or situation.lean) & neutral
+    side = (lead and side_of(lead.document)) or situation.lean
+    mask = _applying(catalog, request, side) & neutral
+    mask &= remembered(catalog, ("allowed", orders), partial(_allowed, catalog, orders))
+    for row in (templates := _templates(catalog, request.era)).keys() - _offered(catalog, request):
+        mask[rows[templates[row]]] = False
     taken = []
     if lead:
         mask[rows[lead.document]] = True
         mask[lead.row] = False
         taken.append(lead.reference.text)
+    mask &= _written(catalog, request)
     future = []
     if catalog.is_dated:
         future = (mask & (catalog.known_from > request.era)).nonzero()[0].tolist()
@@ -185,9 +234,32 @@ def choose_followers(
     if catalog.own_size:
         own = (scores * ((bonus > 0) | (scores >= _WORTH_LEADING)))[: catalog.own_size]
         chosen = _in_reading_order(catalog.best(own, _OWN_FIRST, taken), catalog.chunks)
-    chosen += catalog.best(scores, most - len(chosen), taken)
-    references = tuple([catalog.reference(row, scores.item(row)) for row in chosen])
-    return Followers(references, frozenset([catalog.chunks[row].id for row in future]))
+    if brief:
+        chosen += catalog.best(scores * _called_for(catalog, request, lead), 1, taken)
+    else:
+        chosen += catalog.best(scores, FOLLOWERS - len(chosen), taken)
+    references = [catalog.reference(row, scores.item(row), request.audience) for row in chosen]
+    return Followers(tuple(references), frozenset([catalog.chunks[row].id for row in future]))
+
+
+def _called_for(catalog: Catalog, request: Request, lead: Lead | None) -> Mask:
+    """The opening passages of the library's playbooks that wait for a cue.
+
+    A position calls for the one on holding. Otherwise a passage must bear on the template's entry.
+    """
+    holding = "holding" in request.situation.cues
+    categories = lead.document.scope.categories if lead else ()
+
+    def find() -> Mask:
+        mask = np.zeros(len(catalog.chunks), np.bool_)
+        rows = range(len(mask) - 1, catalog.own_size - 1, -1)  # Backwards, so the first row stays.
+        for document, row in {catalog.chunks[row].document: row for row in rows}.items():
+            scope = document.scope
+            bears = "holding" in scope.when if holding else {*scope.categories} & {*categories}
+            mask[row] = bool(scope.kind == "playbook" and scope.when and bears)
+        return mask
+
+    return remembered(catalog, ("called for", holding, categories), find)
 
 
 def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
@@ -215,7 +287,7 @@ def _for_followers(catalog: Catalog) -> tuple[Mask, dict[Document, list[int]], S
 def choose_passages(folder: Folder, request: Request, words: str, era: float) -> Followers:
     """The files' best passages for the situation and for `words`."""
     mask = folder.admitted(request.filter(request.situation.lean))
-    mask &= folder.cued(request.situation.cues)
+    mask &= folder.cued(request.situation.cues) & _allowed(folder, request.orders)
     query = [words, *request.situation.phrases]
     known = folder.known_from <= era
     future = np.flatnonzero(folder.lexical(query, mask & ~known, era)).tolist()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from tradebrief.retrieval.audience import MARK
 from tradebrief.retrieval.documents import DATE_KEYS, Document, known_from, read_document, slug
 from tradebrief.retrieval.frontmatter import FrontMatter
 
@@ -156,7 +157,7 @@ def _title(document: Document, headings: tuple[str, ...], fits: Fits) -> str:
 
 
 def _titled(title: str, text: str) -> str:
-    return f"{title}\n{text}"
+    return f"{title}\n{MARK.sub('', text)}"
 
 
 def _pieces(text: str, title: str, fits: Fits) -> Iterator[str]:

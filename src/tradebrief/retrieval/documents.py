@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import is_bare_date, read_time
+from tradebrief.retrieval.audience import ENGINES, REPLIES, SIDES, Audience
 from tradebrief.retrieval.conditions import CUES, REGIMES
 from tradebrief.retrieval.frontmatter import FrontMatter
 from tradebrief.rules.identifiers import PLAIN_NAMES, SNAPSHOT_FIELDS, resolve, timeframe_minutes
@@ -22,7 +23,9 @@ DATE_KEYS = (
 )  # fmt: skip
 
 _ALWAYS_PRESENT = PLAIN_NAMES.difference(SNAPSHOT_FIELDS) | {"close"}
-_CHOICES = {"role": ROLES, "regime": REGIMES, "direction": ("long", "short")}
+_CHOICES: dict[str, Collection[str]] = {
+    "role": ROLES, "regime": REGIMES, "direction": SIDES, "engine": ENGINES, "reply": REPLIES
+}  # fmt: skip
 _ANY = ("any", "all")
 _EITHER_SIDE = ("either", "both", "neutral", "any")
 
@@ -39,6 +42,8 @@ class Scope(NamedTuple):
     """Identifiers that the state must have."""
     when: tuple[str, ...] = ()
     """Cues, one of which must hold."""
+    categories: tuple[str, ...] = ()
+    """The categories of the entries that it recommends."""
 
 
 class Document(NamedTuple):
@@ -65,6 +70,9 @@ class Filter:
     """The timeframes that the state has."""
     identifiers: Collection[str] | None = None
     """The snapshot fields that the state has."""
+    engine: str | None = None
+    """With `reply`, whom the library's text is cut for: by default a plan for the host."""
+    reply: str | None = None
 
     def __post_init__(self) -> None:
         if self.kind is not None:
@@ -80,13 +88,20 @@ class Filter:
                 object.__setattr__(self, name, (value,))
 
 
+def audience_of(where: Filter) -> Audience:
+    return Audience(where.engine or "host", where.reply or "plan")
+
+
 def admits(where: Filter, scope: Scope) -> bool:
     return (
         where.kind in (None, scope.kind)
         and (not where.role or scope.role in ("", where.role))
         and (not where.regime or not scope.regimes or where.regime in scope.regimes)
         and (not where.direction or scope.direction in ("", where.direction))
-        and (not scope.timeframes or any(map(_has_timeframe, repeat(where), scope.timeframes)))
+        and (
+            not scope.timeframes
+            or any(has_timeframe(where.timeframes, t) for t in scope.timeframes)
+        )
         and (where.identifiers is None or all(map(has_value, repeat(where), scope.needs)))
     )
 
@@ -94,15 +109,15 @@ def admits(where: Filter, scope: Scope) -> bool:
 def has_value(where: Filter, name: str) -> bool:
     """Whether a rule that used `name` would find a value."""
     timeframe, field = resolve(name)
-    if timeframe and not _has_timeframe(where, timeframe):
+    if timeframe and not has_timeframe(where.timeframes, timeframe):
         return False
     return where.identifiers is None or field in where.identifiers or field in _ALWAYS_PRESENT
 
 
-def _has_timeframe(where: Filter, timeframe: str) -> bool:
-    if where.timeframes is None:
+def has_timeframe(timeframes: Collection[str] | None, timeframe: str) -> bool:
+    if timeframes is None:
         return True
-    return timeframe_minutes(timeframe) in map(timeframe_minutes, where.timeframes)
+    return timeframe_minutes(timeframe) in map(timeframe_minutes, timeframes)
 
 
 def read_document(front: FrontMatter, path: str) -> Document:
@@ -124,6 +139,7 @@ def read_document(front: FrontMatter, path: str) -> Document:
         timeframes=() if front.flag("any_timeframe") else timeframes,
         needs=front.names("needs") or identifiers,
         when=front.choices(CUES, "when"),
+        categories=tuple(map(label, front.names("category", "categories"))),
     )
     name = slug(front.text("id") or PurePosixPath(path).stem) or "document"
     title = front.text("title")[:120]
@@ -134,6 +150,11 @@ def read_document(front: FrontMatter, path: str) -> Document:
 def slug(text: str) -> str:
     """`text` as part of a source id, which can hold nothing that would break a prompt's line."""
     return re.sub(r"[^\w./-]+", "-", text[:400]).strip("-.")[:100]
+
+
+def label(name: str) -> str:
+    """One spelling for `Mean reversion`, `mean-reversion` and `mean_reversion`."""
+    return "_".join(name.lower().replace("-", " ").split())
 
 
 def known_from(text: str, place: str) -> float:

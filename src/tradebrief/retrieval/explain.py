@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from tradebrief.retrieval.audience import Audience
+from tradebrief.retrieval.documents import Filter, audience_of
 from tradebrief.retrieval.references import Reference, reference_to
 from tradebrief.retrieval.store import library_archive
 
 _CODES = re.compile(r"^Finding codes: (.+)\.$", re.MULTILINE)
 
 
-def explain(codes: Iterable[str], role: str = "strategist") -> tuple[Reference, ...]:
+def explain(
+    codes: Iterable[str], role: str = "strategist", *, engine: str = "host", reply: str = "plan"
+) -> tuple[Reference, ...]:
     """The passages on these finding codes in a `role`'s reply, in their order and each once.
 
     An exact look-up, with no embedder. A code that the library does not know gives nothing.
     """
-    passages = _passages()
+    passages = _passages(audience_of(Filter(engine=engine, reply=reply)))
     return tuple(
         dict.fromkeys(
             passage
@@ -26,11 +30,10 @@ def explain(codes: Iterable[str], role: str = "strategist") -> tuple[Reference, 
 
 
 @cache
-def _passages() -> dict[tuple[str, str], list[Reference]]:
+def _passages(audience: Audience) -> dict[tuple[str, str], list[Reference]]:
     passages: dict[tuple[str, str], list[Reference]] = {}
     for chunk in library_archive().chunks:
-        for code in ", ".join(_CODES.findall(chunk.text)).split(", "):
-            if code:
-                key = chunk.document.scope.role, code
-                passages.setdefault(key, []).append(reference_to(chunk, 1.0, "library"))
+        passage = reference_to(chunk, 1.0, "library", audience)
+        for code in filter(None, ", ".join(_CODES.findall(passage.text)).split(", ")):
+            passages.setdefault((chunk.document.scope.role, code), []).append(passage)
     return passages

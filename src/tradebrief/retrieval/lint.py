@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.dedupe import passages
 from tradebrief.prompts.text import escape
-from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, split
+from tradebrief.retrieval.audience import MARK, Audience, tailored
+from tradebrief.retrieval.chunking import PROSE_SUFFIXES, Source, by_heading, split
 from tradebrief.retrieval.documents import ROLES
 from tradebrief.retrieval.folders import PathLike, list_files
 from tradebrief.retrieval.indexing import with_distinct_ids
 from tradebrief.retrieval.lexical import words_of
 from tradebrief.rules import RuleError, is_known, parse, resolve
 from tradebrief.rules.identifiers import PLAIN_NAMES
-from tradebrief.rules.templates import find_template
+from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 
 FIXED_BUDGETS: Mapping[str, int] = {
     "strategist": 1_300, "judge": 1_000, "monitor": 1_000, "assistant": 1_000
@@ -30,12 +31,22 @@ _PLAIN_DOCUMENTS = ("llms", "llms-full")
 _SHORTEST_DUPLICATE = 8  # Words of prose. Playbooks rightly share rules, comments and field lines.
 _NOT_PROSE = re.compile(r"(?s:<!--.{0,400}?-->)|`[^`\n]++`|^[-* ]*+\w+:[ \t]*+\S*$", re.MULTILINE)
 _RULE = re.compile(r"\b(entry|exit|hold)_rule\b[\"'*`]{0,2}[ :=]{1,3}([`\"])(.+?)\2")
+_ANCHOR = re.compile(r"anchor(?:_type)?\W{1,5}(\w+)", re.IGNORECASE)
+
+
+class Forbidden(NamedTuple):
+    """What the strategist's references must not name under one engine."""
+
+    engine: str
+    names: Collection[str]
+    anchors: Collection[str] = ()
+    """Some are fields as well, and so are at fault only after the word "anchor"."""
 
 
 class Problem(NamedTuple):
     place: str
     code: str
-    """unmarked-inline, duplicate-text, unknown-identifier, bad-rule, over-budget or unreadable."""
+    """One of the problems that docs/references.md lists."""
     message: str
 
     def __str__(self) -> str:
@@ -55,6 +66,7 @@ def lint(
     budget: int | None = None,
     fixed: Mapping[str, str] | None = None,
     known: Sequence[str] = (),
+    forbidden: Sequence[Forbidden] = (),
 ) -> Linted:
     """Check the Markdown and text files under `folder`.
 
@@ -74,6 +86,8 @@ def lint(
             if source.front or _stem(source) not in _ABOUT_THE_FOLDER:
                 split(source, lambda _: True)  # Its dates must read, as they must to index it.
                 problems += [*_policy(source), *_identifiers(source, known)]
+                named = [found for one in forbidden for found in _forbidden(source, one, known)]
+                problems += dict.fromkeys(named)
                 sources.append(source)
         except InputError as error:
             problems.append(Problem(error.path, "unreadable", error.problem))
@@ -159,6 +173,32 @@ def _identifiers(source: Source, known: Sequence[str]) -> Iterator[Problem]:
             remedy = f"did you mean {near[0]}?" if near else "if it is your own, pass it in --known"
             message = f"{name[:80]!r} is not a name that rules can use; {remedy}"
             yield Problem(f"{front.place}:{line}", "unknown-identifier", message)
+
+
+def _forbidden(source: Source, forbidden: Forbidden, known: Sequence[str]) -> Iterator[Problem]:
+    document, front = source
+    if _is_inline(source) or document.scope.role not in ("", "strategist"):
+        return
+    # Routing prints a template's identifiers above its text.
+    listed = " ".join([name for name in document.identifiers if name not in ALWAYS_ALLOWED])
+    for line, text in [(1, listed), *_lines_shown(source, Audience(forbidden.engine))]:
+        anchors = _ANCHOR.findall(text)
+        # A plain word such as "open" or "trend" is a name only inside an example rule.
+        rules = " ".join([re.sub("'.*?'", "", rule) for _, _, rule in rules_in(text)])
+        names = {*re.findall(r"\w+", rules), *filter(lambda w: "_" in w, re.findall(r"\w+", text))}
+        for name in sorted(names.difference(known)):
+            is_anchor = name in forbidden.anchors and (name in anchors or not is_known(name))
+            if is_anchor or resolve(name)[1] in forbidden.names:
+                message = f"the rules do not allow {name}; remove it, or pass it in --known"
+                yield Problem(f"{front.place}:{line}", "forbidden-name", message)
+
+
+def _lines_shown(source: Source, audience: Audience) -> Iterator[tuple[int, str]]:
+    for part in by_heading(source.front.body.split("\n"), source.front.body_line):
+        shown = set(tailored("\n".join(part.lines), audience).split("\n"))
+        for line, text in enumerate(part.lines, part.first_line):
+            if (bare := MARK.sub("", text)) in shown:
+                yield line, bare
 
 
 def _duplicates(sources: Sequence[Source]) -> Iterator[Problem]:

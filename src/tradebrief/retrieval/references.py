@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tradebrief.data.frozen import made
 from tradebrief.prompts.text import clip, fence
+from tradebrief.retrieval.audience import Audience, tailored
 from tradebrief.retrieval.chunking import LONGEST_CHUNK, Chunk
 
 Origin = Literal["library", "store", "files"]
@@ -52,11 +53,14 @@ class Results:
     warnings: tuple[str, ...] = ()
 
 
-def reference_to(chunk: Chunk, score: float, source: Origin) -> Reference:
+def reference_to(
+    chunk: Chunk, score: float, source: Origin, audience: Audience | None = None
+) -> Reference:
+    ours = source == "library"
     fields = {
         "id": chunk.id,
         "score": round(score, 4),
-        "text": chunk.text,
+        "text": tailored(chunk.text, audience or Audience()) if ours else chunk.text,
         "title": chunk.title,
         "kind": chunk.document.scope.kind,
         "source": source,

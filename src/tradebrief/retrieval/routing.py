@@ -1,7 +1,7 @@
 """From the conditions of the symbols being decided to a prompt's references."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -9,10 +9,12 @@ from itertools import chain, islice, repeat, zip_longest
 
 from tradebrief.data.errors import TradebriefError
 from tradebrief.data.forks import Lock
+from tradebrief.desk.mandate import Mandate
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.retrieval.archive import archive_file
+from tradebrief.retrieval.audience import Audience
 from tradebrief.retrieval.catalog import Catalog
 from tradebrief.retrieval.choosing import (
     FOLLOWERS,
@@ -26,8 +28,10 @@ from tradebrief.retrieval.choosing import (
 )
 from tradebrief.retrieval.conditions import Conditions, situation_of
 from tradebrief.retrieval.corpus import near_duplicates
+from tradebrief.retrieval.documents import Filter, audience_of
 from tradebrief.retrieval.filesearch import open_folder
 from tradebrief.retrieval.folders import PathLike
+from tradebrief.retrieval.orders import WAITING, Orders
 from tradebrief.retrieval.references import Reference
 from tradebrief.retrieval.store import Store, catalog_of
 
@@ -45,7 +49,7 @@ class Routing:
     template_id: str | None = None
     """The template for the first symbol."""
     timeframes: tuple[str, ...] = ()
-    """The timeframes that it declares."""
+    """The timeframes that it declares, less any that the mandate rules out."""
     references: tuple[Reference, ...] = ()
     """Each template's first chunk, then the user's best, then the rest."""
     warnings: tuple[str, ...] = ()
@@ -53,6 +57,10 @@ class Routing:
     """How many chunks were withheld because they date from after the decision time."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """The line above each template's text: its id, its symbols and its names."""
+    identifiers: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """By symbol, the names that its template reads."""
+    header: str = field(default="", repr=False)
+    """What to know when the symbols have different templates."""
 
     def section(self, cap: int | None = None) -> Section | None:
         """The references as whole chunks within `cap` tokens. `warnings` are not copied to it."""
@@ -64,7 +72,7 @@ class Routing:
             [Item(reference.render(note), id=reference.id) for reference, note in pairs],
             role="system",
             title="References",
-            header=_MIXED if len(self.notes) > 1 else "",
+            header=self.header,
             kind="references",
             cap=cap,
             withheld=[Omission(self.future, "references dated after the decision time")],
@@ -78,44 +86,76 @@ def route(
     store: Store | PathLike | None = None,
     files: PathLike | None = None,
     brief: bool = False,
+    mandate: Mandate | None = None,
+    engine: str = "host",
+    reply: str = "plan",
 ) -> Routing:
     """References for these symbols, most important first, as known at the time `at`.
 
-    `brief` takes half as many of the library's, for a small budget.
+    Nothing is offered that `mandate` forbids, and the library's text is cut for the `engine` and
+    the kind of `reply`. With `brief`, it adds at most one passage to the templates.
     Needs no embedder. A store or folder that fails is left out with a warning, never an error.
     """
+    audience = audience_of(Filter(engine=engine, reply=reply))
     warnings: list[str] = []
     opened = _usable(store, warnings)
     if opened is None or not conditions:
         return Routing(warnings=tuple(warnings))
     era = opened.era(at)
     groups: dict[str | None, tuple[Request, Lead | None, list[str]]] = {}
-    for c in conditions:
-        names = frozenset(c.identifiers)
-        request = Request(situation_of(c), tuple(c.timeframes), names, tuple(c.recommended), era)
+    for one in conditions:
+        request = _request(one, era, mandate, audience)
         lead, notes = remembered(opened, request, partial(choose_template, opened, request))
-        groups.setdefault(lead and lead.document.id, (request, lead, []))[2].append(c.symbol)
+        groups.setdefault(lead and lead.document.id, (request, lead, []))[2].append(one.symbol)
         warnings += notes
-    most = FOLLOWERS // 2 if brief and not opened.own_size else FOLLOWERS
     found = [
-        remembered(opened, (most, request), partial(choose_followers, opened, request, lead, most))
-        for request, lead, _ in islice(groups.values(), _FOLLOWED_TEMPLATES)
+        remembered(opened, (brief, asked), partial(choose_followers, opened, asked, lead, brief))
+        for asked, lead, _ in islice(groups.values(), _FOLLOWED_TEMPLATES)
     ]
     leads = [(lead, symbols) for _, lead, symbols in groups.values() if lead]
-    references = [lead.reference for lead, _ in leads] + _interleaved(found)
+    followers = _interleaved(found)
+    if brief:
+        spare = [reference for reference in followers if reference.source == "library"][1:]
+        followers = [reference for reference in followers if reference not in spare]
+    references = [lead.reference for lead, _ in leads] + followers
     request, first, _ = next(iter(groups.values()))
     if files is not None:
         words = f"{conditions[0].symbol} {first.document.id if first else ''}"
         found.append(_from_files(files, request, words, at, warnings))
         _add_passages(references, found[-1].references, len(leads))
+    several = len(conditions) > 1
     return Routing(
         first and first.document.id,
-        first.document.timeframes if first else (),
+        _tradable(first.document.timeframes if first else (), mandate),
         tuple(references),
         tuple(dict.fromkeys(warnings)),
         len(frozenset().union(*[followers.future for followers in found])),
-        tuple(_note(lead, symbols if len(conditions) > 1 else ()) for lead, symbols in leads),
+        tuple([_note(lead, symbols if several else (), reply) for lead, symbols in leads]),
+        {symbol: _read_by(lead) for lead, symbols in leads for symbol in symbols},
+        _MIXED if len(leads) > 1 and audience.is_bound_by_template else "",
     )
+
+
+def _request(one: Conditions, era: float, mandate: Mandate | None, audience: Audience) -> Request:
+    orders = Orders.of(mandate, one)
+    timeframes = one.timeframes or (mandate and mandate.timeframes) or ()
+    return Request(
+        situation_of(one),
+        _tradable(timeframes, mandate),
+        frozenset(one.identifiers),
+        tuple(one.recommended),
+        era,
+        orders,
+        Audience(audience.engine, audience.reply, orders.sides),
+    )
+
+
+def _tradable(timeframes: Sequence[str], mandate: Mandate | None) -> tuple[str, ...]:
+    return tuple(filter(mandate.allows_timeframe, timeframes) if mandate else timeframes)
+
+
+def _read_by(lead: Lead) -> tuple[str, ...]:
+    return () if lead.document.id == WAITING else lead.document.identifiers
 
 
 def _usable(store: Store | PathLike | None, warnings: list[str]) -> Catalog | None:
@@ -179,8 +219,10 @@ def _add_passages(references: list[Reference], passages: Sequence[Reference], st
             start += 2
 
 
-def _note(lead: Lead, symbols: Sequence[str]) -> str:
+def _note(lead: Lead, symbols: Sequence[str], reply: str) -> str:
     names = ", ".join([cell(symbol, 40) for symbol in symbols[:_NAMED_SYMBOLS]])
     if len(symbols) > _NAMED_SYMBOLS:
         names += f" and {len(symbols) - _NAMED_SYMBOLS} more in like conditions"
+    if reply != "plan":
+        return names and f"For {names}."
     return f"template_id {lead.document.id}{names and ', for '}{names}.{lead.names}"

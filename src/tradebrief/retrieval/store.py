@@ -8,7 +8,7 @@ from tradebrief.data.errors import InputError, TradebriefError
 from tradebrief.retrieval.archive import PROBE, Archive, StoreError, read_archive
 from tradebrief.retrieval.catalog import Catalog, Method, fuse
 from tradebrief.retrieval.corpus import check_search, within_budget
-from tradebrief.retrieval.documents import Filter
+from tradebrief.retrieval.documents import Filter, audience_of
 from tradebrief.retrieval.embedder import Embedder, Vectors, load_embedder, same_space
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.retrieval.references import Results
@@ -67,7 +67,8 @@ class Store:
             raise InputError("method", f"{method!r} is unknown; use fused, dense or lexical")
         catalog, era = self._catalog, self._catalog.era(at)
         where = where or Filter()
-        mask = catalog.admitted(where) & catalog.visible(era)
+        audience = audience_of(where)
+        mask = catalog.admitted(where) & catalog.visible(era) & catalog.written_for(audience)
         cosines, warnings = None, [*self.warnings, *catalog.unknown_kind(where)]
         try:
             cosines = None if method == "lexical" else catalog.cosines(self._embed(query))
@@ -79,7 +80,7 @@ class Store:
         scores = fuse(cosines, catalog.lexical([query], mask, era), mask, method)
         if method != "dense":
             scores = catalog.favour_exact(query, scores, era)
-        found = [catalog.reference(row, scores[row]) for row in catalog.best(scores, limit)]
+        found = [catalog.reference(r, scores[r], audience) for r in catalog.best(scores, limit)]
         return within_budget(found, budget, method, warnings)
 
     def _embed(self, query: str) -> Vectors:

@@ -6,41 +6,56 @@ from typing import Any
 from tradebrief.data.frozen import changed
 from tradebrief.desk.account import side_of
 from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.symbols import symbol_key
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.dedupe import items_of
 from tradebrief.prompts.section import Item, Section
 from tradebrief.retrieval import Conditions, Routing, route
+from tradebrief.strategist.allowed import in_force, vetoed_categories
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 from tradebrief.telemetry import retrieval_span
-
-_SMALL_BUDGET = 6_000
 
 
 def routing_for(brief: Brief, options: Mapping[str, Any]) -> Routing:
     store, files = options.get("store"), options.get("files")
     with retrieval_span("built-in" if store is None else "store"):
-        conditions = [_conditions(brief, instrument) for instrument in brief.decided]
-        small = (brief.budget.ceiling or _SMALL_BUDGET) <= _SMALL_BUDGET
-        at = brief.briefing.decision_time
-        return route(conditions, at=at, store=store, files=files, brief=small)
+        mandate = _orders(brief)
+        return route(
+            [_conditions(brief, instrument, mandate) for instrument in brief.decided],
+            at=brief.briefing.decision_time,
+            store=store,
+            files=files,
+            brief=True,
+            mandate=mandate,
+            engine=brief.engine,
+            reply=brief.reply,
+        )
 
 
-def _conditions(brief: Brief, instrument: Instrument) -> Conditions:
+def _orders(brief: Brief) -> Mandate:
+    """What is in force, with the categories that a veto spells taken as disabled."""
+    mandate, vetoed = in_force(brief.briefing), vetoed_categories(brief.briefing)
+    disabled = (*mandate.disabled_categories, *sorted(vetoed))
+    return mandate.model_copy(update={"disabled_categories": disabled})
+
+
+def _conditions(brief: Brief, instrument: Instrument, mandate: Mandate) -> Conditions:
     pick = brief.briefing.screening
     recommended: tuple[str, ...] = ()
     if pick and symbol_key(pick.selected_symbol or "") == symbol_key(instrument.symbol):
         recommended = tuple(filter(None, (pick.template_id, pick.strategy_type)))
     side = side_of(instrument.quantity)
     snapshots = instrument.snapshots
+    tradable = (one.values for one in snapshots if mandate.allows_timeframe(one.timeframe))
     return Conditions(
         symbol=instrument.symbol,
         regime=instrument.regime.regime if instrument.regime else None,
         trend_state=instrument.trend_state,
         vol_state=instrument.vol_state,
         side="flat" if side == "unknown" else side,
-        values=snapshots[0].values if snapshots else {},
+        values=next(tradable, {}),
         timeframes=tuple([snapshot.timeframe for snapshot in snapshots]),
         identifiers=frozenset[str]().union(*[snapshot.values for snapshot in snapshots]),
         recommended=recommended,

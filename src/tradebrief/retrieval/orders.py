@@ -1,0 +1,76 @@
+"""What a mandate leaves open for one symbol, and which documents stay within that."""
+
+import re
+from typing import NamedTuple
+
+from tradebrief.desk.mandate import EXITS_ONLY, Mandate
+from tradebrief.retrieval.audience import SIDES
+from tradebrief.retrieval.conditions import Conditions
+from tradebrief.retrieval.documents import Document, has_timeframe, label
+from tradebrief.rules.templates import find_template
+
+WAITING = "uncertain_wait"
+"""The one template that opens nothing."""
+
+
+class Orders(NamedTuple):
+    sides: tuple[str, ...] = SIDES
+    """Empty if nothing may be opened."""
+    disabled: frozenset[str] = frozenset()
+    """Categories."""
+    templates: frozenset[str] | None = None
+    timeframes: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, mandate: Mandate | None, conditions: Conditions) -> "Orders":
+        if mandate is None:
+            return cls()
+        timeframes = conditions.timeframes or mandate.timeframes
+        shut = (
+            mandate.mode in EXITS_ONLY
+            or 0 in (mandate.max_trades_per_day, mandate.size_multiplier(conditions.symbol))
+            or (timeframes is not None and not any(map(mandate.allows_timeframe, timeframes)))
+        )
+        directions = SIDES if mandate.directions is None else mandate.directions
+        return cls(
+            () if shut else tuple([side for side in SIDES if side in directions]),
+            frozenset(map(label, mandate.disabled_categories)),
+            None if mandate.templates is None else frozenset(map(label, mandate.templates)),
+            mandate.timeframes,
+        )
+
+    def allow(self, document: Document) -> bool:
+        """Whether nothing that the document says of itself goes against the orders."""
+        scope, side = document.scope, side_of(document)
+        if scope.kind == "strategy" and not self._lists(document):
+            return False
+        if not self.sides:
+            return not _is_about_entries(document)
+        if scope.timeframes and not any(
+            has_timeframe(self.timeframes, t) for t in scope.timeframes
+        ):
+            return False
+        named = scope.categories or map(label, document.tags)
+        return side in (None, *self.sides) and self.disabled.isdisjoint(named)
+
+    def allow_template(self, document: Document, text: str) -> bool:
+        """A template that declares no category has those that its `text` spells."""
+        spelled = () if document.scope.categories else re.findall(r"\w+", text.lower())
+        return self.allow(document) and self.disabled.isdisjoint(spelled)
+
+    def _lists(self, template: Document) -> bool:
+        names = label(template.id), label(template.template_file)
+        return self.templates is None or not self.templates.isdisjoint(names)
+
+
+def side_of(document: Document) -> str | None:
+    known = find_template(document.id) if document.scope.kind == "strategy" else None
+    return document.scope.direction or (known and known.side) or None
+
+
+def _is_about_entries(document: Document) -> bool:
+    scope = document.scope
+    if scope.kind == "strategy":
+        return document.id != WAITING
+    advises = scope.kind == "playbook" or scope.direction or scope.categories
+    return bool(advises) and "holding" not in scope.when
