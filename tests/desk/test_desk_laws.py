@@ -1,0 +1,207 @@
+"""What holds for every role and tool, on desks and on a host's states alike."""
+
+import copy
+import json
+import re
+from datetime import UTC, datetime
+from email.utils import format_datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from manuals import text_of
+from states import a_judge_state, a_state
+
+from tradebrief import Desk, assistant, expand, judge, monitor, strategist
+from tradebrief.adapters import from_host
+from tradebrief.data.pointers import child, resolve
+from tradebrief.prompts.markers import MARKER
+from tradebrief.testing import assert_sound, desks, judge_states, states, synthetic_desk
+
+ROOMY = 60_000
+LATER = datetime(2031, 5, 6, 7, tzinfo=UTC)
+ROLES = {
+    "focus": lambda s: strategist.build(s, symbol="BTC-USD", budget=ROOMY),
+    "local": lambda s: strategist.build(s, symbol="BTC-USD", mode="symbol_local", budget=ROOMY),
+    "compact": lambda s: strategist.build(s, mode="multi_symbol_compact", budget=ROOMY),
+    "full": lambda s: strategist.build(s, mode="multi_symbol_full", budget=ROOMY),
+    "monitor": lambda s: monitor.build(s, budget=ROOMY),
+    "judge": lambda s: judge.build(s, budget=ROOMY),
+    "symbol judge": lambda s: judge.build(s, symbol="BTC-USD", budget=ROOMY),
+    "assistant": lambda s: assistant.build(s, "How is BTC?", budget=ROOMY),
+}
+JUDGES = ("judge", "symbol judge")
+
+
+def a_desk():
+    desk = json.loads(synthetic_desk(2, ("1h",), positions=2).model_dump_json())
+    desk["advice"] = {"score": 40, "must_fix": ["Trade less."], "constraints": {"max_trades_per_day": 4}}
+    desk["review"] = {"metrics": {"quality_score": 3}, "attempts": {"dip": {"attempted": 1}}}
+    return desk | {"mandate": {"directives": ["Be flat by noon."]}}
+
+
+def a_small_state():
+    state = a_state(2, ("1h",), positions=2)
+    del state["global_context"]["latest_daily_report"]["intraday_judge_history"]
+    return state
+
+
+SAMPLES = {
+    "desk": (a_desk(), list(ROLES)),
+    "host": (a_small_state(), [name for name in ROLES if name not in JUDGES]),
+    "host judge": (a_judge_state(2, positions=2), [*JUDGES, "assistant"]),
+}
+
+
+def parts(value, pointer=""):
+    """The pointer of every object and list."""
+    if isinstance(value, dict | list):
+        yield pointer, value
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from parts(part, child(pointer, key))
+
+
+def without_counts(prompt):
+    """The lines of a prompt, less its markers and the totals in its titles."""
+    text = re.sub(r" of \d+\)|\)", "", MARKER.sub("", text_of(prompt)))
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+MOMENTS = st.sampled_from(
+    [
+        *(LATER, LATER.isoformat(), LATER.date(), "2031-05-06", "May 6, 2031", format_datetime(LATER)),
+        *(int(LATER.timestamp()), LATER.timestamp() * 1000, pd.Timestamp(LATER), np.datetime64("2031-05-06T07")),
+    ]
+)
+TIME_NAMES = st.sampled_from(["time", "Timestamp", "ts", "as_of", "publishedAt", "pubDate", "DATE", "known_at"])
+SHAPES = st.sampled_from(
+    [
+        lambda name, at: {name: at, "note": "LEAK"},
+        lambda name, at: [{name: at, "note": "LEAK"}],
+        lambda name, at: {"wire": {"BTC-USD": ({name: at, "note": "LEAK"},)}},
+        lambda name, at: {at: "LEAK"},
+        lambda name, at: [[at, "LEAK"]],
+        lambda name, at: {name: [at], "note": ["LEAK"]},
+        lambda name, at: pd.DataFrame({name: [at], "note": ["LEAK"]}),
+        lambda name, at: pd.DataFrame({"note": ["LEAK"]}, index=[LATER]),
+        lambda name, at: pd.Series({LATER: "LEAK"}),
+    ]
+)
+# These hold one value of a fixed type under each key, so a record there is bad input.
+BY_NAME = re.compile(
+    r".*/(rates|positions|positions_end|market_structure|factor_exposures|indicator_context|key_levels"
+    r"|trigger_attempts|attempts|\w+_by_symbol|blocked_by_reason|symbol_risk_multipliers|cohorts|returns)"
+)
+
+
+def objects(sample):
+    return [at for at, part in parts(sample) if isinstance(part, dict) and not BY_NAME.fullmatch(at)]
+
+
+def shown_by(role, state, pointer):
+    if role != "expand":
+        return ROLES[role](state)
+    return expand(state, pointer, budget=ROOMY)
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+@given(data=st.data(), shape=SHAPES, name=TIME_NAMES, at=MOMENTS)
+@settings(max_examples=120)
+def test_a_later_record_changes_nothing_but_a_count(kind, data, shape, name, at):
+    sample, roles = SAMPLES[kind]
+    pointer, role = data.draw(st.sampled_from(objects(sample))), data.draw(st.sampled_from([*roles, "expand"]))
+    state = copy.deepcopy(sample)
+    resolve(state, pointer)["extra"] = shape(name, at)
+    after = shown_by(role, state, pointer)
+    assert without_counts(after) == without_counts(shown_by(role, sample, pointer))
+    assert "LEAK" not in text_of(after)
+
+
+TYPED_LISTS = {
+    "desk": ["/markets/0/snapshots", "/positions", "/orders", "/fills", "/triggers", "/context/news", "/markets"],
+    "host": ["/assets/0/indicators", "/previous_triggers", "/global_context/risk_adjustments",
+             "/market_structure/BTC-USD/recent_tests", "/global_context/strategy_memory/recent_evaluations"],
+    "host judge": ["/summary/active_triggers", "/summary/position_quality"],
+}
+
+
+@pytest.mark.parametrize(("kind", "pointer"), [(k, p) for k in TYPED_LISTS for p in TYPED_LISTS[k]])
+def test_a_later_entry_of_a_typed_list_changes_nothing_but_a_count(kind, pointer):
+    sample, roles = SAMPLES[kind]
+    state = copy.deepcopy(sample)
+    entries = resolve(state, pointer)
+    entries.append({**entries[0], "known_at": LATER, "note": "LEAK", **({"symbol": "NEW"} if pointer == "/markets" else {})})
+    for role in (*roles, "expand"):
+        assert without_counts(shown_by(role, state, pointer)) == without_counts(shown_by(role, sample, pointer)), role
+
+
+READ = {
+    "desk": ["", "/account", "/context", "/limits", "/mandate", "/markets/0", "/positions/0", "/orders/0", "/fills/0"],
+    "host": ["", "/portfolio", "/global_context", "/risk_params", "/assets/0"],
+    "host judge": ["", "/summary", "/strategy_context"],
+}
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+@given(data=st.data(), key=st.sampled_from(["margin_call", "Trading Halted", "注意"]), value=st.sampled_from([True, 7, "yes", {"a": 1}]))
+def test_an_unknown_key_in_a_part_that_is_read_leaves_a_trace(kind, data, key, value):
+    sample, roles = SAMPLES[kind]
+    pointer, role = data.draw(st.sampled_from(READ[kind])), data.draw(st.sampled_from(roles))
+    state = copy.deepcopy(sample)
+    resolve(state, pointer)[key] = value
+    before, after = text_of(ROLES[role](sample)), text_of(ROLES[role](state))
+    # A part that the role does not read has a marker of its own, which is then the trace.
+    counted = [found[3] for found in MARKER.finditer(before) if found[3] != "/"]
+    assert after != before or any(f"{pointer}/".startswith(f"{at}/") for at in counted if pointer.count("/") > 1)
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+@given(data=st.data(), secret=st.sampled_from([
+    {"api_key": "CANARY"}, {"venue": {"Secret": "CANARY"}}, {"log": ["used sk-CANARY1234567890abcdef twice"]},
+    {"url": "https://me:CANARY@venue.example"}, {"access_token": "CANARY1234567890abcdef"},
+]))
+def test_no_role_or_tool_shows_a_credential(kind, data, secret):
+    sample, roles = SAMPLES[kind]
+    pointer, role = data.draw(st.sampled_from(objects(sample))), data.draw(st.sampled_from([*roles, "expand"]))
+    state = copy.deepcopy(sample)
+    resolve(state, pointer).update(secret)
+    prompt = shown_by(role, state, pointer)
+    assert "CANARY" not in text_of(prompt)
+    if pointer == "" or "[redacted]" in text_of(prompt):
+        assert any("redacted" in warning for warning in prompt.warnings)
+
+
+@given(desks(), st.sampled_from(list(ROLES)))
+def test_a_desk_survives_json(desk, role):
+    text = desk.model_dump_json()
+    assert Desk.model_validate_json(text) == desk
+    prompt = ROLES[role](desk)
+    assert_sound(prompt)
+    assert ROLES[role](json.loads(text)).messages == prompt.messages
+
+
+@given(st.one_of(states(3), judge_states(3)))
+@settings(max_examples=20)
+def test_a_hosts_state_its_desk_and_that_desks_json_agree(state):
+    build = ROLES["judge" if "summary" in state else "focus"]
+    desk = from_host(state)
+    assert build(desk).messages == build(state).messages
+    again = Desk.model_validate_json(desk.model_dump_json())
+    assert again == desk
+    for name in ("positions", "risk_limits", "indicators", "triggers", "judge_orders"):
+        entries = [prompt.section(name) for prompt in (build(desk), build(again))]
+        assert len({entry and MARKER.sub("", entry.text) for entry in entries}) == 1, name
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_every_marker_leads_into_what_the_user_passed(kind):
+    sample, roles = SAMPLES[kind]
+    prompts = [ROLES[role](sample) for role in roles]
+    tight = judge if kind == "host judge" else strategist
+    prompts += [tight.build(sample, budget=budget) for budget in (1_300, 1_600, 2_000)]
+    pointers = {found[3] for prompt in prompts for found in MARKER.finditer(text_of(prompt))} - {None}
+    assert len(pointers) > 2
+    for pointer in pointers:
+        assert expand(sample, pointer).messages
