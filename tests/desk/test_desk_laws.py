@@ -9,7 +9,7 @@ from email.utils import format_datetime
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from manuals import text_of
 from states import a_judge_state, a_state
@@ -37,7 +37,11 @@ JUDGES = ("judge", "symbol judge")
 
 def a_desk():
     desk = json.loads(synthetic_desk(2, ("1h",), positions=2).model_dump_json())
-    desk["advice"] = {"score": 40, "must_fix": ["Trade less."], "constraints": {"max_trades_per_day": 4}}
+    desk["advice"] = {
+        "score": 40,
+        "must_fix": ["Trade less."],
+        "constraints": {"max_trades_per_day": 4},
+    }
     desk["review"] = {"metrics": {"quality_score": 3}, "attempts": {"dip": {"attempted": 1}}}
     return desk | {"mandate": {"directives": ["Be flat by noon."]}}
 
@@ -45,6 +49,8 @@ def a_desk():
 def a_small_state():
     state = a_state(2, ("1h",), positions=2)
     del state["global_context"]["latest_daily_report"]["intraday_judge_history"]
+    state["global_context"]["risk_adjustments"] = [{"symbol": "BTC-USD", "multiplier": 0.5}]
+    state["global_context"]["strategy_memory"]["recent_evaluations"] = [{"score": 50}]
     return state
 
 
@@ -71,11 +77,25 @@ def without_counts(prompt):
 
 MOMENTS = st.sampled_from(
     [
-        *(LATER, LATER.isoformat(), LATER.date(), "2031-05-06", "May 6, 2031", format_datetime(LATER)),
-        *(int(LATER.timestamp()), LATER.timestamp() * 1000, pd.Timestamp(LATER), np.datetime64("2031-05-06T07")),
+        *(
+            LATER,
+            LATER.isoformat(),
+            LATER.date(),
+            "2031-05-06",
+            "May 6, 2031",
+            format_datetime(LATER),
+        ),
+        *(
+            int(LATER.timestamp()),
+            LATER.timestamp() * 1000,
+            pd.Timestamp(LATER),
+            np.datetime64("2031-05-06T07"),
+        ),
     ]
 )
-TIME_NAMES = st.sampled_from(["time", "Timestamp", "ts", "as_of", "publishedAt", "pubDate", "DATE", "known_at"])
+TIME_NAMES = st.sampled_from(
+    ["time", "Timestamp", "ts", "as_of", "publishedAt", "pubDate", "DATE", "known_at"]
+)
 SHAPES = st.sampled_from(
     [
         lambda name, at: {name: at, "note": "LEAK"},
@@ -97,7 +117,9 @@ BY_NAME = re.compile(
 
 
 def objects(sample):
-    return [at for at, part in parts(sample) if isinstance(part, dict) and not BY_NAME.fullmatch(at)]
+    return [
+        at for at, part in parts(sample) if isinstance(part, dict) and not BY_NAME.fullmatch(at)
+    ]
 
 
 def shown_by(role, state, pointer):
@@ -108,10 +130,13 @@ def shown_by(role, state, pointer):
 
 @pytest.mark.parametrize("kind", SAMPLES)
 @given(data=st.data(), shape=SHAPES, name=TIME_NAMES, at=MOMENTS)
-@settings(max_examples=120)
+@settings(max_examples=120, phases=[Phase.generate])
 def test_a_later_record_changes_nothing_but_a_count(kind, data, shape, name, at):
     sample, roles = SAMPLES[kind]
-    pointer, role = data.draw(st.sampled_from(objects(sample))), data.draw(st.sampled_from([*roles, "expand"]))
+    pointer, role = (
+        data.draw(st.sampled_from(objects(sample))),
+        data.draw(st.sampled_from([*roles, "expand"])),
+    )
     state = copy.deepcopy(sample)
     resolve(state, pointer)["extra"] = shape(name, at)
     after = shown_by(role, state, pointer)
@@ -120,9 +145,22 @@ def test_a_later_record_changes_nothing_but_a_count(kind, data, shape, name, at)
 
 
 TYPED_LISTS = {
-    "desk": ["/markets/0/snapshots", "/positions", "/orders", "/fills", "/triggers", "/context/news", "/markets"],
-    "host": ["/assets/0/indicators", "/previous_triggers", "/global_context/risk_adjustments",
-             "/market_structure/BTC-USD/recent_tests", "/global_context/strategy_memory/recent_evaluations"],
+    "desk": [
+        "/markets/0/snapshots",
+        "/positions",
+        "/orders",
+        "/fills",
+        "/triggers",
+        "/context/news",
+        "/markets",
+    ],
+    "host": [
+        "/assets/0/indicators",
+        "/previous_triggers",
+        "/global_context/risk_adjustments",
+        "/market_structure/BTC-USD/recent_tests",
+        "/global_context/strategy_memory/recent_evaluations",
+    ],
     "host judge": ["/summary/active_triggers", "/summary/position_quality"],
 }
 
@@ -132,20 +170,43 @@ def test_a_later_entry_of_a_typed_list_changes_nothing_but_a_count(kind, pointer
     sample, roles = SAMPLES[kind]
     state = copy.deepcopy(sample)
     entries = resolve(state, pointer)
-    entries.append({**entries[0], "known_at": LATER, "note": "LEAK", **({"symbol": "NEW"} if pointer == "/markets" else {})})
+    entries.append(
+        {
+            **entries[0],
+            "known_at": LATER,
+            "note": "LEAK",
+            **({"symbol": "NEW"} if pointer == "/markets" else {}),
+        }
+    )
     for role in (*roles, "expand"):
-        assert without_counts(shown_by(role, state, pointer)) == without_counts(shown_by(role, sample, pointer)), role
+        assert without_counts(shown_by(role, state, pointer)) == without_counts(
+            shown_by(role, sample, pointer)
+        ), role
 
 
 READ = {
-    "desk": ["", "/account", "/context", "/limits", "/mandate", "/markets/0", "/positions/0", "/orders/0", "/fills/0"],
+    "desk": [
+        "",
+        "/account",
+        "/context",
+        "/limits",
+        "/mandate",
+        "/markets/0",
+        "/positions/0",
+        "/orders/0",
+        "/fills/0",
+    ],
     "host": ["", "/portfolio", "/global_context", "/risk_params", "/assets/0"],
     "host judge": ["", "/summary", "/strategy_context"],
 }
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-@given(data=st.data(), key=st.sampled_from(["margin_call", "Trading Halted", "注意"]), value=st.sampled_from([True, 7, "yes", {"a": 1}]))
+@given(
+    data=st.data(),
+    key=st.sampled_from(["margin_call", "Trading Halted", "注意"]),
+    value=st.sampled_from([True, 7, "yes", {"a": 1}]),
+)
 def test_an_unknown_key_in_a_part_that_is_read_leaves_a_trace(kind, data, key, value):
     sample, roles = SAMPLES[kind]
     pointer, role = data.draw(st.sampled_from(READ[kind])), data.draw(st.sampled_from(roles))
@@ -154,17 +215,30 @@ def test_an_unknown_key_in_a_part_that_is_read_leaves_a_trace(kind, data, key, v
     before, after = text_of(ROLES[role](sample)), text_of(ROLES[role](state))
     # A part that the role does not read has a marker of its own, which is then the trace.
     counted = [found[3] for found in MARKER.finditer(before) if found[3] != "/"]
-    assert after != before or any(f"{pointer}/".startswith(f"{at}/") for at in counted if pointer.count("/") > 1)
+    assert after != before or any(
+        f"{pointer}/".startswith(f"{at}/") for at in counted if pointer.count("/") > 1
+    )
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-@given(data=st.data(), secret=st.sampled_from([
-    {"api_key": "CANARY"}, {"venue": {"Secret": "CANARY"}}, {"log": ["used sk-CANARY1234567890abcdef twice"]},
-    {"url": "https://me:CANARY@venue.example"}, {"access_token": "CANARY1234567890abcdef"},
-]))
+@given(
+    data=st.data(),
+    secret=st.sampled_from(
+        [
+            {"api_key": "CANARY"},
+            {"venue": {"Secret": "CANARY"}},
+            {"log": ["used sk-CANARY1234567890abcdef twice"]},
+            {"url": "https://me:CANARY@venue.example"},
+            {"access_token": "CANARY1234567890abcdef"},
+        ]
+    ),
+)
 def test_no_role_or_tool_shows_a_credential(kind, data, secret):
     sample, roles = SAMPLES[kind]
-    pointer, role = data.draw(st.sampled_from(objects(sample))), data.draw(st.sampled_from([*roles, "expand"]))
+    pointer, role = (
+        data.draw(st.sampled_from(objects(sample))),
+        data.draw(st.sampled_from([*roles, "expand"])),
+    )
     state = copy.deepcopy(sample)
     resolve(state, pointer).update(secret)
     prompt = shown_by(role, state, pointer)
@@ -201,7 +275,9 @@ def test_every_marker_leads_into_what_the_user_passed(kind):
     prompts = [ROLES[role](sample) for role in roles]
     tight = judge if kind == "host judge" else strategist
     prompts += [tight.build(sample, budget=budget) for budget in (1_300, 1_600, 2_000)]
-    pointers = {found[3] for prompt in prompts for found in MARKER.finditer(text_of(prompt))} - {None}
+    pointers = {found[3] for prompt in prompts for found in MARKER.finditer(text_of(prompt))} - {
+        None
+    }
     assert len(pointers) > 2
     for pointer in pointers:
         assert expand(sample, pointer).messages

@@ -20,6 +20,8 @@ M = TypeVar("M", bound=Model)
 
 LATER: Any = object()
 """Stands for a value of which nothing was known yet."""
+HIDDEN = object()
+"""Put this in place of a value to have it counted as later."""
 
 _FIGURES = frozenset((float, int, bool, type(None), datetime))
 # Fields of our own models that name a thing. An id may look like a key, and is none.
@@ -87,7 +89,7 @@ class Sieve:
         if (entries := value if type(value) is list else entries_of(value)) is not None:
             listed = self._entries(entries, place, name)
             return value if listed is entries else listed
-        if value is LATER:
+        if value is HIDDEN:
             return self._withheld(place)
         text = str(value)  # Any other object prints as its text.
         return value if (clean := self.value(text, place, name)) is text else clean
@@ -99,7 +101,8 @@ class Sieve:
             is_late = dated and is_later(known_at(fields), self.now)
             if is_late and _spelled(place) not in self._containers:
                 return self._withheld(place)
-            fields = self._columns(fields, place)
+            if (fields := self._columns(fields, place)) is LATER:
+                return LATER if dated else {}
         changes = {k: self._secret(fields[k], (place, k)) for k in keys.secret if _holds(fields[k])}
         changes |= {k: self._withheld((place, k)) for k, at in keys.times if is_later(at, self.now)}
         for key, part in fields.items():
@@ -112,7 +115,7 @@ class Sieve:
         kept = {key: part for key, part in {**fields, **changes}.items() if part is not LATER}
         return kept or (LATER if dated else {})
 
-    def _columns(self, fields: Mapping[Any, Any], place: _Place) -> Mapping[Any, Any]:
+    def _columns(self, fields: Mapping[Any, Any], place: _Place) -> Any:
         """A table held as an object of columns, without its later rows."""
         name = time_fields(fields)[0][0]
         column = fields[name]
@@ -123,6 +126,8 @@ class Sieve:
         if not late:
             return fields
         self.later[_spelled(place)] += len(late)
+        if len(late) == len(times):
+            return LATER
         kept = dict(fields)
         for key, cells in fields.items():
             if (by_row := fields_of(cells)) is not None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from tradebrief.adapters.states import any_desk
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child, replaced
-from tradebrief.data.sieve import LATER, Sieve, Sifted
+from tradebrief.data.sieve import HIDDEN, LATER, Sieve, Sifted
 from tradebrief.data.times import read_time
 from tradebrief.data.values import fields_of
 from tradebrief.desk.share import secret_warnings
@@ -49,7 +49,7 @@ def known_document(view: View) -> Sifted:
     """All that the user passed, under the same cut as the prompt."""
     raw = view.source.plain_document
     sieve = Sieve(view.now, view.source.containers)
-    known = sieve.fields(replaced(raw, dict.fromkeys(_later_pointers(view), LATER)), "")
+    known = sieve.fields(replaced(raw, dict.fromkeys(_later_pointers(view), HIDDEN)), "")
     return Sifted(known, raw, sieve.later, secret_warnings(sieve))
 
 
