@@ -4,6 +4,7 @@
     python benchmarks/release.py ../released [FILE...]
 
 The two take turns in processes of their own, and each role's fastest turn counts.
+The target is 1.1 of the last release's time.
 """
 
 import json
@@ -15,7 +16,6 @@ from time import process_time
 
 TURNS = 5
 MOST_STATES = 30
-TARGET = 1.1
 
 
 def measure(files: list[str]) -> dict[str, float]:
@@ -72,9 +72,7 @@ def main(other: str, *files: str) -> None:
             turns[name].append(json.loads(printed))
     for role in turns["ours"][0]:
         theirs, ours = (min(turn[role] for turn in turns[name]) for name in roots)
-        print(
-            f"{role}: {ours * 1e3:.2f} ms against {theirs * 1e3:.2f}: {ours / theirs:.2f} (target {TARGET})"
-        )
+        print(f"{role}: {ours * 1e3:.2f} ms against {theirs * 1e3:.2f}: {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -32,7 +33,7 @@ AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
 T = TypeVar("T")
 New = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 """A field that a dump leaves out while it is unset, since older receivers refuse unknown keys."""
-Label = Annotated[str, BeforeValidator(lambda value: as_label(value))]
+Label = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 """A word from a small vocabulary, read in any case and without surrounding spaces."""
 
 _KINDS = {str: "text", list: "a list", dict: "an object", type(None): "null"}

@@ -73,4 +73,6 @@ class Desk(Lazy):
         fields = {"desk": FORMAT, "time": self.time, **super().flat(), "markets": self.markets}
         # Both are required, so one that is unknown is written as null.
         fields["account"] = {"equity": None, **self.account.flat()}
+        if len(self.advice) == 1:
+            fields["advice"] = self.advice[0]
         return {name: part for name, part in fields.items() if name != "limits" or part.limits}

@@ -79,6 +79,12 @@ class Review(Record):
     """By symbol. One that is not listed has used none."""
     risk_budget_blocks: dict[str, float] = Field(default_factory=dict)
 
+    def flat(self) -> dict[str, Any]:
+        by_id = {
+            row.id: {k: v for k, v in row.flat().items() if k != "id"} for row in self.attempts
+        }
+        return super().flat() | ({"attempts": by_id} if by_id else {})
+
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         fields, place = mapping(raw, pointer), f"{pointer}/equity"

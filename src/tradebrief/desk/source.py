@@ -44,6 +44,8 @@ _KEYS = SHARED_KEYS | {
     *("limits", "engine", "review", "advice", "adjustments", "screening", "guidance", "report"),
     *("memory", "context", "warnings"),
 }
+# These read the same however they were spelled, so that a desk and its JSON give one prompt.
+_RESPELLED = ("orders", "fills", "triggers", "adjustments", "mandate", "screening", "rates")
 
 
 class Pick(NamedTuple):
@@ -90,7 +92,12 @@ class Source:
     def plain_document(self) -> Mapping[str, Any]:
         """The document with any of our own classes in it as desk JSON has them."""
         check_nesting(self.document, "/")
-        return {key: written(part) for key, part in self.document.items()}
+        parts = {
+            key: self.field(key) if key in _RESPELLED else part
+            for key, part in self.document.items()
+        }
+        fields: dict[str, Any] = written(parts)
+        return fields
 
     def origin(self, part: str) -> str:
         return self.origins.get(part, "/")

@@ -9,6 +9,7 @@ from tradebrief.data.dating import known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import each, mapping, number, optional, required, text, unknown
+from tradebrief.data.sieve import Sieve
 from tradebrief.data.values import fields_of
 from tradebrief.desk import Account, Envelope, Fill, Market, Position, Review, Trigger
 from tradebrief.desk.advice import Note, notes_of
@@ -81,7 +82,15 @@ class JudgeState(HostSource):
         limits = ["/envelope", *(f"/strategy_context/{key}" for key in _LIMIT_KEYS)]
         # The copies are compared as they print, since NaN is unequal to itself.
         copies = (holder.get("trade_metrics") for holder in (self.document, self._summary))
-        twice = len({summarize(copy, "", _LONGEST_METRICS) for copy in copies}) == 1
+        twice = (
+            len(
+                {
+                    summarize(Sieve(self.time).value(copy, ""), "", _LONGEST_METRICS)
+                    for copy in copies
+                }
+            )
+            == 1
+        )
         return [self.origin("positions"), *limits, *([self.origin("metrics")] if twice else [])]
 
     @lazy_property

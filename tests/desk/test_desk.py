@@ -1,0 +1,383 @@
+"""Reading a desk, and what only the desk knows: when, which and how much."""
+
+import copy
+import json
+import math
+import pickle
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pytest
+from manuals import text_of
+from states import a_judge_state, a_state, put, user_text
+
+from tradebrief import Desk, InputError, assistant, expand, judge, monitor, strategist
+from tradebrief.adapters import from_host
+from tradebrief.desk import Account, Fill, Mandate, Market, Position, Snapshot
+from tradebrief.desk.symbols import Symbols
+from tradebrief.desk.view import View
+
+NOW = "2025-06-10T15:00Z"
+
+
+def market(symbol="ACME", close=100.0, as_of=NOW, timeframe="1h", **fields):
+    return {
+        "symbol": symbol,
+        "snapshots": [{"timeframe": timeframe, "as_of": as_of, "close": close}],
+        **fields,
+    }
+
+
+def desk(*markets, **fields):
+    account = {"currency": "USD", "equity": 10_000}
+    return {
+        "desk": 1,
+        "time": NOW,
+        "account": account,
+        "markets": list(markets) or [market()],
+        **fields,
+    }
+
+
+def view(*markets, **fields):
+    return View(Desk.model_validate(desk(*markets, **fields)))
+
+
+def held(terms, *others, rates=None, **position):
+    seen = view(market(**terms), *others, positions=[{"symbol": "ACME", **position}], rates=rates)
+    return seen.holdings[0], seen.warnings
+
+
+def test_parts_may_be_classes_or_dicts():
+    typed = Desk(
+        time=NOW,
+        account=Account(currency="USD", equity=10_000),
+        markets=[Market(symbol="ACME", snapshots=[Snapshot(timeframe="1h", as_of=NOW, close=100)])],
+        positions=[Position(symbol="acme", quantity=-4)],
+        fills=[Fill(time=NOW, symbol="ACME", side="SLD", quantity=4, price=101)],
+    )
+    fill = {"time": NOW, "symbol": "ACME", "side": "sell", "quantity": 4, "price": 101}
+    plain = desk(positions={"ACME": -4}, fills=[fill])
+    assert typed == Desk.model_validate(plain)
+    assert json.loads(typed.model_dump_json())["fills"] == [fill]
+    assert strategist.build(typed).messages == strategist.build(plain).messages
+
+
+def test_a_desk_is_frozen_and_copies_whole():
+    lazy = from_host(a_state(2))
+    with pytest.raises(ValueError, match="frozen"):
+        lazy.time = None
+    assert pickle.loads(pickle.dumps(lazy)) == copy.deepcopy(lazy) == lazy
+    changed = lazy.model_copy(update={"mandate": {"directions": "short"}})
+    assert (changed.mandate.directions, changed.engine, lazy.mandate) == (("short",), "host", None)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "value", "words"),
+    [
+        ("/desk", 2, "upgrade tradebrief"),
+        ("/time", ..., "is missing"),
+        ("/time", "03/04/2025", "year first"),
+        ("/account/equity", ..., "is missing"),
+        ("/markets/0/symbol", ..., "is missing"),
+        ("/markets/0/multiplier", 0, "greater than 0"),
+        ("/markets/0/kind", "bond", "'spot'"),
+        ("/markets/0/snapshots/0/close", "high", "should be a number"),
+        ("/positions/0/quantity", "many", "number"),
+        ("/positions/0/side", "long", "quantity is negative"),
+        ("/mandate/directions/0", "up", "'long' or 'short'"),
+    ],
+)
+def test_bad_input_is_refused_at_its_place(pointer, value, words):
+    given = desk(positions=[{"symbol": "ACME", "quantity": -1}], mandate={"directions": ["long"]})
+    for read in (Desk.model_validate, strategist.build):
+        with pytest.raises(InputError, match=words) as error:
+            read(put(copy.deepcopy(given), pointer, value))
+        assert error.value.path == pointer
+
+
+def test_a_misspelt_part_is_pointed_out():
+    assert "did you mean 'positions'" in strategist.build(desk(postions=[])).warnings[0]
+
+
+def test_a_desk_without_its_version_is_told_so():
+    with pytest.raises(InputError, match='add "desk": 1'):
+        strategist.build(put(desk(), "/desk", ...))
+
+
+def test_one_desk_serves_every_role_with_what_little_it_needs():
+    least = {"desk": 1, "time": NOW, "account": {"equity": 500}, "markets": [{"symbol": "ACME"}]}
+    prompts = [role.build(least) for role in (strategist, judge, monitor)]
+    for prompt in (*prompts, assistant.build(least, "Well?")):
+        assert "equity=500" in text_of(prompt)
+        assert "cash=0" not in text_of(prompt)
+
+
+class Untouchable(Mapping):
+    def __getitem__(self, key=None):
+        raise AssertionError("this part was read")
+
+    __iter__ = __len__ = __getitem__
+
+
+def test_what_a_prompt_does_not_show_is_never_read():
+    state = a_state(3)
+    state["global_context"]["latest_daily_report"]["intraday_judge_history"] = Untouchable()
+    state["global_context"]["recent_activity"]["indicator_context"] = Untouchable()
+    state["market_structure"]["ETH-USD"] = Untouchable()
+    state["assets"][1]["indicators"][0]["depth"] = Untouchable()
+    assert strategist.build(from_host(state), symbol="BTC-USD").messages
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [
+        *(
+            ("eth/usd", "ETH-USD"),
+            ("ETHUSD", "ETH-USD"),
+            ("brk.b", "BRK-B"),
+            ("btc-usdt:usdt", "BTC/USDT:USDT"),
+        ),
+        *(("CL=F", None), ("/ES", None), ("^GSPC", None), ("BTC/USDT", None), ("X-C1.5", None)),
+    ],
+)
+def test_only_case_and_inner_separators_may_differ(asked, found):
+    assert (
+        Symbols(["ETH-USD", "BRK-B", "BTC/USDT:USDT", "CLF", "ES", "GSPC", "X-C15"]).find(asked)
+        == found
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "quantity", "worth", "pnl"),
+    [
+        ({}, 10, 1_000, 10 * 20),
+        ({}, -10, -1_000, -10 * 20),
+        ({"kind": "option", "multiplier": 100}, 1, 10_000, 100 * 20),
+        ({"inverse": True, "multiplier": 10}, -50, -500, -500 * (100 / 80 - 1)),
+        ({"currency": "GBp"}, 1_000, 1_000 * 1.25, 1_000 * 0.2 * 1.25),
+        ({"currency": "JPY"}, 300, 30_000 / 150, 300 * 20 / 150),
+        ({"currency": "eur"}, 10, 1_100, 10 * 20 * 1.1),
+    ],
+)
+def test_a_position_is_valued_through_its_markets_terms(terms, quantity, worth, pnl):
+    joining = market("USD/JPY", 150.0, currency="JPY"), market("EURUSD=X", 1.1)
+    holding, warnings = held(
+        terms, *joining, rates={"GBP": 1.25}, quantity=quantity, entry_price=80
+    )
+    assert (holding.exposure_pct, holding.pnl) == pytest.approx((worth / 100, pnl))
+    assert holding.pnl_pct == pytest.approx(math.copysign(25, quantity))
+    assert not warnings
+
+
+@pytest.mark.parametrize(
+    ("terms", "quantity", "cause"),
+    [
+        ({"currency": "KRW"}, 1e6, "no rate"),
+        ({"kind": "future"}, 1e6, "no multiplier"),
+        ({}, None, "is null"),
+        ({}, pd.NA, "is null"),
+    ],
+)
+def test_what_cannot_be_valued_is_unknown_and_never_a_breach(terms, quantity, cause):
+    given = desk(market(**terms), positions=[{"symbol": "ACME", "quantity": quantity}])
+    prompt = monitor.build(given | {"limits": {"max_portfolio_exposure_pct": 50}})
+    assert "unknown of 50" in user_text(prompt)
+    assert "breach" not in user_text(prompt).lower()
+    assert cause in prompt.warnings[0]
+
+
+def test_a_long_and_a_short_never_net():
+    both = [{"symbol": "ACME", "quantity": 30}, {"symbol": "ACME", "quantity": 30, "side": "short"}]
+    assert "gross_pct=60 net_pct=0" in user_text(monitor.build(desk(positions=both)))
+
+
+def test_a_rounding_residue_is_flat():
+    assert view(positions={"ACME": 0.1 + 0.2 - 0.3}).holdings == ()
+
+
+@pytest.mark.parametrize(
+    ("orders", "stop"),
+    [
+        ([("sell", 95, 10)], 95),
+        ([("sell", 110, 10)], None),
+        ([("buy", 95, 10)], None),
+        ([("sell", 95, 4)], None),
+        ([("sell", 90, 6), ("sell", 95, 4)], 90),
+    ],
+)
+def test_a_stop_is_taken_from_the_orders_that_would_close_the_position_at_a_loss(orders, stop):
+    resting = [
+        {"symbol": "ACME", "side": s, "trigger_price": p, "quantity": q} for s, p, q in orders
+    ]
+    assert view(positions={"ACME": 10}, orders=resting).holdings[0].stop == stop
+
+
+def fills(*rows):
+    names = ("side", "quantity", "price")
+    return [
+        {"time": f"2025-06-10T0{n}:00Z", "symbol": "ACME", **dict(zip(names, row, strict=True))}
+        for n, row in enumerate(rows)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("end", "rows", "pnl"),
+    [
+        (5, [("BOT", 10, 100), ("buy", 10, 110), ("SLD", 15, 120)], [0, 0, 10 * 20 + 5 * 10]),
+        (2, [("SELL_SHORT", 3, 100), ("buy", 5, 90)], [0, 30]),
+        (0, [("buy", 5, 100), ("sell", 4, 120), ("sell", 5, 130)], [0, None, 5 * 30]),
+    ],
+)
+def test_realized_pnl_is_first_in_first_out_where_the_opening_fill_is_known(end, rows, pnl):
+    assert [fill.pnl for fill in view(positions={"ACME": end}, fills=fills(*rows)).fills] == pnl
+
+
+def test_one_id_is_one_fill_and_an_orders_id_is_not():
+    [fill] = fills(("buy", 1, 100))
+    assert len(view(fills=[fill | {"trade_id": 7}, fill | {"fill_id": "7"}]).fills) == 1
+    assert len(view(fills=[fill | {"order_id": 7}] * 2).fills) == 2
+
+
+def test_the_judge_names_a_period_that_is_not_today():
+    review = {
+        "start": "2025-06-03T00:00Z",
+        "equity": {"2025-06-03T00:00Z": 8_000, "2025-06-05T00:00Z": 12_500},
+    }
+    given = desk(review=review) | {"account": {"equity": 10_000, "day_start_equity": 9_999}}
+    text = user_text(judge.build(given))
+    assert "2025-06-03T00:00Z" in text
+    assert "Today" not in text
+    assert "return_pct=25" in text
+    assert "max_drawdown_pct=20" in text
+
+
+@pytest.mark.parametrize(
+    ("now", "calendar", "shown"),
+    [
+        ("2025-06-10T19:59Z", "XNYS", False),
+        ("2025-06-10T20:00Z", "XNYS", True),
+        ("2025-06-10T23:59Z", None, False),
+    ],
+)
+def test_a_bare_date_is_known_when_its_session_or_day_has_ended(now, calendar, shown):
+    given = desk(
+        market(close=123.45, as_of="2025-06-10", timeframe="1d", calendar=calendar), time=now
+    )
+    assert ("123.45" in user_text(strategist.build(given))) == shown
+
+
+@pytest.mark.parametrize("stated", [None, "2025-06-10"])
+def test_where_there_are_only_dates_the_decision_is_at_the_days_end(stated):
+    prompt = strategist.build(
+        desk(market(close=123.45, as_of="2025-06-10", timeframe="1d"), time=stated)
+    )
+    assert prompt.meta["decision_time"] == "2025-06-11T00:00:00+00:00"
+    assert "123.45" in user_text(prompt)
+
+
+@pytest.mark.parametrize(
+    ("now", "is_stale"), [("2025-07-07T14:00Z", False), ("2025-07-07T18:00Z", True)]
+)
+def test_a_calendar_tells_a_holiday_from_a_dead_feed(now, is_stale):
+    given = desk(market(as_of="2025-07-03T17:00Z", calendar="XNYS"), time=now)
+    assert ("stale" in user_text(strategist.build(given))) == is_stale
+
+
+def test_an_earlier_decision_time_sees_neither_the_mark_nor_the_labels():
+    given = desk(market(price=777.5, trend_state="leaky"))
+    given["markets"][0]["snapshots"].append(
+        {"timeframe": "1h", "as_of": "2025-06-10T09:00Z", "close": 91}
+    )
+    at = "2025-06-10T09:30Z"
+    for prompt in (
+        strategist.build(given, at=at),
+        judge.build(given, at=at),
+        expand(given, "/markets/0", at=at),
+    ):
+        assert "777" not in text_of(prompt)
+        assert "leaky" not in text_of(prompt)
+
+
+def test_an_announced_event_shows_before_its_date():
+    events = [{"known_at": "2025-06-01T00:00Z", "date": "2025-07-30", "what": "earnings"}]
+    assert "earnings" in user_text(strategist.build(desk(context={"events": events})))
+
+
+def test_the_hosts_own_times_date_nothing():
+    state = put(a_state(1), "/portfolio/timestamp", "2031-01-01")
+    assert "equity" in user_text(expand(state, "/portfolio"))
+    assert strategist.build(state).section("positions").shown
+
+
+def test_a_position_younger_than_the_hosts_last_bar_is_still_held():
+    state = a_state(1)
+    state["portfolio"]["position_meta"] = {
+        "BTC-USD": {"opened_at": "2031-01-01T00:00Z", "stop_price_abs": 9.5}
+    }
+    [holding] = View(from_host(state)).holdings
+    assert (holding.stop, holding.opened_at) == (9.5, None)
+
+
+def test_a_contract_saved_with_later_news_or_a_key_is_sieved_again():
+    contract = json.loads(strategist.read(a_state(1)).model_dump_json())
+    contract["other"] = [
+        {"name": "news", "value": [{"ts": "2031-01-01T00:00Z", "text": "LEAK"}]},
+        {"name": "api_key", "value": "LEAK"},
+    ]
+    prompt = strategist.build(strategist.FocusStrategistPromptInput.model_validate(contract))
+    assert "LEAK" not in user_text(prompt)
+    assert "redacted" in prompt.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "copies", "holds"),
+    [
+        ("max_leverage", (5, 3), 3),
+        ("max_leverage", (3, 5), 3),
+        ("min_reward_risk", (1, 2), 2),
+        ("allow_shorts", (True, False), False),
+    ],
+)
+def test_of_two_copies_of_a_limit_the_stricter_holds(name, copies, holds):
+    state = a_state(1)
+    state["risk_params"][name], state["global_context"]["risk_limits"][name] = copies
+    assert from_host(state).limits.get(name) == holds
+    assert from_host(state | {"envelope": {name: 9}}).limits.get(name) == 9
+
+
+def test_pandas_and_numpy_values_are_read():
+    context = {
+        "weights": pd.Series({"SOL": 0.7}),
+        "notes": pd.DataFrame({"note": ["thin book"]}),
+        "since": np.datetime64("2025-06-01T08:00:00.000000000"),
+        "gone": pd.NaT,
+    }
+    given = desk(context=context)
+    given["markets"][0]["snapshots"][0] |= {"rsi_14": pd.NA, "seen": pd.NaT}
+    text = user_text(strategist.build(given))
+    assert all(part in text for part in ("SOL=0.7", "thin book", "2025-06-01T08:00Z"))
+    assert not any(part in text for part in ("NaT", "<NA>", "rsi_14"))
+    assert text == user_text(strategist.build(json.loads(Desk(**given).model_dump_json())))
+
+
+def test_a_judges_state_makes_a_desk_for_any_role():
+    both = from_host(a_judge_state())
+    assert all(role.build(both).section("positions").shown for role in (strategist, judge, monitor))
+
+
+def test_two_mandates_give_the_stricter():
+    one = Mandate(
+        timeframes=["1h", "4h"],
+        mode="conservative",
+        size_multipliers={"*": 0.5},
+        directives="Rest.",
+    )
+    other = Mandate(
+        directions=[], timeframes=["60m"], mode="normal", size_multipliers={"ETH-USD": 0.25}
+    )
+    both = one & other
+    assert (both.directions, both.timeframes, both.mode) == ((), ("1h",), "conservative")
+    assert [both.size_multiplier(name) for name in ("eth/usd", "BTC-USD")] == [0.25, 0.5]
+    assert both.directives == ("Rest.",)
