@@ -5,17 +5,14 @@ import io
 import mmap
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tradebrief.data.errors import InputError
+from tradebrief.data.locks import sole_writer
 from tradebrief.telemetry import Record, append_records, read_records
-
-if sys.platform != "win32":
-    import fcntl
 
 _SOURCE = re.compile(r"replay:(?P<job>\w+):(?P<size>\d+):(?P<digest>\w+)")
 _REMEDY = "name a new file, or start over with --restart"
@@ -66,20 +63,9 @@ def claim(run: Path) -> Iterator[None]:
         raise InputError(str(run), "is not a file; a run is one JSON Lines file")
     if run.suffix.lower() == ".gz":
         raise InputError(str(run), "a run is appended to as plain text; gzip it when it is done")
-    run.parent.mkdir(parents=True, exist_ok=True)
-    lock = run.with_name(f"{run.name}.lock")  # A second file, since each append locks the run.
-    with lock.open("w") as file:
-        if sys.platform != "win32":
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(str(run), "another replay is writing it; let it finish") from None
-        try:
-            append_records(run)  # Refuses a file that is no run, before anything is cut from it.
-            yield
-        finally:
-            if sys.platform != "win32":
-                lock.unlink(missing_ok=True)
+    with sole_writer(run, "replay"):
+        append_records(run)  # Refuses a file that is no run, before anything is cut from it.
+        yield
 
 
 def left_off(run: Path, source: str, file: io.BufferedReader, tally: Replayed) -> tuple[int, int]:

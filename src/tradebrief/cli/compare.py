@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help=f"how much worse passes, as in tokens=10; implies --check. Of {', '.join(METRICS)}",
     )
-    parser.add_argument("--model", help="price both runs for this model, such as gpt-5")
+    parser.add_argument("--model", help="price both runs for this model, such as gpt-6.1-terra")
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write a side-by-side page")
 

@@ -34,7 +34,7 @@ from tradebrief.prompts.text import escape
 
 Rows = Sequence[dict[str, Any]]
 
-_BATCH_MODEL = "gpt-5-mini"
+_BATCH_MODEL = "gpt-6.1-terra"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

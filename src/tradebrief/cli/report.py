@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write the report page")
-    parser.add_argument("--model", help="price the prompts for this model, such as gpt-5")
+    parser.add_argument("--model", help="price the prompts for this model, such as gpt-6.1-terra")
     parser.add_argument("--role", help="only this role's records")
     parser.add_argument("--symbol", help="only this symbol's records")
     parser.add_argument(

@@ -1,5 +1,6 @@
 """Models whose fields are read from their source, and checked, on first use."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -71,6 +72,11 @@ class Lazy(Record):
     def model_validate_json(cls, json_data: str | bytes | bytearray, **_: Any) -> Self:
         text = json_data if isinstance(json_data, str) else json_data.decode("utf-8-sig")
         return cls.model_validate(parse_json(text, cls.__name__))
+
+    def model_dump_json(self, *, indent: int | None = None, **_: Any) -> str:
+        separators = None if indent else (",", ":")
+        text = json.dumps(written(self), indent=indent, separators=separators, ensure_ascii=False)
+        return text.encode(errors="backslashreplace").decode()  # A lone surrogate, as JSON has it.
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A copy, with `update` read and checked as the constructor's arguments are."""

@@ -3,7 +3,6 @@
 from datetime import date, datetime
 from typing import Any
 
-from tradebrief.data.files import valid_utf8
 from tradebrief.data.reading import Model
 from tradebrief.data.times import format_time, read_time
 from tradebrief.data.values import entries_of, fields_of, plain
@@ -12,9 +11,7 @@ from tradebrief.prompts.values import scalar
 
 def written(value: object) -> Any:
     """`value` as dicts, lists and scalars. A prompt prints the result as it prints `value`."""
-    if type(value) is str:
-        return valid_utf8(value)
-    if value is None or type(value) in (int, float, bool):
+    if value is None or type(value) in (str, int, float, bool):
         return value
     if (fields := value.flat() if isinstance(value, Model) else fields_of(value)) is not None:
         return {str(written(key)): written(part) for key, part in fields.items()}

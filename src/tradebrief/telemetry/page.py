@@ -31,7 +31,8 @@ def report_html(run: Run, *, title: str = "Run report", model: str | None = None
 def inspector_html(prompt: Prompt) -> str:
     """A page that shows one prompt section by section, with what was dropped."""
     record = Record.of(prompt, text=True)
-    return render([record], Tally(), f"{record.role.capitalize()} prompt", single=True)
+    subject = f" for {record.symbol}" if record.symbol else ""
+    return render([record], Tally(), f"{record.role.capitalize()} prompt{subject}", single=True)
 
 
 class _Top:

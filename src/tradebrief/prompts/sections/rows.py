@@ -10,10 +10,11 @@ from tradebrief.data.values import is_number, plain
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import ALL_DIGITS, LEVEL_DIGITS, Rounding
 from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.sections.nested import nested_text, numbers_in
 from tradebrief.prompts.sections.options import Options, most_items, pointer_of, section_of
 from tradebrief.prompts.sections.readers import TABLE, Rows, read_rows
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.values import scalar, summarize
+from tradebrief.prompts.values import scalar
 
 _LONG_CELL, _SHORT_CELL = 2_000, 120
 
@@ -102,7 +103,7 @@ def row_items(
 ) -> list[Item]:
     """An item for each of the `ranked` rows; `backwards` prints the last in rank first."""
     rows = [[plain(read.rows[number][column]) for column in chosen] for number in ranked]
-    show = printer((value for row in rows for value in row), digits)
+    show = printer(numbers_in(value for row in rows for value in row), digits)
 
     def line(number: int, row: Sequence[Any], limit: int) -> str:
         def text(column: int, value: object) -> str:
@@ -111,7 +112,7 @@ def row_items(
             place = child(child(pointer, read.key(number)), read.names[column])
             if isinstance(value, str):
                 return cell(value, limit, place)
-            nested = summarize(value, place, limit, digits or LEVEL_DIGITS)
+            nested = nested_text(value, place, limit, show)
             return '"' + nested.replace('"', '""') + '"'
 
         return ",".join(map(text, chosen, row)) or '""'

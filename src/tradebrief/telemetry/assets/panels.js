@@ -71,7 +71,7 @@ function savingsCard() {
     Object.entries(cost?.billed_by_model ?? {}).filter(([model]) => model !== cost.models[0]).map(([model, way]) =>
       note(`Billed on ${model}: ${dollars(way.usd)} for ${count(way.prompts, "prompt")}.`)),
     cost?.unpriced.length && note(`No price is known for ${cost.unpriced.join(", ")}.`),
-    !ways.length && note("For costs, add ", h("code", {}, "--model gpt-5"), " or another model to the report."));
+    !ways.length && note("For costs, add ", h("code", {}, "--model gpt-6.1-terra"), " or another model to the report."));
 }
 
 function omittedCard() {
