@@ -2,16 +2,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test lint bench check-package system-packages
+.NOTPARALLEL:
+.PHONY: demo test quick lint bench check-package system-packages
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/demo.py
 
-test: lint system-packages
-	$(BIN)/pytest -q -n 2 --dist loadfile
+test: $(VENV)/.dev lint system-packages
+	$(PYTEST)
 
-lint: $(VENV)/.dev
+# Without the tests that need torch, a browser or Redis, and without installing those.
+quick: lint
+	$(PYTEST) -m 'not heavy'
+
+lint: $(VENV)/.quick
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -22,12 +28,14 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(FILES)
 
+# For some extras only: make check-package EXTRAS="openai plot"
 check-package:
-	@PYTHON=$(PYTHON) sh .ci/check-package
+	@sh .ci/system-packages redis-server
+	@$(PYTHON) .ci/check_package.py $(EXTRAS)
 
 # The tests drive a real browser and a real Redis.
 system-packages:
-	@sh .ci/system-packages
+	@sh .ci/system-packages chromium redis-server
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -40,8 +48,12 @@ $(VENV)/.bench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e '.[bench]'
 	@touch $@
 
-# torch goes first, so that sentence-transformers does not choose a build of its own.
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q torch==2.13.0
-	$(BIN)/pip install -q -e '.[dev]'
+$(VENV)/.quick: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e '.[quick]'
 	@touch $@
+
+# torch goes first, so that sentence-transformers does not choose a CUDA build.
+$(VENV)/.dev: pyproject.toml .ci/cpu-torch | $(BIN)/python
+	sh .ci/cpu-torch $(BIN)/pip install -q
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@ $(VENV)/.quick

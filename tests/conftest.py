@@ -13,6 +13,23 @@ settings.register_profile("quick", max_examples=60, derandomize=True, **_COMMON)
 settings.register_profile("thorough", max_examples=1000, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
+os.environ.pop("TRADEBRIEF_CONFIG", None)  # A developer's own config would change every command.
+if sys.platform == "darwin":  # faiss and torch each bring an OpenMP runtime: see docs/install.md.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need torch, a browser or Redis, which `make quick` leaves out."""
+    for item in items:
+        cache = item.callspec.params.get("cache") if hasattr(item, "callspec") else None
+        if (
+            item.path.name == "test_embedder.py"
+            or {"tab", "redis_url"} & set(item.fixturenames)
+            or cache == "redis"
+        ):
+            item.add_marker(pytest.mark.heavy)
+
 
 class Done(NamedTuple):
     status: int
