@@ -19,6 +19,7 @@ from tradebrief.prompts.section import Item, Section
 
 if TYPE_CHECKING:
     from tradebrief import assistant, judge, strategist
+    from tradebrief.config import Config
     from tradebrief.desk import Desk
     from tradebrief.judge import monitor
     from tradebrief.prompts import sections
@@ -34,6 +35,7 @@ else:
         "strategist": "strategist",
     }
     _HOMES = {
+        "Config": "config",
         "Desk": "desk",
         "expand": "shaping.expanding",
         "trim": "prompts.sections.history.trimming",
@@ -51,6 +53,7 @@ else:
 __all__ = [
     "Budget",
     "BudgetError",
+    "Config",
     "Desk",
     "InputError",
     "Item",

@@ -1,14 +1,15 @@
 """Named sets of budgets, built in or read from TOML."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.files import read_text
 from tradebrief.prompts.budget import Budget
+
+if TYPE_CHECKING:
+    from tradebrief.config_file import BudgetTable, ConfigFile
 
 BudgetLike = Budget | int | str | os.PathLike[str] | None
 """A `Budget`, a total in tokens, a profile's name, a TOML file, or None for the default."""
@@ -39,8 +40,7 @@ NO_CONTROL_PLANE = (
     "enforced by deterministic code; for a model's advice on the portfolio, use the monitor"
 )
 
-_KEYS = ("total", "system", "user", "reserve", "warn_at", "warn_section")
-_LARGEST_FILE = 1 << 20
+BUDGET_KEYS = ("total", "system", "user", "reserve", "warn_at", "warn_section")
 
 
 def budget_for(role: str, budget: BudgetLike = None) -> Budget:
@@ -70,7 +70,7 @@ def refuse_control_plane(name: str) -> None:
 def load_profile(source: str | os.PathLike[str]) -> Mapping[str, Budget]:
     """Budgets by role, from a built-in profile's name or a TOML file with a table per role.
 
-    Roles that a file leaves out keep their `lean` budgets.
+    Roles that a file leaves out keep the budgets of its `profile`, which is `lean` by default.
     """
     name = os.fspath(source)
     if name.lower() in PROFILES:
@@ -78,25 +78,35 @@ def load_profile(source: str | os.PathLike[str]) -> Mapping[str, Budget]:
     if not (name.lower().endswith(".toml") or os.path.isfile(name)):  # noqa: PTH113 (never raises)
         known = ", ".join(PROFILES)
         raise InputError("profile", f"{name!r} is unknown; give one of {known}, or a TOML file")
-    try:
-        tables = tomllib.loads(read_text(Path(name), limit=_LARGEST_FILE))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(name, f"not valid TOML: {error}") from None
-    if not tables:
-        raise InputError(name, "holds no budget; add a table such as [strategist]")
-    budgets = {role.lower(): _read_budget(name, role, table) for role, table in tables.items()}
-    return {**PROFILES["lean"], **budgets}
+    from tradebrief.config_file import read_config  # Only a file needs pydantic.
+
+    file = read_config(name)
+    tables = file.stated(PROFILES["lean"])
+    more = [key for table in tables.values() for key in table if key not in BUDGET_KEYS]
+    if more := [*more, *file.stated(("models", "label"))]:
+        problem = f"sets {more[0]}, and as a profile it would give only its budgets"
+        raise InputError(name, f"{problem}; pass it as --config, or read it with Config.load")
+    return budgets_in(file, name)
 
 
-def _read_budget(file: str, role: str, table: object) -> Budget:
-    place = f"{file}: [{role}]"
-    if role.lower() not in PROFILES["lean"] or not isinstance(table, dict):
-        raise InputError(place, f"expected a table named one of {', '.join(PROFILES['lean'])}")
-    fields = {key.lower(): value for key, value in table.items()}
-    if unknown := sorted(fields.keys() - set(_KEYS)):
-        raise InputError(place, f"unknown key {unknown[0]!r}; the keys are {', '.join(_KEYS)}")
-    lean = PROFILES["lean"][role.lower()]
+def budgets_in(file: "ConfigFile", name: str) -> dict[str, Budget]:
+    """Each role's budget in the config file called `name`."""
+    if file.profile not in PROFILES:
+        problem = f"{file.profile[:80]!r} is unknown; give one of {', '.join(PROFILES)}"
+        raise InputError(f"{name}: profile", problem)
+    return {
+        role: overlaid(budget, getattr(file, role), f"{name}: [{role}]")
+        for role, budget in PROFILES[file.profile].items()
+    }
+
+
+def overlaid(budget: Budget, table: "BudgetTable | None", place: str) -> Budget:
+    """`budget` with the keys of `table`. A `total` replaces all of its limits."""
+    if not (keys := table and table.stated(BUDGET_KEYS)):
+        return budget  # The same object, since that is how a built-in budget is known.
+    if "total" in keys:
+        keys = {"system": None, "user": None, **keys}
     try:
-        return Budget(**fields) if "total" in fields else replace(lean, **fields)
+        return replace(budget, **keys)
     except InputError as error:
         raise InputError(place, str(error)) from None

@@ -1,0 +1,275 @@
+"""A service's settings for every role and model, from one file."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tradebrief.config_file import (
+    LARGEST_FILE,
+    ConfigFile,
+    RoleTable,
+    place_in,
+    read_config,
+    suggestion,
+)
+from tradebrief.data.errors import InputError
+from tradebrief.data.files import read_text
+from tradebrief.llm.model import Model
+from tradebrief.profiles import (
+    PROFILES,
+    BudgetLike,
+    budget_for,
+    budgets_in,
+    overlaid,
+    refuse_control_plane,
+)
+from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.prompt import Prompt
+from tradebrief.runner.job import budget_with, read_house_rules
+
+if TYPE_CHECKING:
+    from tradebrief.llm.results import Result
+
+VARIABLE = "TRADEBRIEF_CONFIG"
+
+_PACKAGES = {
+    "strategist": "tradebrief.strategist",
+    "judge": "tradebrief.judge",
+    "monitor": "tradebrief.judge.monitor",
+    "assistant": "tradebrief.assistant",
+}
+_LIMITS = ("total", "system", "user")
+_FOR_BUILDS = ("engine", "reply", "schema", "house_rules", "store", "files", "flags")
+_FOR_CALLS = ("repairs", "tools", "tool_rounds", "tool_tokens")
+# One ASCII word, or a line that ends in a file's suffix. Anything else is the rules themselves.
+_LIKE_A_PATH = re.compile(r"[!-~]+|.*\.[a-z]{1,8}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Config:
+    """Each role's settings. A keyword that you give to a method beats the file."""
+
+    _file: ConfigFile = field(default_factory=ConfigFile)
+    """With its paths made absolute and its house rules read."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
+        """Read and check a TOML file: `path`, or else the one that `TRADEBRIEF_CONFIG` names."""
+        if not (name := os.environ.get(VARIABLE) if path is None else os.fspath(path)):
+            raise InputError("config", f"give a file's path, or set {VARIABLE}")
+        file, folder = read_config(name), Path(name).absolute().parent
+        budgets = budgets_in(file, name)
+        models = {}
+        for alias, table in file.models.items():
+            tokenizer = table.tokenizer and _tokenizer(table.tokenizer, folder)
+            models[alias] = table.model_copy(update={"tokenizer": tokenizer})
+            for role, budget in budgets.items():
+                overlaid(budget, getattr(table, role), place_in(name, ("models", alias, role)))
+        roles = {role: _located(getattr(file, role), folder, name, role) for role in _PACKAGES}
+        config = cls(file.model_copy(update={**roles, "models": models}))
+        for alias in models:
+            with _errors_in(name, "models", alias):
+                config._named(alias)
+        for role in roles:
+            with _errors_in(name, role):
+                config._check(role)
+        return config
+
+    def build(self, role: str, state: object, /, *question: str, **keywords: Any) -> Prompt:
+        """The role's `build`, with the file's settings. The assistant takes its question too."""
+        options = self.options(role, **keywords)
+        prompt: Prompt = _package(role).build(state, *question, **options)
+        return prompt
+
+    def call(self, role: str, state: object, /, *question: str, **keywords: Any) -> "Result[Any]":
+        """The role's `call`, with the file's settings and model."""
+        model, options = self._for_call(role, keywords)
+        result: Result[Any] = _package(role).call(state, *question, model, **options)
+        return result
+
+    async def acall(
+        self, role: str, state: object, /, *question: str, **keywords: Any
+    ) -> "Result[Any]":
+        """`call`, for an event loop."""
+        model, options = self._for_call(role, keywords)
+        result: Result[Any] = await _package(role).acall(state, *question, model, **options)
+        return result
+
+    def options(
+        self,
+        role: str,
+        /,
+        *,
+        model: Model | str | None = None,
+        fallback: str | None = None,
+        budget: BudgetLike = None,
+        **keywords: Any,
+    ) -> dict[str, Any]:
+        """Keywords for the role's own `build`, or for `replay`. `flags` join those of the file."""
+        stated = self._table(role).stated(_FOR_BUILDS) | self._file.stated(["label"])
+        options = stated | {name: value for name, value in keywords.items() if value is not None}
+        if "flags" in stated:
+            options["flags"] = {**stated["flags"], **options["flags"]}
+        if budget is None or type(budget) is int:
+            names = self._names(role, model, fallback)
+            own = self._budget(role, *names, read_house_rules(options.get("house_rules")))
+            budget = own if budget is None else replace(own, total=budget, system=None, user=None)
+        return options | {"budget": budget_for(role, budget)}
+
+    def limits(self, role: str, /) -> dict[str, Any]:
+        """The further keywords for the role's own `call`: repairs, tools and the tools' limits."""
+        return self._table(role).stated(_FOR_CALLS)
+
+    def model(self, role: str, /, name: str | None = None, *, fallback: str | None = None) -> Model:
+        """The role's model with its fallback. Either name may be that of a table in `models`."""
+        first, second = self._names(role, name, fallback)
+        if first is None:
+            remedy = f"name one with --model or model=, or under [{role}] in the config file"
+            raise InputError("model", f"the {role} has none; {remedy}")
+        other = None if second is None else self._named(second, role)
+        return replace(self._named(first, role), fallback=other)
+
+    def describes(self, model: str) -> bool:
+        """Whether the file has a table for the model of this name."""
+        return self._alias(model) in self._file.models
+
+    def _table(self, role: str) -> RoleTable:
+        if role not in _PACKAGES:
+            refuse_control_plane(str(role))
+            raise InputError("role", f"{role!r:.80} is unknown; {suggestion(str(role), _PACKAGES)}")
+        table: RoleTable = getattr(self._file, role)
+        return table
+
+    def _names(
+        self, role: str, model: Model | str | None, fallback: str | None
+    ) -> tuple[str | None, str | None]:
+        """Those of the model and its fallback. A caller's own `Model` has no part in the file."""
+        if isinstance(model, Model):
+            if fallback is not None:
+                raise InputError("fallback", "with a Model of your own, set Model(fallback=...)")
+            return None, None
+        table = self._table(role)
+        first = self._alias(table.model if model is None else model)
+        if fallback is None and self._alias(table.fallback) != first:
+            fallback = table.fallback
+        return first, self._alias(fallback)
+
+    def _alias(self, name: str | None) -> str | None:
+        """A table's name in any case stands for that table."""
+        if name is None or name in self._file.models:
+            return name
+        return {alias.lower(): alias for alias in self._file.models}.get(name.lower(), name)
+
+    def _named(self, alias: str, role: str = "") -> Model:
+        if (table := self._file.models.get(alias)) is None:
+            return Model(alias)
+        fields = {key: value for key, value in table.stated().items() if key not in _PACKAGES}
+        # A fallback shares the call's budget, so its own reserve has to travel on the model.
+        if own := getattr(table, role, None):
+            fields.setdefault("reserve", own.reserve)
+        return Model(**{"name": alias, **fields})
+
+    def _budget(self, role: str, model: str | None, fallback: str | None, rules: str) -> Budget:
+        """The profile's budget, under the role's table, under the model's."""
+
+        def own_table(alias: str | None) -> Any:
+            return getattr(self._file.models.get(alias or ""), role, None)
+
+        def of(alias: str | None) -> Budget:
+            budget = PROFILES[self._file.profile][role]
+            tables = (self._table(role), own_table(alias))
+            # House rules move a profile's limits, but never those that the user has stated.
+            if not any(table and table.stated(_LIMITS) for table in tables):
+                budget = budget_with(role, budget, rules)
+            for table in tables:
+                budget = overlaid(budget, table, role)
+            return budget
+
+        budget, theirs = of(model), own_table(fallback)
+        if not (theirs and theirs.stated(_LIMITS)):
+            return budget
+        # A call has one budget, which must hold for whichever of the two models answers.
+        ours = budget.limits
+        lower: Any = {name: min(n, ours.get(name, n)) for name, n in of(fallback).limits.items()}
+        return replace(budget, **lower)
+
+    def _for_call(self, role: str, keywords: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
+        options, model = self.limits(role) | self.options(role, **keywords), keywords.get("model")
+        if not isinstance(model, Model):
+            model = self.model(role, model, fallback=keywords.get("fallback"))
+        return model, options
+
+    def _check(self, role: str) -> None:
+        """Refuse at the start what would fail every prompt of the role."""
+        table = self._table(role)
+        for key, name in table.stated(("model", "fallback")).items():
+            tables = self._file.models
+            if self._alias(name) not in tables and get_close_matches(name, tables):
+                try:
+                    _ = Model(name).capacity
+                except InputError:
+                    raise InputError(
+                        key, f"{name!r:.80} is unknown; {suggestion(name, tables)}"
+                    ) from None
+        check_engine(table.stated())
+        for name in table.flags:
+            if name not in (known := _package(role).ROLE.providers):
+                raise InputError("flags", f"unknown key {name!r:.80}; {suggestion(name, known)}")
+
+
+def check_engine(options: Mapping[str, Any]) -> None:
+    """Refuse an `engine` or a named `reply` that no state could be built with."""
+    engine, reply = options.get("engine"), options.get("reply")
+    if engine is not None or isinstance(reply, str):
+        from tradebrief.strategist.engines import engine_named, require_reply
+
+        # If none is named, each desk brings its own engine. host_paper takes every reply.
+        chosen = engine_named("host_paper" if engine is None else engine)
+        require_reply(reply if isinstance(reply, str) else "plan", chosen)
+
+
+def _package(role: str) -> Any:
+    """A role is imported only when it is used."""
+    return import_module(_PACKAGES[role])
+
+
+@contextmanager
+def _errors_in(file: str, *table: str) -> Iterator[None]:
+    """Add the file and the table to the place that an error names."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(place_in(file, table, error.path), error.problem) from None
+
+
+def _path(written: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(written)  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _tokenizer(written: str, folder: Path) -> str:
+    """A file beside the config is a path. Any other text is a name on Hugging Face."""
+    path = _path(written, folder)
+    is_path = written.endswith(".json") or (written != "provider" and os.path.exists(path))  # noqa: PTH110 (never raises)
+    return str(path) if is_path else written
+
+
+def _located(table: RoleTable, folder: Path, file: str, role: str) -> RoleTable:
+    """The table with absolute paths, and with the text of its house rules."""
+    found = {
+        key: str(_path(text, folder)) for key, text in table.stated(("store", "files")).items()
+    }
+    if (rules := table.house_rules) is not None:
+        path = _path(rules, folder)
+        if _LIKE_A_PATH.fullmatch(rules) or os.path.isfile(path):  # noqa: PTH113 (never raises)
+            try:
+                rules = read_text(path, limit=LARGEST_FILE)
+            except InputError as error:
+                raise InputError(place_in(file, [role], "house_rules"), str(error)) from None
+        found["house_rules"] = f"{rules}\n"  # With a line break, a role never takes it for a path.
+    return table.model_copy(update=found)
