@@ -1,0 +1,161 @@
+"""A desk from ccxt's unified structures."""
+
+from typing import Any
+
+from tradebrief.adapters.ccxt_balance import (
+    currency_of,
+    equity_of,
+    funds,
+    read_coins,
+    spot_positions,
+)
+from tradebrief.adapters.ccxt_markets import Markets
+from tradebrief.adapters.ccxt_positions import read_position
+from tradebrief.adapters.venue import (
+    Entry,
+    Json,
+    desk_of,
+    entries,
+    given,
+    known,
+    unpriced,
+)
+from tradebrief.data.errors import InputError
+from tradebrief.data.pointers import child
+from tradebrief.data.reading import number
+from tradebrief.data.times import read_time
+from tradebrief.desk.desk import Desk
+from tradebrief.desk.rates import Rates
+from tradebrief.desk.view import View
+
+_UNSETTLED = (
+    "equity is the balance's total, which on some venues leaves out unrealized P&L; "
+    "give account= to be sure"
+)
+
+
+def from_ccxt(
+    *,
+    time: object,
+    markets: object = None,
+    balance: object = None,
+    positions: object = None,
+    orders: object = None,
+    trades: object = None,
+    ohlcv: object = None,
+    tickers: object = None,
+    funding_rates: object = None,
+    precision_mode: int | None = None,
+    market_fields: object = None,
+    **desk_fields: Any,
+) -> Desk:
+    """A desk at `time` from what `load_markets` and ccxt's `fetch_` methods returned.
+
+    `ohlcv` is by symbol, then timeframe. `precision_mode` is the exchange's `precisionMode`.
+    `market_fields`, by symbol, and `desk_fields`, such as `account`, fill in or override.
+    """
+    now, warnings = read_time(time, "/time"), list[str]()
+    account = given(desk_fields.pop("account", None), "/account")
+    if balance is None and "equity" not in account:
+        raise InputError("/account/equity", "is missing; give account= or balance=")
+    venue = Markets(now, markets, tickers, funding_rates, warnings)
+    venue.add_bars(ohlcv)
+    held = [p for entry in entries(positions, "/positions") if (p := read_position(entry, venue))]
+    has_contracts = bool(held)
+    resting = [o for entry in entries(orders, "/orders") if (o := _order(entry, venue))]
+    fills = [_fill(entry, venue) for entry in entries(trades, "/trades")]
+    # Candles say which markets are watched. Failing them, quotes do, and then the listing.
+    for symbol in () if ohlcv else [*venue.tickers, *venue.funding]:
+        venue.add(symbol, "/tickers")
+    for symbol in () if venue.on_desk else venue.listed:
+        venue.add(symbol, "/markets")
+    coins = read_coins(balance)
+    currency = currency_of(account, coins, venue)
+    spot, other_coins = spot_positions(coins, currency, venue, {p["symbol"] for p in held})
+    held += spot
+    venue.finish(precision_mode, market_fields)
+    if positions is None and balance is not None and venue.settles:
+        warnings.append("no positions were given, so every contract reads as flat")
+    warnings += unpriced(venue.on_desk, held, "give tickers= or ohlcv=")
+
+    account = known(currency=currency) | funds(coins, currency, venue) | account
+    needed = {*coins, *[m.get("currency") for m in venue.on_desk.values()]}
+    needed |= {fill.get("fee_currency") for fill in fills}
+    parts: Json = {
+        "account": {"equity": None, **account},
+        "markets": list(venue.on_desk.values()),
+        "rates": _rates(currency, desk_fields.pop("rates", None), needed, venue),
+    }
+    if "equity" not in account:
+        equity = equity_of(coins, spot, View(Desk(time=now, **parts)), warnings)
+        parts["account"] = account | {"equity": equity}
+        warnings += [_UNSETTLED] if has_contracts else []
+    parts |= {
+        "positions": None if positions is None and balance is None else held,
+        "orders": resting,
+        "fills": fills,
+        "context": {"other_balances": other_coins} if other_coins else None,
+        "warnings": warnings,
+    }
+    return desk_of(now, parts, desk_fields)
+
+
+def _rates(currency: str | None, raw: object, needed: set[Any], venue: Markets) -> Json:
+    """The caller's rates, and those that only a ticker from outside the desk can give."""
+    stated = {k: number(rate, child("/rates", k)) for k, rate in given(raw, "/rates").items()}
+    outside = [symbol for symbol in venue.tickers if symbol not in venue.on_desk]
+    rates = Rates(currency, {}, outside, lambda symbol: venue.quote(symbol).get("price"))
+    names = sorted(needed - {None, currency, *stated})
+    return known(**{name: rates.of(name) for name in names}) | stated
+
+
+def _order(entry: Entry, venue: Markets) -> Json | None:
+    """None for an order that no longer rests."""
+    if entry.get("status") not in (None, "open"):
+        return None
+    symbol, kind = venue.of(entry)["symbol"], entry.get("type")
+    stop, target = entry.positive("stopLossPrice"), entry.positive("takeProfitPrice")
+    trigger = entry.positive("triggerPrice", "stopPrice")
+    # On a plain entry these two are the exits that it will bring, and are not its own trigger.
+    if entry.get("reduceOnly") or kind not in ("limit", "market"):
+        trigger = trigger or stop or target
+    if trigger and trigger == stop:
+        kind, stop = "stop", None
+    elif trigger and trigger == target:
+        kind, target = "take_profit", None
+    amount = entry.positive("amount")
+    left = entry.positive("remaining") or (amount and amount - (entry.number("filled") or 0))
+    return known(
+        id=entry.get("id"),
+        time=entry.get("timestamp"),
+        symbol=symbol,
+        side=entry.get("side"),
+        type=kind,
+        quantity=venue.contracts(symbol, left),
+        price=entry.positive("price"),
+        trigger_price=trigger,
+        reduce_only=entry.get("reduceOnly") or None,
+        stop_loss=stop,
+        take_profit=target,
+    )
+
+
+def _fill(entry: Entry, venue: Markets) -> Json:
+    symbol = venue.of(entry)["symbol"]
+    fees: dict[Any, float] = {}
+    for fee in [*entries(entry.get("fees"), f"{entry.place}/fees")] or [entry.part("fee")]:
+        if (cost := fee.number("cost")) is not None:
+            fees[fee.get("currency")] = fees.get(fee.get("currency"), 0) + cost
+    fees = {name: cost for name, cost in fees.items() if cost} or dict.fromkeys([*fees][:1], 0.0)
+    charged: Json = {"fees": {str(name): cost for name, cost in fees.items()}} if fees else {}
+    if len(fees) == 1 and None not in fees:
+        [(currency, cost)] = fees.items()
+        charged = {"fee": cost, "fee_currency": currency}
+    return charged | known(
+        id=entry.get("id"),
+        time=entry.get("timestamp"),
+        symbol=symbol,
+        side=entry.get("side"),
+        quantity=venue.contracts(symbol, entry.positive("amount")),
+        price=entry.number("price"),
+    )

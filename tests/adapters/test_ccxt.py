@@ -1,0 +1,234 @@
+"""Desks from what ccxt's own parsers make of synthetic payloads. No connection is opened."""
+
+import ccxt
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tradebrief import Desk, InputError, judge, monitor, strategist
+from tradebrief.adapters import ccxt_markets, from_ccxt
+from tradebrief.desk.view import View
+
+NOW, NOW_MS, HOUR_MS = "2025-03-03T12:00Z", 1_741_003_200_000, 3_600_000
+ACCOUNT = {"currency": "USDT", "equity": 10_000}
+SWAP, INVERSE, SPOT = "SOL/USDT:USDT", "SOL/USD:SOL", "SOL/USDT"
+STEPS = {"tickSz": "0.01", "lotSz": "1", "minSz": "1", "state": "live", "lever": "50"}
+INSTRUMENTS = [
+    {"instId": "SOL-USDT-SWAP", "instType": "SWAP", "uly": "SOL-USDT", "settleCcy": "USDT",
+     "ctType": "linear", "ctVal": "0.1"},
+    {"instId": "SOL-USD-SWAP", "instType": "SWAP", "uly": "SOL-USD", "settleCcy": "SOL",
+     "ctType": "inverse", "ctVal": "10"},
+    {"instId": "SOL-USDT", "instType": "SPOT", "baseCcy": "SOL", "quoteCcy": "USDT"},
+    {"instId": "ADA-USDT", "instType": "SPOT", "baseCcy": "ADA", "quoteCcy": "USDT"},
+]  # fmt: skip
+
+OKX = ccxt.okx()
+OKX.set_markets([OKX.parse_market(STEPS | raw) for raw in INSTRUMENTS])
+
+
+def desk(**parts):
+    return from_ccxt(**{"time": NOW, "markets": OKX.markets, "account": ACCOUNT, **parts})
+
+
+def position(size=-30, entry=200, mark=190, **raw):
+    fields = {"instId": "SOL-USDT-SWAP", "pos": size, "avgPx": entry, "markPx": mark}
+    fields |= {"upl": size * 0.1 * (mark - entry), "notionalUsd": abs(size) * 0.1 * mark}
+    fields |= {"posSide": "net", "mgnMode": "cross", "lever": 5, "imr": 100, "mmr": 2, **raw}
+    return OKX.parse_position({key: str(value) for key, value in fields.items()})
+
+
+def order(**raw):
+    fields = {"instId": "SOL-USDT-SWAP", "instType": "SWAP", "side": "buy", "sz": 30}
+    fields |= {"state": "live", "cTime": NOW_MS - HOUR_MS, **raw}
+    return OKX.parse_order({key: str(value) for key, value in fields.items()})
+
+
+def ticker(name, last, at=NOW_MS):
+    return OKX.parse_ticker({"instId": name, "last": str(last), "ts": str(at)})
+
+
+def balance(**coins):
+    return OKX.safe_balance({"info": {}, **coins})
+
+
+def held(made):
+    [holding] = View(made).holdings
+    return holding
+
+
+@given(st.integers(-500, 500).filter(bool), st.integers(50, 400), st.integers(50, 400))
+def test_exposure_and_pnl_are_the_venues_own(size, entry, mark):
+    in_coin = size * 10 * (1 / entry - 1 / mark)
+    linear = position(size, entry, mark)
+    inverse = position(size, entry, mark, instId="SOL-USD-SWAP", upl=f"{in_coin:.12f}")
+    for raw, worth in ((linear, 1), (inverse, mark)):
+        made = desk(positions=[raw], rates={"USD": 1})
+        holding = held(made)
+        assert (holding.quantity, made.warnings) == (size, ())
+        assert abs(holding.exposure_pct) == pytest.approx(raw["notional"] * worth / 100)
+        assert holding.pnl == pytest.approx(raw["unrealizedPnl"] * worth, abs=1e-6)
+
+
+def test_a_whole_account_serves_every_role_and_survives_json():
+    candles = [[NOW_MS - n * HOUR_MS, 190, 192, 189, 191 if n else 191.77, 5] for n in range(40)]
+    funding = {"symbol": SWAP, "fundingRate": 0.0003, "interval": "8h"}
+    made = desk(
+        positions=[position(apiKey="hunter2")],
+        ohlcv={SWAP: {"1h": candles[::-1], "4h": []}},
+        tickers=[ticker("ADA-USDT", 0.7)],
+        funding_rates={SWAP: funding},
+        limits={"max_leverage": 3},
+    )
+    [market] = made.markets
+    assert (market.kind, market.multiplier, market.tick, market.lot) == ("perpetual", 0.1, 0.01, 1)
+    assert (market.fee_pct, market.funding_rate_pct, market.price) == (0.05, 0.03, 190)
+    assert Desk.model_validate_json(made.model_dump_json()) == made
+    assert "hunter2" not in made.model_dump_json()
+    for role in (strategist, judge, monitor):
+        text = role.build(made).messages[-1]["content"]
+        assert SWAP in text
+        assert "191.77" not in text  # The unfinished candle.
+
+
+def test_a_hedged_pair_stays_two_and_an_empty_row_is_none():
+    rows = [position(30, posSide="long"), position(10, posSide="short", upl=10), position(0)]
+    assert [p.quantity for p in desk(positions=rows).positions] == [30, -10]
+
+
+def test_a_venue_that_counts_in_coins_is_divided_by_the_multiplier():
+    in_coins = position(-3, upl=30, notionalUsd=570)
+    made = desk(positions=[in_coins], orders=[order(ordType="limit", px=180, sz=3)])
+    assert (held(made).quantity, held(made).pnl) == pytest.approx((-30, 30))
+    assert made.orders[0].quantity == pytest.approx(30)
+    assert "not in contracts of 0.1" in monitor.build(made).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"markPrice": 19, "notional": 600}, "its P&L implies 190"),
+        ({"side": None}, "has no side"),
+        ({"markPrice": None, "unrealizedPnl": None}, "has no price"),
+        ({"symbol": "SOL/USDC:USDC"}, "no rate for 'USDC'"),
+        ({"symbol": "DOT/USDT:USDT", "contractSize": None}, "no multiplier"),
+        ({"symbol": "DOT/USD:USDT"}, "no multiplier"),
+        ({"symbol": "DOT/USDT:USDT-250328-5-C", "contractSize": None}, "no multiplier"),
+    ],
+)
+def test_what_cannot_be_valued_is_unknown_and_warns(changes, warning):
+    made = desk(positions=[position() | changes])
+    assert (held(made).exposure_pct, held(made).pnl) == (None, None)
+    assert warning in "\n".join(monitor.build(made).warnings)
+
+
+def test_a_notional_that_disagrees_warns():
+    assert "check the multiplier" in desk(positions=[position(notionalUsd=2_000)]).warnings[0]
+
+
+def test_with_no_mark_the_price_follows_from_the_venues_pnl():
+    assert held(desk(positions=[position() | {"markPrice": None}])).pnl == pytest.approx(30)
+
+
+def test_the_caller_can_supply_a_multiplier():
+    bare = position() | {"symbol": "DOT/USDT:USDT", "contractSize": None}
+    made = desk(positions=[bare], market_fields={"DOT/USDT:USDT": {"multiplier": 0.1}})
+    assert (made.markets[0].kind, held(made).pnl) == ("perpetual", pytest.approx(30))
+
+
+def test_an_option_that_settles_in_its_coin_is_priced_in_it():
+    option = {"symbol": "SOL/USD:SOL-250328-200-C", "contracts": 4, "contractSize": 1}
+    option |= {"side": "long", "entryPrice": 0.05, "markPrice": 0.06, "unrealizedPnl": 0.04}
+    made = desk(positions=[option], rates={"SOL": 200})
+    assert (held(made).exposure_pct, held(made).pnl) == pytest.approx((0.48, 8))
+
+
+@pytest.mark.parametrize(
+    ("raw", "stop"),
+    [
+        ({"ordType": "conditional", "slTriggerPx": 210}, 210),
+        ({"ordType": "oco", "slTriggerPx": 210, "tpTriggerPx": 170}, 210),
+        ({"ordType": "trigger", "triggerPx": 210}, 210),
+        ({"ordType": "trigger", "triggerPx": 170}, None),
+        ({"ordType": "conditional", "tpTriggerPx": 195}, None),
+        ({"ordType": "limit", "px": 230, "slTriggerPx": 210}, None),
+        ({"ordType": "conditional", "slTriggerPx": 210, "state": "canceled"}, None),
+        ({"ordType": "conditional", "slTriggerPx": 210, "cTime": NOW_MS + 1}, None),
+    ],
+)
+def test_only_a_resting_stop_is_a_positions_stop(raw, stop):
+    short = position() | {"stopLossPrice": 0.0}
+    assert held(desk(positions=[short], orders=[order(**raw)])).stop == stop
+
+
+def test_an_order_shows_what_is_left_to_fill():
+    assert desk(orders=[order(ordType="limit", px=180, accFillSz=12)]).orders[0].quantity == 18
+
+
+def test_a_fee_keeps_its_currency_until_it_has_a_rate():
+    raw = {"instId": "ADA-USDT", "tradeId": "7", "side": "buy", "fillSz": "50", "fillPx": "0.7"}
+    trade = OKX.parse_trade(raw | {"fee": "-0.001", "feeCcy": "SOL", "ts": str(NOW_MS)})
+    [plain] = View(desk(trades=[trade, trade])).fills
+    [valued] = View(desk(trades=[trade], tickers=[ticker("SOL-USDT", 200)])).fills
+    assert (plain.fee, plain.fee_currency, valued.fee) == (0.001, "SOL", pytest.approx(0.2))
+
+
+def test_a_balance_is_valued_and_only_its_spot_coins_are_positions():
+    coins = balance(
+        USDT={"free": 900, "used": 100, "debt": 50},
+        ADA={"total": 1_000, "debt": 200},
+        SOL={"total": 2},
+        DOT={"total": 0},
+    )
+    tickers = [ticker("ADA-USDT", 0.5), ticker("SOL-USDT", 200), ticker("SOL-USD-SWAP", 200)]
+    made = desk(balance=coins, positions=[], tickers=tickers, account={"currency": "USDT"})
+    assert (made.account.equity, made.account.cash) == (950 + 400 + 400, 900)
+    assert [(p.symbol, p.quantity) for p in made.positions] == [("ADA/USDT", 800)]
+    assert made.context["other_balances"]["SOL"] == {"total": 2}
+
+
+def test_equity_is_unknown_while_a_coin_has_no_price():
+    coins = balance(USDT={"total": 500}, ODD={"total": 9})
+    made = desk(balance=coins, account=None, tickers=[ticker("ADA-USDT", 0.5)])
+    assert made.account.equity is None
+    assert "the balance in ODD cannot be valued" in made.warnings[-1]
+    assert desk(balance=coins, account=None, rates={"ODD": 0}).account.equity == 500
+
+
+def test_a_later_quote_is_withheld_and_a_later_position_is_kept():
+    later = NOW_MS + 1
+    made = desk(positions=[position(cTime=later)], tickers=[ticker("SOL-USDT", 777, later)])
+    assert {m.symbol: m.price for m in made.markets} == {SWAP: 190, SPOT: None}
+    assert held(made).quantity == -30
+    assert len(made.warnings) == 2
+
+
+@pytest.mark.parametrize(
+    ("mode", "steps"),
+    [
+        (None, (None, None)),
+        (ccxt.SIGNIFICANT_DIGITS, (0.01, None)),
+        (ccxt.DECIMAL_PLACES, (1e-5, 1e-8)),
+    ],
+)
+def test_a_count_of_digits_is_never_taken_for_a_step(mode, steps):
+    listed = [OKX.markets[SPOT] | {"precision": {"price": 5, "amount": 8}}]
+    made = desk(markets=listed, tickers=[ticker("SOL-USDT", 190)], precision_mode=mode)
+    assert (made.markets[0].tick, made.markets[0].lot) == steps
+    assert bool(made.warnings) == (mode is None)
+    assert ccxt_markets.TICK_SIZE == ccxt.TICK_SIZE
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"account": None}, "/account/equity: is missing; give account= or balance="),
+        ({"account": {"equity": 1}}, "/account/currency: is missing"),
+        ({"positions": [{"symbol": "SOLUSDT", "contracts": 1}]}, "/positions/0/symbol: .*markets="),
+        ({"positions": [{"symbol": SWAP, "contracts": "x"}]}, "/positions/0/contracts: .*number"),
+        ({"ohlcv": {SWAP: [[NOW_MS, 1, 1, 1, 1, 1]]}}, "give the candles by timeframe"),
+        ({"precision_mode": "digits"}, "precisionMode"),
+    ],
+)
+def test_bad_input_names_its_place_and_remedy(parts, message):
+    with pytest.raises(InputError, match=message):
+        desk(**parts)
