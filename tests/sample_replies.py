@@ -14,6 +14,7 @@ def entry(**changes):
         "entry_rule": "is_flat and rsi_14 < 35",
         "exit_rule": USUAL_EXIT,
         "stop_loss_pct": 2.0,
+        "target_anchor_type": "r_multiple_2",
     } | changes
 
 
@@ -38,7 +39,7 @@ def plan(*triggers, **changes):
 
 
 def sizing(**changes):
-    return {"symbol": "SOL-USD", "sizing_mode": "fixed_fraction", "target_risk_pct": 1.0} | changes
+    return {"symbol": "SOL-USD", "sizing_mode": "fixed_fraction", "target_risk_pct": 0.1} | changes
 
 
 def verdict(**changes):

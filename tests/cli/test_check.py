@@ -62,7 +62,8 @@ def test_bad_usage_exits_2(cli, save):
         (("plan", reply, "--state", save("judge", judge_state())), "/assets"),
         (("verdict", reply, "--state", save("s", state())), "/summary"),
         (("plan", reply, "--state", save("s", state()), "--symbol", "XRP"), "SOL-USD"),
-        (("recommendation", reply, "--symbol", "SOL-USD"), "whole portfolio"),
+        (("recommendation", reply, "--symbol", "SOL-USD"), "no use for it"),
+        (("verdict", reply, "--engine", "host"), "no use for it"),
     ]:
         done = cli("check", *words)
         assert (done.status, done.out) == (2, "")
@@ -82,8 +83,9 @@ def test_check_needs_no_extra(save):
 def test_the_manual_lists_every_finding_code():
     package = Path(tradebrief.__file__).parent
     files = [package / "llm/extract.py", *package.glob("*/check*.py")]
-    calls = re.compile(r'\b(?:error|warning|report|_failure)\(\s*"(\w+)"')
+    calls = re.compile(r'\b(?:error|warning|report|cannot_work|_failure)\(\s*"(\w+)"')
     codes = {code for file in files for code in calls.findall(file.read_text("utf-8"))}
-    manual = (Path(__file__).parents[2] / "docs/replies.md").read_text("utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / page).read_text("utf-8") for page in ("replies.md", "engines.md"))
     assert len(codes) > 40
     assert {code for code in codes if f"`{code}`" not in manual} == set()

@@ -36,6 +36,14 @@ TAKEN_UNCHANGED = {
     "notional at the limit": plan(sizing_rules=[sizing(sizing_mode="notional", notional=2000)]),
 }
 
+# These compile, and with a state the check also says what the engine then does.
+LATER_WARNINGS = {
+    "unpriced_anchor": ["anchor for a stop"],
+    "exit_blocked": ["whole exit", "exit is always allowed", "no categories"],
+    "no_size": ["one each on 4h"],
+    "dead_name": ["refined"],
+}
+
 FAULTS = [
     (plan(entry(stop_loss_pct=0, stop_anchor_type="pct")), f"error no_stop {FIRST}"),
     (plan(entry(), emergency(exit_rule="")), f"error blank_emergency_exit {SECOND}/exit_rule"),
@@ -111,7 +119,10 @@ FAULTS = [
         f"error outside_template {FIRST}/hold_rule",
     ),
     (entering("macd > 0", template_id="mine"), "warning unknown_template /template_id"),
-    (plan(template_id="bull_trending"), f"warning no_target {FIRST}/target_anchor_type"),
+    (
+        plan(entry(target_anchor_type=None), template_id="bull_trending"),
+        f"warning no_target {FIRST}/target_anchor_type",
+    ),
     (
         plan(
             entry(entry_rule="close < bollinger_lower", target_anchor_type="sma_medium"),
@@ -149,7 +160,10 @@ FAULTS_IN_A_STATE = [
 @pytest.mark.parametrize("name", TAKEN_UNCHANGED)
 def test_a_plan_that_the_host_takes_unchanged_has_no_findings(name):
     assert found(check_plan(TAKEN_UNCHANGED[name])) == []
-    assert found(check_plan(TAKEN_UNCHANGED[name], state())) == []
+    later = [code for code in LATER_WARNINGS if name in LATER_WARNINGS[code]]
+    checked = check_plan(TAKEN_UNCHANGED[name], state())
+    assert checked.valid
+    assert [finding.code for finding in checked.findings] == later
 
 
 @pytest.mark.parametrize(("reply", "expected"), FAULTS, ids=[line for _, line in FAULTS])
@@ -195,7 +209,7 @@ def test_a_typed_contract_is_checked_as_its_state_is():
         sizing_rules=[sizing(target_risk_pct=2)],
     )
     whole, narrow = (found(check_plan(reply, state(), symbol=s)) for s in (None, "SOL-USD"))
-    assert (len(whole), len(narrow)) == (2, 3)
+    assert (len(whole), len(narrow)) == (3, 3)
     assert found(check_plan(reply, read(state(), mode="multi_symbol_compact"))) == whole
     assert found(check_plan(reply, read(state(), symbol="SOL-USD"))) == narrow
     assert found(check_plan(reply, read(state(), symbol="SOL-USD", mode="symbol_local"))) == narrow
@@ -249,7 +263,7 @@ def test_no_entry_is_valid_where_the_allocation_approves_nothing(allocation, ref
     for source in (given, *(read(given, symbol="SOL-USD", mode=m) for m in ("symbol_local", None))):
         assert found(check_plan(plan(entry(), emergency()), source)) == expected
         assert found(check_plan(entering("false"), source)) == []
-    assert found(check_plan(plan(entry(symbol="DOT-USD")), given)) == []
+    assert check_plan(plan(entry(symbol="DOT-USD")), given).valid
 
 
 def test_an_allocation_of_another_shape_limits_nothing():

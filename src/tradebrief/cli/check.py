@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from typing import Any
 
 from tradebrief.data.errors import InputError
@@ -10,32 +11,54 @@ from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.llm.findings import Checked
 from tradebrief.strategist.check import check_plan
+from tradebrief.strategist.check_decisions import check_decisions
+from tradebrief.strategist.engines import ENGINES
+
+# Each kind's check, and the flags that it takes.
+_CHECKS: dict[str, tuple[Callable[..., Checked[Any]], tuple[str, ...]]] = {
+    "plan": (check_plan, ("symbol", "engine", "mandate")),
+    "decisions": (check_decisions, ("symbol", "engine", "mandate")),
+    "verdict": (check_verdict, ("symbol",)),
+    "recommendation": (check_recommendation, ("mandate",)),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=("plan", "verdict", "recommendation"))
-    parser.add_argument("reply", metavar="REPLY", help="a file with the reply; - is standard input")
-    parser.add_argument("--state", metavar="FILE", help="the state that the prompt was built from")
-    parser.add_argument("--symbol", metavar="S", help="the one symbol that the reply may decide on")
-    parser.add_argument("--json", action="store_true", help="print the findings and value as JSON")
+    add = parser.add_argument
+    add("kind", choices=_CHECKS)
+    add("reply", metavar="REPLY", help="a file with the reply; - is standard input")
+    add("--state", metavar="FILE", help="the state that the prompt was built from")
+    add("--symbol", metavar="S", help="the one symbol that the reply may decide on")
+    add("--engine", choices=ENGINES, help="what will run the plan (the state's own, else host)")
+    add_mandate_argument(parser)
+    add("--json", action="store_true", help="print the findings and value as JSON")
     parser.epilog = "Exits with 0 for a valid reply, 1 for any other, and 2 for bad usage."
 
 
-def run(args: argparse.Namespace) -> int:
-    if args.reply == args.state == "-":
-        raise InputError("--state", "standard input holds the reply; give the state as a file")
-    if args.kind == "recommendation" and args.symbol is not None:
-        raise InputError("--symbol", "a recommendation covers the whole portfolio; leave it out")
+def add_mandate_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mandate", metavar="FILE", help="JSON that binds, beside the state's own")
+
+
+def read_inputs(args: argparse.Namespace) -> tuple[str, object, dict[str, Any] | None]:
+    """The reply's text, the state and the mandate."""
+    if [args.reply, args.state, args.mandate].count("-") > 1:
+        flag = "--mandate" if args.mandate == "-" else "--state"
+        raise InputError(flag, "standard input holds one input; give the others as files")
     reply = read_text(args.reply)
     state = None if args.state is None else read_json(args.state)
     if args.state is not None and not isinstance(state, dict):
         raise InputError(place_of(args.state), "should hold one JSON object, the state")
-    checked: Checked[Any]
-    if args.kind == "recommendation":
-        checked = check_recommendation(reply, state)
-    else:
-        check = check_plan if args.kind == "plan" else check_verdict
-        checked = check(reply, state, symbol=args.symbol)
+    return reply, state, None if args.mandate is None else read_json(args.mandate)
+
+
+def run(args: argparse.Namespace) -> int:
+    check, flags = _CHECKS[args.kind]
+    for name in ("symbol", "engine", "mandate"):
+        if getattr(args, name) is not None and name not in flags:
+            raise InputError(f"--{name}", f"a {args.kind} has no use for it; leave it out")
+    reply, state, mandate = read_inputs(args)
+    given = {"symbol": args.symbol, "engine": args.engine, "mandate": mandate}
+    checked = check(reply, state, **{name: given[name] for name in flags})
     print(json.dumps(checked.to_dict(), indent=2) if args.json else _report(args.kind, checked))
     return 0 if checked.valid else 1
 

@@ -16,6 +16,7 @@ COMMANDS = {
     "count": "count the tokens of files",
     "call": "build a prompt, call a model and check its reply",
     "check": "check a model's reply",
+    "signals": "run a plan on a desk for one bar",
     "index": "index a folder of references into a store",
     "search": "search a reference store or a folder of files",
     "lint": "check instructions and references against the inline policy",

@@ -1,11 +1,12 @@
 """Checking a portfolio monitor's recommendation."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import resolve
+from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.view import View
 from tradebrief.judge.monitor.contract import PortfolioMonitorPromptInput
 from tradebrief.judge.monitor.limits import cohorts
@@ -24,13 +25,15 @@ class _Watched(NamedTuple):
     """What evidence points into. A contract does not keep it."""
 
 
-def check_recommendation(reply: ReplyLike, state: object = None) -> Checked[Recommendation]:
+def check_recommendation(
+    reply: ReplyLike, state: object = None, *, mandate: Mandate | Mapping[str, Any] | None = None
+) -> Checked[Recommendation]:
     """Read a recommendation and say all that is wrong with it.
 
     With the `state` that the monitor read, its cohorts and evidence pointers are looked up. A bad
     reply gives findings; a bad state raises.
     """
-    watched = None if state is None else _read_watched(state)
+    watched = None if state is None else _read_watched(state, mandate)
     checked, _ = read(reply, Recommendation)
     if (recommendation := checked.value) is None:
         return checked
@@ -59,8 +62,8 @@ def _action_findings(action: Action, path: str) -> Iterator[Finding]:
         yield error("no_evidence", f"{path}/evidence", "the action has no evidence", remedy)
 
 
-def _read_watched(state: object) -> _Watched:
-    given = entered(state, "monitor", PortfolioMonitorPromptInput)
+def _read_watched(state: object, mandate: object) -> _Watched:
+    given = entered(state, "monitor", PortfolioMonitorPromptInput, mandate=mandate)
     is_view = isinstance(given, View)
     groups = cohorts(given) if is_view else given.cohorts
     caps = {cohort.name: cohort.cap_pct for cohort in groups}

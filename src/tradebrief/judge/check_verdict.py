@@ -83,8 +83,11 @@ def _constraint_findings(constraints: Constraints) -> Iterator[Finding]:
         path = "/constraints/min_trades_per_day"
         yield warning("min_over_max", path, "it is above max_trades_per_day", "lower it")
     for name, multiplier in constraints.symbol_risk_multipliers.items():
-        if multiplier < 0:
-            path = child("/constraints/symbol_risk_multipliers", name)
+        path = child("/constraints/symbol_risk_multipliers", name)
+        if multiplier > 1:
+            message = f"it makes new positions {multiplier:g} times as large"
+            yield warning("loosens_risk", path, message, "use at most 1, unless that is meant")
+        elif multiplier < 0:
             yield warning("negative_multiplier", path, "risk cannot be negative", "use 0 or more")
 
 

@@ -1,9 +1,12 @@
-"""The portfolio monitor's reply: changes that it advises. Carrying them out is the host's job."""
+"""The portfolio monitor's reply: changes that it advises. They bind once they are a mandate."""
 
+from functools import reduce
+from operator import and_
 from typing import Literal
 
 from pydantic import Field
 
+from tradebrief.desk.mandate import EVERY_SYMBOL, Mandate
 from tradebrief.judge.verdict import RiskMode
 from tradebrief.llm.reply_model import ReplyModel
 
@@ -35,9 +38,22 @@ class Action(ReplyModel):
     )
     evidence: tuple[str, ...] = Field(description="JSON Pointers or metric names from the prompt.")
 
+    def mandate(self) -> Mandate:
+        if self.kind == "tighten_cohort_cap" and self.cohort and self.cap_pct is not None:
+            return Mandate(cohort_caps={self.cohort: self.cap_pct})
+        if self.kind == "reduce_new_positions" and self.reduce_by_pct:
+            return Mandate(size_multipliers={EVERY_SYMBOL: (100 - self.reduce_by_pct) / 100})
+        if self.kind == "set_mode":
+            return Mandate(mode=self.mode)
+        return Mandate(mode="flatten_only" if self.kind == "flatten_only" else None)
+
 
 class Recommendation(ReplyModel):
     """A monitor's recommendation."""
 
     actions: tuple[Action, ...] = Field(description="The changes advised. Empty means no change.")
     rationale: str = Field(description="Why, in a sentence or two.")
+
+    def mandate(self) -> Mandate:
+        """What the actions impose on the next plan."""
+        return reduce(and_, (action.mandate() for action in self.actions), Mandate())

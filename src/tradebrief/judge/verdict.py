@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from tradebrief.data.errors import InputError
+from tradebrief.desk.mandate import Mandate
 from tradebrief.llm.reply_model import ReplyModel
 
 ENTRY_CATEGORIES = ("trend_continuation", "reversal", "volatility_breakout", "mean_reversion")
@@ -86,6 +87,28 @@ class Verdict(ReplyModel):
         default_factory=Advice, description="Advice to the strategist."
     )
     attribution: Attribution | None = Field(None, description="The cause of the result.")
+
+    def mandate(self) -> Mandate:
+        """What the verdict imposes on the next plan. Its advice becomes directives."""
+        rules, advice = self.constraints, self.strategist_constraints
+        stance, regime = advice.recommended_stance, advice.regime_correction
+        directives = [
+            *advice.must_fix,
+            *(f"Veto: {text}" for text in advice.vetoes),
+            *(f"Favour: {text}" for text in advice.boost),
+            *(f"Size of {name}: {text}" for name, text in advice.sizing_adjustments.items()),
+            *([f"Regime: {regime}"] if regime else ()),
+            *([f"Advised stance: {stance}"] if stance else ()),
+        ]
+        return Mandate(
+            disabled_categories=rules.disabled_categories,
+            disabled_triggers=rules.disabled_trigger_ids,
+            mode=None if rules.risk_mode == "normal" else rules.risk_mode,
+            size_multipliers={name: max(f, 0) for name, f in rules.symbol_risk_multipliers.items()},
+            max_trades_per_day=rules.max_trades_per_day,
+            max_triggers_per_symbol=rules.max_triggers_per_symbol_per_day,
+            directives=tuple(directives),
+        )
 
     def to_text(self, form: Literal["json", "notes"] = "json") -> str:
         """The verdict as bare JSON, or as the `NOTES:` and `JSON:` blocks that the host reads."""

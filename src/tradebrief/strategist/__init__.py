@@ -1,4 +1,4 @@
-"""The strategist: state in, a plan of triggers out."""
+"""The strategist: state in, a plan of triggers or decisions out."""
 
 from typing import TYPE_CHECKING
 
@@ -6,14 +6,17 @@ from tradebrief.data.lazy import lazy_exports
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.building import build, build_each
 from tradebrief.strategist.check import check_plan
+from tradebrief.strategist.check_decisions import check_decisions
 from tradebrief.strategist.contract import (
     FocusStrategistPromptInput,
     InstrumentStrategistPromptInput,
     MultiSymbolStrategistPromptInput,
 )
+from tradebrief.strategist.decisions import Decision, Decisions
 from tradebrief.strategist.modes import read
 from tradebrief.strategist.plan import Plan
 from tradebrief.strategist.role import ROLE
+from tradebrief.strategist.signalling import signals
 
 if TYPE_CHECKING:
     from tradebrief.strategist.calling import acall, call
@@ -23,6 +26,8 @@ else:
 __all__ = [
     "ROLE",
     "Brief",
+    "Decision",
+    "Decisions",
     "FocusStrategistPromptInput",
     "InstrumentStrategistPromptInput",
     "MultiSymbolStrategistPromptInput",
@@ -31,6 +36,8 @@ __all__ = [
     "build",
     "build_each",
     "call",
+    "check_decisions",
     "check_plan",
     "read",
+    "signals",
 ]

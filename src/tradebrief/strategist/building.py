@@ -135,9 +135,9 @@ class StrategistJob(job.Job):
         return job.Layout(sections, partial(_meta, brief))
 
     def reply(self) -> "Reply[Any]":
-        from tradebrief.strategist.replies import plan_reply
+        from tradebrief.strategist.replies import reply_for
 
-        return plan_reply(self.given, self._seen[0] if self._seen else None)
+        return reply_for(self.asked, self.engine, self.given, self._seen[0] if self._seen else None)
 
     def document(self) -> Callable[[], Sifted] | None:
         if not isinstance(self.given, View):

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tradebrief.data.pointers import child
-from tradebrief.desk.triggers import never_fires
+from tradebrief.desk.mandate import EXITS_ONLY
 from tradebrief.llm.findings import Finding, error, listed, quoted, warning
-from tradebrief.strategist.check_scope import Scope
 from tradebrief.strategist.plan import Plan, RiskConstraints
+from tradebrief.strategist.room import passes
+from tradebrief.strategist.scope import Scope
 
 _STANCES = ("wait", "defensive", "active")  # From the most careful.
 _COUNT_LIMITS = ("max_trades_per_day", "max_triggers_per_symbol_per_day")
-_ROUNDING = 1 + 1e-9
 
 
 def limit_findings(plan: Plan, scope: Scope) -> Iterator[Finding]:
@@ -38,7 +38,7 @@ def _symbols(plan: Plan, scope: Scope) -> Iterator[Finding]:
             message = f"{quoted(name)} is not a symbol that this plan decides on"
             yield error("unknown_symbol", path, message, f"use only {listed(scope.symbols)}")
         elif scope.named:  # Without a state, nothing says which spelling is the host's.
-            message = f"the host matches symbols exactly, and has no {quoted(name)}"
+            message = f"{scope.engine.noun} matches symbols exactly, and has no {quoted(name)}"
             yield error("unknown_symbol", path, message, f"write {quoted(meant)}")
 
 
@@ -53,44 +53,43 @@ def _envelope(plan: Plan, scope: Scope) -> Iterator[Finding]:
     for index, rule in enumerate(plan.sizing_rules):
         path = f"/sizing_rules/{index}"
         asked.append((f"{path}/target_risk_pct", rule.target_risk_pct, "max_position_risk_pct", 1))
-        if rule.sizing_mode == "notional" and scope.equity is not None:
+        if rule.sizing_mode == "notional" and scope.account.equity is not None:
             for name in ("max_symbol_exposure_pct", "max_portfolio_exposure_pct"):
-                asked.append((f"{path}/notional", rule.notional, name, scope.equity / 100))
+                asked.append((f"{path}/notional", rule.notional, name, scope.account.equity / 100))
     for index, hint in enumerate(plan.sizing_hints):
         path = f"/sizing_hints/{index}/suggested_risk_pct"
         asked.append((path, hint.suggested_risk_pct, "max_position_risk_pct", 1))
     for path, value, name, units in asked:
-        limit = scope.envelope.number(name)
-        if value is not None and limit is not None and value > limit * units * _ROUNDING:
+        limit = scope.briefing.envelope.number(name)
+        if value is not None and limit is not None and passes(value, limit * units):
             message = f"it goes past the envelope's {name} of {limit:.10g}"
             yield error("over_limit", path, message, f"lower it to {limit * units:.10g} or less")
 
 
 def _allocations(plan: Plan, scope: Scope) -> Iterator[Finding]:
-    """An allocation's sizes have no stated unit, so only a refusal can be held against a plan."""
     for index, trigger in enumerate(plan.triggers):
-        opens = trigger.is_entry and not never_fires(trigger.entry_rule)
-        given = scope.allocation(trigger.symbol) if opens else None
-        if given and (given.approved == 0 or given.other.get("is_approved") is False):
+        if trigger.can_open and scope.is_refused(trigger.symbol):
             message = f"the allocation approves nothing for {quoted(trigger.symbol)}"
             remedy = "remove the entry, and set the stance to wait if none is left"
             yield error("over_limit", f"/triggers/{index}", message, remedy)
 
 
 def _stance(plan: Plan, scope: Scope) -> Iterator[Finding]:
-    advised = scope.advice.stance
+    advised = scope.briefing.advice.stance
     if advised in _STANCES and _STANCES.index(plan.stance) > _STANCES.index(advised):
         message = f"the stance is {plan.stance} and the judge advised {advised}"
         yield warning("against_advice", "/stance", message, f"set it to {advised}")
-    if scope.portfolio_mode in ("emergency", "flatten_only"):
+    mode, mandate = scope.briefing.portfolio_mode, scope.briefing.mandate
+    # A mode that a mandate imposes gives an error, elsewhere.
+    if mode in EXITS_ONLY and not (mandate and mandate.mode in EXITS_ONLY):
         for index, trigger in enumerate(plan.triggers):
-            if trigger.is_entry:
-                message = f"a new entry while the portfolio's mode is {scope.portfolio_mode}"
+            if trigger.can_open:
+                message = f"a new entry while the portfolio's mode is {mode}"
                 yield warning("against_advice", f"/triggers/{index}", message, "keep only exits")
 
 
 def _judge_constraints(plan: Plan, scope: Scope) -> Iterator[Finding]:
-    if (judge := scope.advice.constraints) is None:
+    if (judge := scope.briefing.advice.constraints) is None:
         return
     for name in _COUNT_LIMITS:
         value, limit = getattr(plan, name), getattr(judge, name)

@@ -9,7 +9,7 @@ _MAIN_TIMEFRAME = "1h"
 _DEAD_ENDINGS = ("_exit_exit", "_exit_flat")
 
 
-def pruning_findings(plan: Plan) -> Iterator[Finding]:
+def pruning_findings(plan: Plan, *, prunes: bool) -> Iterator[Finding]:
     """A trigger that one step drops is not counted by the next, so each is blamed once."""
     first_with_id: dict[str, str] = {}
     first_in_slot: dict[tuple[str, ...], str] = {}
@@ -19,6 +19,8 @@ def pruning_findings(plan: Plan) -> Iterator[Finding]:
         if (other := first_with_id.setdefault(trigger.id, path)) != path:
             message = f"{other} has the same id, so their fills cannot be told apart"
             yield warning("duplicate_id", f"{path}/id", message, "rename one")
+        if not prunes:
+            continue
         if trigger.id.endswith(_DEAD_ENDINGS):
             message = f"the host drops ids that end in {' or '.join(_DEAD_ENDINGS)}"
             yield error("pruned_id", f"{path}/id", message, "rename the trigger")

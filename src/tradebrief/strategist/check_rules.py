@@ -1,4 +1,4 @@
-"""A plan's rules, through each step of the host's enforcement."""
+"""A plan's rules: what every engine asks of them, and each step of the host's enforcement."""
 
 import math
 import re
@@ -12,8 +12,9 @@ from tradebrief.rules.identifiers import MISSPELLINGS, TERMINAL_NAMES
 from tradebrief.rules.templates import TEMPLATES, Template, find_template
 from tradebrief.rules.tree import Node
 from tradebrief.strategist.check_names import name_findings, timeframe_findings
-from tradebrief.strategist.check_scope import Scope
+from tradebrief.strategist.check_values import value_findings
 from tradebrief.strategist.plan import Plan, Trigger
+from tradebrief.strategist.scope import Scope
 
 _USUAL_EXIT = "not is_flat and (stop_hit or target_hit)"
 _LOWEST_HOLD_RSI = 50
@@ -56,15 +57,31 @@ def rule_findings(plan: Plan, scope: Scope) -> Iterator[Finding]:
     for trigger, field, path, rule in rules:
         yield from name_findings(rule, trigger, path, scope)
         yield from _atr_findings(rule, trigger.timeframe, path)
-        if field == "hold_rule":
-            yield from _hold_findings(trigger.hold_rule or "", path)
-        elif field == "exit_rule" and not trigger.is_emergency and not _is_exit_form(rule.tree):
-            remedy = f"write `{_USUAL_EXIT}`, with only {listed(TERMINAL_NAMES)} in the brackets"
-            yield error("exit_form", path, "the host would throw this exit rule away", remedy)
-    yield from _binding_findings(plan)
-    ordinary = [w for w in rules if w.field != "exit_rule" and not w.trigger.is_emergency]
-    yield from _template_findings(plan, ordinary)
-    yield from _refinement_findings(plan, ordinary)
+        if not scope.compile_only:
+            yield from value_findings(rule, trigger, path, scope)
+        if scope.engine.is_host:
+            yield from _form_findings(_Written(trigger, field, path, rule), scope)
+    if scope.engine.is_host:
+        yield from _binding_findings(plan)
+        ordinary = [w for w in rules if w.field != "exit_rule" and not w.trigger.is_emergency]
+        yield from _template_findings(plan, ordinary, scope)
+        yield from _refinement_findings(plan, ordinary)
+
+
+def _form_findings(written: _Written, scope: Scope) -> Iterator[Finding]:
+    trigger, field, path, rule = written
+    text = getattr(trigger, field)
+    if field == "hold_rule":
+        yield from _hold_findings(text, path)
+    elif field == "exit_rule" and not trigger.is_emergency and not _is_exit_form(rule.tree):
+        usable = (
+            name for name in TERMINAL_NAMES if scope.compile_only or scope.engine.allows(name)
+        )
+        remedy = f"write `{_USUAL_EXIT}`, with only {listed(usable)} in the brackets"
+        yield error("exit_form", path, "the host would throw this exit rule away", remedy)
+    if text[0] in " \t" and not scope.compile_only:
+        message = "the host cannot evaluate a rule that starts with a space"
+        yield scope.cannot_work("rule_syntax", path, message, "remove the space")
 
 
 def _atr_findings(rule: Rule, timeframe: str, path: str) -> Iterator[Finding]:
@@ -123,7 +140,7 @@ def _binding_findings(plan: Plan) -> Iterator[Finding]:
             yield error("exit_unbound", path, f"{cause}, so the host blanks this exit", remedy)
 
 
-def _template_findings(plan: Plan, rules: list[_Written]) -> Iterator[Finding]:
+def _template_findings(plan: Plan, rules: list[_Written], scope: Scope) -> Iterator[Finding]:
     if (template := find_template(plan.template_id)) is None:
         if plan.template_id:
             message = f"{quoted(plan.template_id)} is not a known template, so nothing is enforced"
@@ -136,7 +153,8 @@ def _template_findings(plan: Plan, rules: list[_Written]) -> Iterator[Finding]:
         if trigger.is_entry and not trigger.is_emergency and not trigger.target_anchor_type:
             path = f"/triggers/{index}/target_anchor_type"
             message = f"an entry under {template.id} has no target"
-            yield warning("no_target", path, message, "set one, such as r_multiple_2")
+            report = scope.cannot_work if "target" in trigger.exit_rule else warning
+            yield report("no_target", path, message, "set one, such as r_multiple_2")
 
 
 def _template_names(template: Template, rule: Rule, path: str) -> Iterator[Finding]:

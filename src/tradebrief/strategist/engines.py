@@ -40,6 +40,11 @@ class Engine:
     """Whether every timeframe has the same indicators."""
     replies: tuple[ReplyName, ...] = ("plan", "decisions")
 
+    @property
+    def noun(self) -> str:
+        """What a message calls it."""
+        return "the host" if self.is_host else "the engine"
+
     def allows(self, name: str) -> bool:
         """Whether a rule can read this standard name. `standard` reads own fields as well."""
         return is_known(name) and resolve(name)[1] not in self.dead_names

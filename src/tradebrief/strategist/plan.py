@@ -1,10 +1,12 @@
 """The strategist's reply, field for field as the host takes it."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
+from tradebrief.desk.triggers import never_fires
 from tradebrief.llm.reply_model import NOT_CORE, ReplyModel
 
 STOP_ANCHORS = (
@@ -57,7 +59,7 @@ class Trigger(ReplyModel):
     timeframe: str = Field(description="The bars that its rules read, such as 1h.")
     direction: Direction = Field(description="The side to enter, or exit.")
     category: Category | None = Field(
-        None, description="An exit closes only entries of its own category."
+        None, description="The kind of trade. An emergency_exit closes any position."
     )
     confidence_grade: Literal["A", "B", "C"] | None = Field(None, description="A is the surest.")
     entry_rule: str = Field(description="Rule that opens the position. May be empty.")
@@ -90,12 +92,17 @@ class Trigger(ReplyModel):
         None, description="The experiment that it belongs to.", json_schema_extra=NOT_CORE
     )
     exit_binding_exempt: bool = Field(
-        False, description="The host resets this to false.", json_schema_extra=NOT_CORE
+        False, description="Leave it false.", json_schema_extra=NOT_CORE
     )
 
     @property
     def is_entry(self) -> bool:
         return self.direction != "exit"
+
+    @property
+    def can_open(self) -> bool:
+        """An entry with the rule `false` is kept only to close what it once opened."""
+        return self.is_entry and not never_fires(self.entry_rule)
 
     @property
     def is_emergency(self) -> bool:
@@ -113,16 +120,16 @@ class SizingRule(ReplyModel):
         None, ge=0, description="Percent of equity risked per trade, for fixed_fraction."
     )
     vol_target_annual: float | None = Field(
-        None, ge=0, description="Annual volatility aimed at, for vol_target."
+        None, ge=0, description="Annual volatility as a fraction, for vol_target."
     )
     notional: float | None = Field(
-        None, ge=0, description="Position value in the quote currency, for notional."
+        None, ge=0, description="Position value in the account's currency, for notional."
     )
     rationale: str | None = Field(None, description="Why this size.", json_schema_extra=NOT_CORE)
 
 
 class SizingHint(ReplyModel):
-    """Advice on size, which the host does not enforce."""
+    """Advice on size, which no engine enforces."""
 
     symbol: str = Field(description="Spelled as in the prompt.")
     suggested_risk_pct: float = Field(ge=0, description="Percent of equity to risk per trade.")
@@ -130,7 +137,7 @@ class SizingHint(ReplyModel):
 
 
 class RiskConstraints(ReplyModel):
-    """The plan's own limits. The host's configuration overrides them."""
+    """The plan's own limits. They cannot loosen the desk's."""
 
     max_position_risk_pct: float = Field(
         ge=0, description="Percent of equity at risk in one position."
@@ -170,7 +177,7 @@ class RegimeAssessment(ReplyModel):
 
 
 class Plan(ReplyModel):
-    """A strategist's plan. `check_plan` says whether the host would run it as written."""
+    """A strategist's plan. `check_plan` says whether an engine would run it as written."""
 
     generated_at: datetime = Field(description="The decision time, ISO 8601 in UTC.")
     valid_until: datetime = Field(description="When the plan lapses, ISO 8601 in UTC.")
@@ -193,9 +200,7 @@ class Plan(ReplyModel):
     )
     max_trades_per_day: int | None = Field(None, ge=0, description="Most trades in a day.")
     rationale: str | None = Field(None, description="Why this plan.")
-    plan_id: str = Field(
-        "", description="The host makes one up if it is left out.", json_schema_extra=NOT_CORE
-    )
+    plan_id: str = Field("", description="May be left out.", json_schema_extra=NOT_CORE)
     run_id: str | None = Field(
         None, description="The run that the plan belongs to.", json_schema_extra=NOT_CORE
     )
@@ -245,10 +250,10 @@ class Plan(ReplyModel):
         None, description="Changes from the previous triggers.", json_schema_extra=NOT_CORE
     )
     hypotheses: tuple[dict[str, Any], ...] | None = Field(
-        None, description="Trade hypotheses in the host's form.", json_schema_extra=NOT_CORE
+        None, description="Trade hypotheses.", json_schema_extra=NOT_CORE
     )
     policy_config: dict[str, Any] | None = Field(
-        None, description="Settings of the host's sizing policy.", json_schema_extra=NOT_CORE
+        None, description="Settings of a sizing policy.", json_schema_extra=NOT_CORE
     )
     scratchpad: str | None = Field(None, description="Working notes.", json_schema_extra=NOT_CORE)
     field_uncertainty: dict[str, Any] | None = Field(
@@ -272,6 +277,22 @@ class Plan(ReplyModel):
     refinement_mapping_validated: bool | None = Field(
         None, description="Whether the entry rules fit that mode.", json_schema_extra=NOT_CORE
     )
+
+    def has_lapsed(self, now: datetime) -> bool:
+        """A time that names no zone is in UTC."""
+        end, now = (t if t.tzinfo else t.replace(tzinfo=UTC) for t in (self.valid_until, now))
+        return end <= now
+
+    def outside(self, trigger: Trigger) -> Iterator[tuple[str, str]]:
+        """Each field of a trigger that the plan's own lists leave out, with that list's name."""
+        for field, name, always in (
+            ("direction", "allowed_directions", "exit"),
+            ("symbol", "allowed_symbols", None),
+            ("category", "allowed_trigger_categories", None),
+        ):
+            values, value = getattr(self, name), getattr(trigger, field)
+            if values and value != always and value not in values:
+                yield field, name
 
     @model_serializer(mode="wrap")
     def _without_blank_id(self, write: SerializerFunctionWrapHandler) -> Any:

@@ -1,0 +1,40 @@
+"""What a rule does while its symbol is flat, or while it is not."""
+
+from collections.abc import Iterator
+
+from tradebrief.rules.tree import Node
+
+_WHILE_FLAT = {"is_flat": True, "is_long": False, "is_short": False}
+_WHILE_LONG = {"is_flat": False, "is_long": True, "is_short": False}
+_WHILE_SHORT = {"is_flat": False, "is_long": False, "is_short": True}
+
+
+def needs_flat(tree: Node) -> bool:
+    """Whether the rule cannot hold while a position is open."""
+    return all(_outcome(tree, known) is False for known in (_WHILE_LONG, _WHILE_SHORT))
+
+
+def read_while_flat(tree: Node) -> Iterator[str]:
+    """The names that evaluation may reach with no position. `and` and `or` stop early."""
+    if tree.kind == "name":
+        yield tree.value
+    for part in tree.parts:
+        yield from read_while_flat(part)
+        if tree.kind in ("and", "or") and _outcome(part, _WHILE_FLAT) is (tree.kind == "or"):
+            return
+
+
+def _outcome(node: Node, known: dict[str, bool]) -> bool | None:
+    """A rule's result where the names in `known` alone settle it."""
+    if node.kind in ("name", "value"):
+        return known.get(node.value) if node.kind == "name" else bool(node.value)
+    parts = [_outcome(part, known) for part in node.parts]
+    if node.kind == "compare" and node.value in (("==",), ("!=",)) and None not in parts:
+        are_flags = all(p.kind == "name" or p.value in (0, 1) for p in node.parts)
+        return (parts[0] == parts[1]) == (node.value == ("==",)) if are_flags else None
+    if node.kind == "not":
+        return None if parts[0] is None else not parts[0]
+    if node.kind not in ("and", "or"):
+        return None
+    deciding = node.kind == "or"
+    return deciding if deciding in parts else None if None in parts else not deciding

@@ -1,0 +1,198 @@
+"""How large a new position may be. Plans, decisions and signals are all sized against this.
+
+Sizes are in percent of equity. What is unknown gives no breach and no room, so each limit has
+two figures: what surely fits, and what may.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from copy import copy
+from typing import NamedTuple, Self
+
+from tradebrief.data.lazy import lazy_property
+from tradebrief.desk import headroom
+from tradebrief.desk.account import side_of
+from tradebrief.desk.headroom import LimitUse
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.terms import Terms
+from tradebrief.strategist.facts import Facts
+from tradebrief.strategist.scope import Scope
+
+_ROUNDING = 1 + 1e-9
+_MARGINED = ("perpetual", "future", "fx")
+
+
+class Opening(NamedTuple):
+    market: Facts
+    side: str
+    distance: float | None
+    """From the price to the stop, as a share of the price. Times the size, it is the risk."""
+    leverage: float | None = None
+
+
+class Cap(NamedTuple):
+    name: str
+    sure: float | None
+    most: float
+
+
+def passes(size: float, cap: float | None) -> bool:
+    return cap is not None and size > cap * _ROUNDING
+
+
+def on_margin(terms: Terms) -> bool:
+    return terms.inverse or terms.kind in _MARGINED
+
+
+class Room:
+    """The room under a scope's limits, as positions are closed and opened one after another."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._limits = scope, scope.briefing.envelope
+        self._uses: dict[str, list[LimitUse]] = {}
+        self._changes: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        self.opened = 0
+
+    def without(self, symbol: str) -> Self:
+        """The room once this symbol's positions have been closed."""
+        self._exposures(symbol)  # Worked out once, for this room and its copies.
+        room = copy(self)
+        room._changes = copy(self._changes)
+        for holding in self._scope.held.get(symbol, ()):
+            room.close(holding)
+        return room
+
+    def caps(self, opening: Opening) -> list[Cap]:
+        equity = self._scope.account.equity
+        if equity is not None and equity <= 0:
+            return [Cap("equity", 0, 0)]
+        caps = list(self._risk_caps(opening))
+        for use in self._exposures(opening.market.symbol):
+            key = (use.name, use.subject)
+            most = max(use.limit - (use.used or 0) - self._changes[key], 0)
+            is_known = use.unpriced <= self._changes["priced", *key]
+            name = f"the cap of cohort {use.subject}" if use.name == "cohort_cap" else use.name
+            caps.append(Cap(name, most if is_known else None, most))
+        return [*caps, *self._funds_cap(opening)]
+
+    def open(self, opening: Opening, size: float) -> None:
+        symbol, changes = opening.market.symbol, self._changes
+        self.opened += 1
+        for use in self._exposures(symbol):
+            changes[use.name, use.subject] += size
+        for key in (("risk",), ("risk", symbol, opening.side)):
+            changes[key] += size * (opening.distance or 0)
+        at_worst, at_best = self._costs(opening)
+        changes["spent at worst",] += size * at_worst
+        changes["spent at best",] += size * at_best
+
+    def close(self, holding: Holding, share: float = 1) -> None:
+        """Take off this share of a position."""
+        changes, size = self._changes, abs(holding.exposure_pct or 0) * share
+        changes["closed", str(id(holding))] += share
+        for use in self._exposures(holding.symbol):
+            changes[use.name, use.subject] -= size
+            changes["priced", use.name, use.subject] += holding.exposure_pct is None and share >= 1
+        changes["spent at best",] -= size
+        if market := self._scope.market(holding.symbol):
+            # Only a long that was paid for in full surely brings its worth back as cash.
+            is_paid = not on_margin(market.terms) and (holding.leverage or 1) <= 1
+            gain = math.copysign(size, holding.quantity) if is_paid else 0
+            changes["spent at worst",] += size * _fee(market.terms) - gain
+
+    def leverage(self, opening: Opening) -> float | None:
+        """As stated, else that of the symbol's position, else for a derivative the limit."""
+        held = (holding.leverage for holding in opening.market.held)
+        known = opening.leverage or next(filter(None, held), None)
+        most = self._limits.number("max_leverage")
+        return known or (most if most and on_margin(opening.market.terms) else None)
+
+    def _exposures(self, symbol: str) -> list[LimitUse]:
+        if symbol not in self._uses:
+            own = headroom.symbol_use(symbol, self._scope.held.get(symbol, ()), self._limits)
+            self._uses[symbol] = [*filter(None, (own, *self._cohorts[symbol], *self._account))]
+        return self._uses[symbol]
+
+    @lazy_property
+    def _account(self) -> list[LimitUse | None]:
+        every = [holding for held in self._scope.held.values() for holding in held]
+        # No position may be levered past the limit, so neither may their sum.
+        most = self._limits.number("max_leverage")
+        levered = headroom.cohort_use("", every, most and most * 100)
+        return [
+            headroom.portfolio_use(every, self._limits),
+            levered and levered.model_copy(update={"name": "max_leverage"}),
+        ]
+
+    @lazy_property
+    def _cohorts(self) -> defaultdict[str, list[LimitUse | None]]:
+        cohorts, held = self._scope.cohorts(), self._scope.held
+        caps = headroom.cohort_caps(cohorts, self._limits, self._scope.briefing.mandate)
+        by_symbol = defaultdict(list)
+        for name, symbols in cohorts.items():
+            own = [holding for symbol in symbols for holding in held.get(symbol, ())]
+            use = headroom.cohort_use(name, own, caps.get(name))
+            for symbol in symbols:
+                by_symbol[symbol].append(use)
+        return by_symbol
+
+    def _risk_caps(self, opening: Opening) -> Iterator[Cap]:
+        market, side, distance, _ = opening
+        if not distance:
+            return
+        if (limit := self._limits.number("max_position_risk_pct")) is not None:
+            most = sure = limit - self._changes["risk", market.symbol, side]
+            for one in market.held:
+                left = 1 - self._changes["closed", str(id(one))]
+                if left > 0 and side_of(one.quantity) in (side, "unknown"):
+                    most -= left * (one.risk_pct or 0)
+                    # What is held with no stop of its own is counted at the new one.
+                    at_new_stop = abs(one.exposure_pct or math.inf) * distance
+                    sure -= left * (at_new_stop if one.risk_pct is None else one.risk_pct)
+            yield Cap("max_position_risk_pct", max(sure, 0) / distance, max(most, 0) / distance)
+        if (budget := self._limits.number("max_daily_risk_budget_pct")) is not None:
+            left = max(budget - self._changes["risk",], 0) / distance
+            yield Cap("max_daily_risk_budget_pct", left, left)
+
+    def _funds_cap(self, opening: Opening) -> Iterator[Cap]:
+        account, pct = self._scope.account, opening.market.valuer.pct
+        uses_margin = self._may_borrow(opening) and account.margin_free is not None
+        if (funds := pct(account.margin_free if uses_margin else account.cash)) is None:
+            return
+        at_worst, at_best = self._costs(opening)
+        sure, cash = funds, pct(account.cash)
+        if cash is not None and self._is_purchase(opening):
+            sure = min(funds, cash)  # A margin account may borrow for it, but nobody asked to.
+        left = max(funds - self._changes["spent at best",], 0)
+        yield Cap(
+            "the free margin" if uses_margin and sure == funds else "the cash",
+            max(sure - self._changes["spent at worst",], 0) / at_worst,
+            left / at_best if at_best else math.inf,
+        )
+
+    def _is_purchase(self, opening: Opening) -> bool:
+        is_levered = on_margin(opening.market.terms) or (self.leverage(opening) or 1) > 1
+        return opening.side == "long" and not is_levered
+
+    def _may_borrow(self, opening: Opening) -> bool:
+        has_margin = self._scope.account.margin_free is not None
+        return not self._is_purchase(opening) or (
+            has_margin and opening.market.terms.kind == "stock"
+        )
+
+    def _costs(self, opening: Opening) -> tuple[float, float]:
+        """The funds that one unit of size takes, at worst and at best."""
+        terms, leverage = opening.market.terms, self.leverage(opening)
+        at_worst = 1 / max(leverage or 1, 1) + _fee(terms)
+        if (leverage or 1) > 1 or not self._may_borrow(opening):
+            return at_worst, at_worst
+        if self._scope.account.margin_free is None or terms.kind in ("future", "fx"):
+            # Nothing says what margin it needs, unless a derivative is said to be unlevered.
+            return at_worst, at_worst if leverage and on_margin(terms) else 0
+        most = max(leverage or self._limits.number("max_leverage") or 1, 1)
+        return at_worst, 1 / most + _fee(terms)
+
+
+def _fee(terms: Terms) -> float:
+    return max(terms.fee_pct or 0, 0) / 100
