@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from tradebrief.data.sieve import Sieve
+from tradebrief.desk import headroom
 from tradebrief.desk.account import side_of
 from tradebrief.desk.advice import Note
 from tradebrief.desk.view import View
 from tradebrief.prompts.markers import Omission
-from tradebrief.prompts.numbers import LEVEL_DIGITS
+from tradebrief.prompts.numbers import LEVEL_DIGITS, format_down
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import MOST_ITEMS, Options, section_of
 from tradebrief.prompts.text import cell, clip
@@ -17,8 +18,10 @@ from tradebrief.retrieval.lexical import terms
 from tradebrief.shaping.precision import rounding_for
 from tradebrief.shaping.sections import structure
 from tradebrief.shaping.sections.indicators import KEY_FIELDS, indicator_header, indicator_rows
+from tradebrief.shaping.sections.limits import use_section
 from tradebrief.shaping.sections.notes import as_notes, note_line
 from tradebrief.shaping.sections.portfolio import PEER_COLUMNS, peer_line
+from tradebrief.shaping.sections.trading import terms_line
 from tradebrief.shaping.sections.triggers import trigger_body, trigger_id
 
 _DETAILED_SYMBOLS = 3
@@ -45,6 +48,18 @@ def judge_notes(view: View, options: Options) -> Section:
     return section_of(
         "judge", items, {"pointer": view.source.origin("advice"), **options}, kind="judge notes"
     )
+
+
+def limit_use(view: View, named: Sequence[str], priority: float) -> Section:
+    """The room in the account, then every breach, then the room for the symbols named."""
+    desk, held = view.desk, None if view.desk.positions is None else view.holdings
+    uses = headroom.account_uses(desk.account, held, desk.limits)
+    uses += headroom.measurable([headroom.trades_use(view.trades_today, desk.limits, view.mandate)])
+    each = [use for ranked in headroom.position_uses(held or (), desk.limits) for use in ranked]
+    each += view.cohort_use.values()
+    uses += [use for use in each if use.is_breached]
+    uses += [use for use in each if use.subject in named and not use.is_breached]
+    return use_section(uses, view.source.origin("positions"), priority)
 
 
 def markets(view: View, named: Sequence[str], options: Options) -> Section:
@@ -94,16 +109,21 @@ def _details_of(
     """Lines in print order, each with its tier: 0 is the last to go."""
     own = Sieve(view.now).model(view.instrument(symbol))
     rounding = rounding_for(own)
-    held = pairs(
-        {"position": side_of(own.quantity), "quantity": own.quantity or None}, LEVEL_DIGITS
-    )
-    lines = [(0, f"### {cell(symbol)} {held}")]
+    held = [
+        f"position={side_of(one.quantity)} quantity={format_down(one.quantity, LEVEL_DIGITS)}"
+        for one in view.held.get(symbol, ())
+    ]
+    unheld = "position=unknown" if view.desk.positions is None else "position=flat"
+    lines = [(0, f"### {cell(symbol)} {' and '.join(held) or unheld}")]
+    if quote := terms_line(symbol, own.terms, own.rate):
+        lines.append((1, quote))
     if own.regime:
         lines.append((3, structure.regime_line(own.regime)))
     if own.structure:
         age = structure.structure_age(own.structure, view.now, own.hours)
-        lines.append((2, f"{structure.nearest_line(own.structure, rounding)} {age}".rstrip()))
-        lines += [(4, line) for line in structure.structure_lines(own.structure, rounding, None)]
+        nearest = structure.nearest_lines(own.structure, rounding, own.price)
+        lines.append((2, f"{nearest} {age}".rstrip()))
+        lines += [(4, t) for t in structure.structure_lines(own.structure, rounding, own.price)]
     if own.factors:
         lines.append((4, structure.factors_line(own.factors)))
     tier = 1 if asked.intersection(terms("trigger stop entry exit rule")) else 4

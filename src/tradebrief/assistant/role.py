@@ -22,7 +22,9 @@ from tradebrief.prompts.role import Provider, Role
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.sections.options import Options, section_of
 from tradebrief.shaping.expanding import known_document
-from tradebrief.shaping.sections.portfolio import account_section, limits_section, positions_section
+from tradebrief.shaping.sections.limits import limits_section
+from tradebrief.shaping.sections.portfolio import account_section
+from tradebrief.shaping.sections.positions import positions_section
 
 FIRST = 90
 """The priority of the newest turn and the best passage. Only positions and limits are above it."""
@@ -103,10 +105,11 @@ def _shared(ask: Inquiry, parts: int | None = None) -> Options:
 
 
 def _positions(ask: Inquiry) -> Section | None:
-    if ask.desk.desk.positions is None:
+    is_given = ask.desk.desk.positions is not None
+    if not is_given and not ask.is_typed("account"):
         return None
-    holdings = Sieve(ask.now).parts(ask.desk.holdings)
-    section = positions_section(holdings, ask.desk.source.origin("positions"))
+    holdings = Sieve(ask.now).parts(ask.desk.holdings) if is_given else None
+    section = positions_section(holdings, ask.desk.source.origin("positions"), ask.desk.now)
     return replace(section, cap=_part(ask, 4))
 
 
@@ -123,6 +126,10 @@ def _typed(part: str, provide: Callable[[View, Inquiry], Section]) -> Provider[I
 
 def _account(view: View, _: Inquiry) -> Section:
     return account_section(Sieve(view.now).model(view.book), priority=SETUP)
+
+
+def _limit_use(view: View, ask: Inquiry) -> Section:
+    return replace(desk_sections.limit_use(view, ask.named, SETUP + 2), cap=_part(ask, 8))
 
 
 def _judge(view: View, ask: Inquiry) -> Section:
@@ -187,6 +194,7 @@ ROLE: Role[Inquiry] = Role(
         "account": _typed("account", _account),
         "positions": _positions,
         "risk_limits": _limits,
+        "limit_use": _typed("account", _limit_use),
         "judge": _typed("markets", _judge),
         "markets": _typed("markets", _markets),
         "details": _typed("markets", _details),
@@ -201,7 +209,7 @@ ROLE: Role[Inquiry] = Role(
 )
 
 GROUNDING = (
-    "workspace", "account", "positions", "risk_limits", "judge", "markets", "details", "state",
-    "events", "live", "documents", "references",
+    "workspace", "account", "positions", "risk_limits", "limit_use", "judge", "markets",
+    "details", "state", "events", "live", "documents", "references",
 )  # fmt: skip
 """The providers that a baseline goes without."""

@@ -113,6 +113,31 @@ def cohort_caps(
     return caps
 
 
+def account_uses(
+    account: Account, holdings: Sequence[Holding] | None, envelope: Envelope
+) -> list[LimitUse]:
+    """The portfolio's exposure, and the day's loss where that can be measured."""
+    exposure = portfolio_use(holdings, envelope)
+    return [*filter(None, [exposure]), *measurable([daily_loss_use(account, envelope)])]
+
+
+def position_uses(holdings: Sequence[Holding], envelope: Envelope) -> list[list[LimitUse]]:
+    """For each limit on a symbol or a position, its measurable uses, the largest first."""
+    held: dict[str, list[Holding]] = {}
+    for holding in holdings:
+        held.setdefault(holding.symbol, []).append(holding)
+    every = (
+        [symbol_use(symbol, own, envelope) for symbol, own in held.items()],
+        [risk_use(holding, envelope) for holding in holdings if holding.risk_pct is not None],
+        [leverage_use(holding, envelope) for holding in holdings if holding.leverage],
+    )
+    return [sorted(measurable(uses), key=lambda use: -(use.used or 0)) for uses in every]
+
+
+def measurable(uses: Iterable[LimitUse | None]) -> list[LimitUse]:
+    return [use for use in uses if use and use.used is not None]
+
+
 def _named(envelope: Envelope, name: str) -> Iterator[tuple[object, str]]:
     return ((limit.value, limit.pointer) for limit in envelope.limits if limit.name == name)
 

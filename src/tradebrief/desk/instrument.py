@@ -1,5 +1,6 @@
 """One symbol as a contract holds it: in full, or as a line."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -70,6 +71,15 @@ class Instrument(Model):
     @property
     def snapshots_pointer(self) -> str:
         return parent(self.snapshots[0].pointer) if self.snapshots else self.pointer
+
+
+def measured(structure: Structure, price: float | None) -> Structure:
+    """With its levels on their sides of `price`. With no price or no level, as it was given."""
+    named = (structure.nearest_support, structure.nearest_resistance)
+    has_levels = structure.support_levels or structure.resistance_levels or named != (None, None)
+    if price is None or not (has_levels and math.isfinite(price)):
+        return structure
+    return structure.measured_from(price)
 
 
 def require_symbol(symbol: str, parts: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import Record
 from tradebrief.desk.freshness import Hours, age_note
+from tradebrief.desk.instrument import measured
 from tradebrief.desk.market import MarketReader
 from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure
 from tradebrief.desk.terms import NO_TERMS, Terms
@@ -25,9 +26,20 @@ _NEVER_CLOSES = {"stock": False, "future": False, "option": False, "perpetual": 
 
 
 class MarketView:
-    """`quoted` is when the market's quote was taken, which is the desk's own time."""
+    """`quoted` is when the market's quote was taken, which is the desk's own time.
 
-    def __init__(self, given: MarketReader, now: datetime | None, quoted: datetime | None) -> None:
+    A host's rules read its own nearest levels, so `for_host` keeps those as they were given.
+    """
+
+    def __init__(
+        self,
+        given: MarketReader,
+        now: datetime | None,
+        quoted: datetime | None,
+        *,
+        for_host: bool = False,
+    ) -> None:
+        self._for_host = for_host
         self.given, self.now = given, now
         self.symbol, self.pointer = given.symbol, given.pointer
         self._quote_is_later = is_later(quoted, now)
@@ -169,7 +181,7 @@ class MarketView:
         if structure is None and self.derived and self.derived.structure:
             place = f"{self.pointer}/bars"
             return Structure.read(self.derived.structure, place, tests=tests, symbol=self.symbol)
-        return structure
+        return measured(structure, self.price) if structure and not self._for_host else structure
 
     def later_parts(self) -> dict[str, str]:
         """The kind of each labelling or quoting field that is withheld, by its pointer."""

@@ -19,7 +19,7 @@ from tradebrief.desk.account import Allocation, Fill, Order
 from tradebrief.desk.advice import ENFORCED, Advice, Feedback, Screening
 from tradebrief.desk.desk import Desk
 from tradebrief.desk.fills import each_once, with_pnl
-from tradebrief.desk.headroom import trades_today
+from tradebrief.desk.headroom import LimitUse, cohort_caps, cohort_use, trades_today
 from tradebrief.desk.holdings import (
     RESIDUE_PCT,
     Book,
@@ -72,7 +72,11 @@ class View:
     @lazy_property
     def markets(self) -> dict[str, MarketView]:
         known = self.known(self.desk.markets, "markets")
-        return {m.reader.symbol: MarketView(m.reader, self.now, self.desk.time) for m in known}
+        quoted, for_host = self.desk.time, self.desk.engine.startswith("host")
+        return {
+            market.reader.symbol: MarketView(market.reader, self.now, quoted, for_host=for_host)
+            for market in known
+        }
 
     @lazy_property
     def symbols(self) -> Symbols:
@@ -148,7 +152,7 @@ class View:
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
 
-    @property
+    @lazy_property
     def trades_today(self) -> int | None:
         """A host lists only its latest fills, so they do not tell the day's count."""
         return None if self.source.engine == "host" else trades_today(self.fills, self.now)
@@ -243,17 +247,30 @@ class View:
             )
         return cohorts
 
+    @lazy_property
+    def cohort_use(self) -> dict[str, LimitUse]:
+        """Of each cohort that has a cap."""
+        caps, found = cohort_caps(self.cohorts, self.desk.limits, self.mandate), {}
+        for name in self.cohorts:
+            held = None if self.desk.positions is None else self.held_in(name)
+            if use := cohort_use(name, held, caps.get(name)):
+                found[name] = use
+        return found
+
+    def held_in(self, cohort: str) -> list[Holding]:
+        return [holding for name in self.cohorts[cohort] for holding in self.held.get(name, ())]
+
     def peer(self, symbol: str) -> Peer:
         if symbol not in self._peers:
             market = self.markets[symbol]
-            regime = market.regime
+            regime, given = market.regime, self.desk.positions is not None
             line = {
                 "symbol": symbol,
                 "close": market.price,
                 "trend_state": market.label("trend_state"),
                 "vol_state": market.label("vol_state"),
                 "regime": regime.regime if regime else None,
-                "exposure_pct": gross_exposure(self.held.get(symbol, ())),
+                "exposure_pct": gross_exposure(self.held.get(symbol, ())) if given else None,
                 "age": market.age,
             }
             self._peers[symbol] = Peer.checked(line, market.pointer)

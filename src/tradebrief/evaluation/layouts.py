@@ -11,7 +11,9 @@ from pydantic_core import from_json
 from tradebrief import judge, strategist
 from tradebrief.data.errors import BudgetError, import_extra
 from tradebrief.data.files import valid_utf8
-from tradebrief.evaluation.facts import Facts, Value, facts_of, role_of
+from tradebrief.evaluation.facts import Facts, Value
+from tradebrief.evaluation.listing import facts_of, is_desk, role_of
+from tradebrief.desk.desk import Desk
 from tradebrief.evaluation.ranking import document, ranked_rows, read_document
 from tradebrief.evaluation.readback import read_back
 from tradebrief.evaluation.scoring import user_text
@@ -70,7 +72,8 @@ def ours(task: Task) -> Text:
 
 def cut_json(task: Task) -> Text:
     """The state as it comes, in compact JSON, cut after the last whole value that fits."""
-    whole = compact(task.state)
+    state = task.state
+    whole = compact(json.loads(state.model_dump_json()) if isinstance(state, Desk) else state)
 
     def start(size: int) -> str:
         if size >= len(whole):
@@ -79,8 +82,9 @@ def cut_json(task: Task) -> Text:
         return compact(from_json(head, allow_partial=True))
 
     user = _largest(start, min(len(whole), task.room * _MOST_CHARACTERS_A_TOKEN), task)
-    # A cut may fall before the key that tells the two kinds of state apart.
-    kind = {"assets" if role_of(task.state) == "strategist" else "summary": None}
+    # A cut may fall before the keys that tell the kinds of state apart.
+    key = "assets" if role_of(state) == "strategist" else "summary"
+    kind: dict[str, Any] = {"desk": 1, "markets": []} if is_desk(state) else {key: None}
     return Text(task.instructions, user, lambda: facts_of(kind | json.loads(user), task.symbol))
 
 

@@ -5,15 +5,26 @@ from collections import defaultdict
 from itertools import zip_longest
 from random import Random
 
-from tradebrief.evaluation.facts import RULES, Fact, Facts, Value, is_kept, value_of
+from tradebrief.evaluation.facts import HOSTS_OWN, RULES, Fact, Facts, Value, is_kept, is_near, value_of
 
 _WORDING = {
     "limit": "What is the risk limit {name}?",
-    "position": "What is the quantity of the {subject} position?",
+    "position": "What is the {name} of the {subject} position?",
+    "room": "How much room is left under {name} for {subject}? If it is past it, say breached.",
+    "allowed": "What is the {name} in force?",
+    "resting": "What is the {name} of the resting {subject} order?",
+    "terms": "What is the {name} of {subject}?",
     "result": "What is today's {name}?",
     "level": "What is the {name} of {subject}?",
     "trigger": "What is the {name} of the trigger {subject}?",
     "indicator": "What is the {name} of {subject}{on}?",
+}
+_PERMITS = {
+    "directions": "In which directions may a position be opened: long, short or none?",
+    "timeframes": "On which timeframes may triggers be written?",
+    "templates": "Which templates are allowed?",
+    "disabled_categories": "Which categories are disabled?",
+    "disabled_triggers": "Which triggers are disabled?",
 }
 # A number that stands alone: not the 14 of rsi_14, nor the 4 of 4h.
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?(?!\w|\.\d)")
@@ -35,7 +46,7 @@ def choose(facts: Facts, count: int, rng: Random) -> list[Fact]:
         if (
             fact.kind in _WORDING
             and fact.name not in (*RULES, "confidence_grade")
-            and not guessable
+            and not (guessable or "#" in fact.subject or fact.name.startswith(HOSTS_OWN))
         ):
             kinds[fact.kind].append(fact)
     indicators = kinds.pop("indicator", [])
@@ -47,6 +58,8 @@ def _in_turn(*lists: list[Fact]) -> list[Fact]:
 
 
 def question(fact: Fact) -> str:
+    if fact.kind == "allowed" and fact.name in _PERMITS:
+        return f"{_PERMITS[fact.name]} Reply with the value only."
     on = fact.timeframe and f" on the {fact.timeframe} timeframe"
     return _WORDING[fact.kind].format(**fact._asdict(), on=on) + " Reply with the value only."
 
@@ -58,8 +71,10 @@ def is_right(fact: Fact, raw: Value, reply: str) -> bool:
         reply = re.sub(rf"(?<!\w){re.escape(echoed.lower())}(?!\w)", " ", reply)
     if isinstance(raw, float):
         found = _NUMBER.search(_TRUTH.sub(lambda word: str(int(word[0] == "true")), reply))
-        return found is not None and is_kept(fact, raw, value_of(found[0].replace(",", "")))
+        said = value_of(found[0].replace(",", "")) if found else None
+        return is_kept(fact, raw, said) or is_near(fact, raw, said)
     answer, words = raw.lower(), set(_WORD.findall(reply))
     # A reply that lists the choices has not chosen.
-    others = next((choices - {answer} for choices in _CHOICES if answer in choices), set())
-    return words >= set(_WORD.findall(answer)) and not words & others
+    right = set(_WORD.findall(answer))
+    others = next((choices - right for choices in _CHOICES if right <= choices), set())
+    return words >= right and not words & others

@@ -15,19 +15,27 @@ from tradebrief.evaluation.facts import (
     Listed,
     Value,
     digits_of,
-    facts_of,
+    is_spendable,
     order_fact,
     part,
     records,
-    role_of,
     value_of,
 )
+from tradebrief.evaluation.listing import facts_of, is_desk, role_of
+from tradebrief.prompts.numbers import format_down
+from tradebrief.adapters.states import to_desk
+from tradebrief.desk.view import View
 from tradebrief.evaluation.scoring import active_rules
 from tradebrief.rules import resolve
 from tradebrief.rules.identifiers import FLAG_FIELDS
 
 _FILL = ("timestamp", "symbol", "side", "qty", "price", "trigger_id", "pnl")
-_FLAT = ("decision", "limit", "result", "account", "screener", "metric")
+_FLAT = ("decision", "limit", "allowed", "result", "account", "screener", "metric")
+_TABLES = {
+    **{f"{kind}s": kind for kind in ("position", "room", "resting", "level", "indicator")},
+    "terms": "terms",
+    "markets": "indicator",
+}
 _SUBJECTS = {"trigger": "id", "fill": "age", "attempt": "id"}
 
 
@@ -41,11 +49,15 @@ def ranked_rows(state: object, symbol: str | None) -> list[Facts]:
         unread = bool(fact.timeframe) and fact.name not in read
         return KINDS.index(fact.kind), unread, unread and fact.name not in FLAG_FIELDS
 
-    listed = [
-        *_decision(part(state), symbol),
-        *((fact, facts[fact]) for fact in sorted(facts, key=rank)),
-        *(_market if role_of(state) == "strategist" else _trading)(part(state), symbol),
-    ]
+    if is_desk(state):
+        view = View(to_desk(state, "strategist"))
+        opening = _decision(view.now, symbol, part(view.desk.account))
+        rest = _peers(view, symbol)
+    else:
+        time = part(state, "global_context").get("timestamp")
+        opening = _decision(time, symbol, part(state, "portfolio"))
+        rest = (_market if role_of(state) == "strategist" else _trading)(part(state), symbol)
+    listed = [*opening, *((fact, facts[fact]) for fact in sorted(facts, key=rank)), *rest]
     rows: dict[object, Facts] = defaultdict(dict)
     for fact, raw in listed:
         if (value := value_of(raw)) is not None:
@@ -57,16 +69,22 @@ def ranked_rows(state: object, symbol: str | None) -> list[Facts]:
 def _round(fact: Fact, value: Value) -> Value:
     if isinstance(value, str):
         return value
-    rounded = float(f"{value:.{digits_of(fact)}g}")
+    digits = digits_of(fact)
+    rounded = float(format_down(value, digits) if is_spendable(fact) else f"{value:.{digits}g}")
     return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
 
 
-def _decision(state: Mapping[str, Any], symbol: str | None) -> Listed:
+def _decision(time: object, symbol: str | None, account: Mapping[str, Any]) -> Listed:
     """What any prompt must say before its facts are of use."""
-    yield Fact("decision", "time"), str(part(state, "global_context").get("timestamp") or "nan")
+    yield Fact("decision", "time"), time and str(time)
     yield Fact("decision", "symbol"), symbol
-    for name in ("equity", "cash"):
-        yield Fact("decision", name), part(state, "portfolio").get(name)
+    yield from ((Fact("decision", name), account.get(name)) for name in ("equity", "cash"))
+
+
+def _peers(view: View, symbol: str | None) -> Listed:
+    for peer in view.peers:
+        for name in ("close", *STATES) if peer.symbol != symbol else ():
+            yield Fact("peer", name, peer.symbol), getattr(peer, name)
 
 
 def _market(state: Mapping[str, Any], symbol: str | None) -> Listed:
@@ -99,8 +117,6 @@ def document(rows: Sequence[Facts], *, uniform: bool = False) -> dict[str, Any]:
         key = _key(fact)
         if fact.kind in _FLAT:
             data.setdefault(key, {})[fact.name] = value
-        elif fact.kind == "position":
-            data.setdefault(key, {})[fact.subject] = value
         elif fact.kind == "order":
             data.setdefault(key, []).append(value)
         else:
@@ -117,7 +133,7 @@ def document(rows: Sequence[Facts], *, uniform: bool = False) -> dict[str, Any]:
 def _key(fact: Fact) -> str:
     if fact.kind == "indicator" and not fact.timeframe:
         return "markets"
-    special = {"order": fact.name, "limit": "risk_limits", "decision": "decision"}
+    special = {"order": fact.name, "limit": "risk_limits",  "decision": "decision", "allowed": "allowed", "terms": "terms"}
     return special.get(fact.kind, f"{fact.kind}s")
 
 
@@ -127,14 +143,13 @@ def read_document(data: Mapping[str, Any]) -> Facts:
 
 
 def _read(data: Mapping[str, Any]) -> Iterator[tuple[Fact, object]]:
-    for key, kind in (("risk_limits", "limit"), ("results", "result")):
+    for key, kind in (("risk_limits", "limit"), ("results", "result"), ("allowed", "allowed")):
         yield from ((Fact(kind, name), value) for name, value in data.get(key, {}).items())
-    yield from ((Fact("position", "quantity", s), q) for s, q in data.get("positions", {}).items())
-    for name in ("must_fix", "veto"):
+    for name in ("must_fix", "veto", "directive"):
         yield from ((order_fact(name, text), text) for text in data.get(name, ()))
     for record in data.get("triggers", ()):
         yield from ((Fact("trigger", n, record["id"]), value) for n, value in record.items())
-    for key, kind in (("levels", "level"), ("markets", "indicator"), ("indicators", "indicator")):
+    for key, kind in _TABLES.items():
         for record in data.get(key, ()):
             place = record["symbol"], record.get("timeframe", "")
             yield from ((Fact(kind, name, *place), value) for name, value in record.items())

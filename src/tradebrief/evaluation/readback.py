@@ -6,10 +6,19 @@ It sees only the text. The ledger and the code that wrote the text play no part.
 import csv
 import math
 import re
+from collections import Counter
+from decimal import Decimal
 from collections.abc import Iterator, Sequence
 
 from tradebrief.evaluation.facts import (
+    ACCOUNT,
     DISTANCES,
+    HOLDING,
+    HOSTS_OWN,
+    RESTING,
+    TERMS,
+    nth,
+    words,
     NEAREST,
     RULES,
     STATES,
@@ -25,8 +34,13 @@ _CELL = r'"(?:[^"]|"")*"|[^\s="]+'
 _PAIR = re.compile(rf"(?:^| )({_CELL})=({_CELL})")
 _WORD = re.compile(rf"(?:{_CELL})(?:=(?:{_CELL}))?")
 _WITH_SYMBOL = re.compile(r"(?:^| )(.{1,300}?)\([^()]+\)(?= |$)")
-_STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown) (.*)")
-_OF_SYMBOL = re.compile(r"(.+) (indicators|structure and regime|in full)")
+_STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown|of unknown position) (.*)")
+_OF_SYMBOL = re.compile(r"(.+) (?:indicators|structure and regime|in full)(?: \(.* x1e-(\d\d?)\))?")
+_USE = re.compile(r"(\w+)(?: (.+))?: \S+ of \S+?(?: (BREACHED)|, room (\S+))")
+_LIST = re.compile(r"(?:^| )(\w+)=\[([^\]]*)\]")
+_FACTORS = re.compile(r"size_multipliers=\(([^)]*)\)")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?")
+_HOSTS_OWN = "rules read the host's own:"
 _TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
 _COUNT = re.compile(r" \(\d+(?: of \d+)?\)$")
 _USUAL_EXIT = "exit where none is shown: "
@@ -56,6 +70,17 @@ def _section(title: str, lines: Sequence[str]) -> Read:
         yield from _standing(lines)
     elif title == "Risk limits":
         yield from ((Fact("limit", n), cell) for line in lines for n, cell in _pairs(line)[:1])
+    elif title == "Use of limits":
+        for found in filter(None, map(_USE.fullmatch, lines)):
+            subject = _unquoted(found[2] or ACCOUNT)
+            yield Fact("room", found[1], subject), "breached" if found[3] else found[4]
+    elif title == "Allowed":
+        yield from _allowed(lines)
+    elif title == "Resting orders":
+        yield from _resting(lines)
+    elif title == "Quotes and terms":
+        for symbol, _, text in (line.partition(": ") for line in lines):
+            yield from ((Fact("terms", n, _unquoted(symbol)), v) for n, v in _pairs(text) if n in TERMS)
     elif title == "Today":
         yield from ((Fact("result", n), cell) for line in lines[:1] for n, cell in _pairs(line))
     elif title == "Positions":
@@ -68,7 +93,7 @@ def _section(title: str, lines: Sequence[str]) -> Read:
     elif title in _TABLES:
         yield from _markets(lines)
     elif found := _OF_SYMBOL.fullmatch(title):
-        yield from _symbol(_unquoted(found[1]), lines)
+        yield from _symbol(_unquoted(found[1]), lines, int(found[2] or 0))
 
 
 def _standing(lines: Sequence[str]) -> Read:
@@ -82,10 +107,35 @@ def _standing(lines: Sequence[str]) -> Read:
 
 
 def _positions(lines: Sequence[str]) -> Read:
-    for row in _rows(lines):
-        quantity = row.get("quantity", "null")
+    seen = Counter[str]()
+    for row in _rows([line for line in lines if line != "stops: unknown"]):
+        seen[row["symbol"]] += 1
+        subject, quantity = nth(row["symbol"], seen[row["symbol"]]), row.get("quantity", "null")
         agrees = row.get("side") == ("short" if quantity.startswith("-") else "long")
-        yield Fact("position", "quantity", row["symbol"]), quantity if agrees else "contradicted"
+        yield Fact("position", "quantity", subject), quantity if agrees else "contradicted"
+        for name in HOLDING:
+            if row.get(name, "unknown") != "unknown":
+                yield Fact("position", name, subject), row[name]
+
+
+def _resting(lines: Sequence[str]) -> Read:
+    seen = Counter[str]()
+    for row in _rows(lines):
+        seen[name := f"{row['symbol']} {row.get('side')}"] += 1
+        yield from ((Fact("resting", n, nth(name, seen[name])), row.get(n, "")) for n in RESTING)
+
+
+def _allowed(lines: Sequence[str]) -> Read:
+    for line in lines:
+        if line.startswith("directive: "):
+            yield order_fact("directive", text := line.removeprefix("directive: ")), text
+            continue
+        for name, listed in _LIST.findall(line):
+            yield Fact("allowed", name), words(map(_unquoted, filter(None, listed.split(", "))))
+        yield from ((Fact("allowed", n), cell) for n, cell in _pairs(line) if n.startswith("max_"))
+        # Only a one-symbol prompt has a single factor.
+        if (found := _FACTORS.search(line)) and len(factors := _pairs(found[1])) == 1:
+            yield Fact("allowed", "size_multiplier"), factors[0][1]
 
 
 def _markets(lines: Sequence[str]) -> Read:
@@ -99,30 +149,35 @@ def _markets(lines: Sequence[str]) -> Read:
 
 def _rows(lines: Sequence[str]) -> Iterator[dict[str, str]]:
     header, *rows = [_cells(line) for line in lines] or [[]]
+    least = len(header) - (header[-1:] == ["other"])
     if "symbol" in header:
-        yield from (dict(zip(header, r, strict=False)) for r in rows if len(r) >= len(header))
+        yield from (dict(zip(header, row, strict=False)) for row in rows if len(row) >= least)
 
 
-def _symbol(symbol: str, lines: Sequence[str]) -> Read:
+def _symbol(symbol: str, lines: Sequence[str], scale: int) -> Read:
     """Lines of `name=value` about a symbol's structure, then a table with a field to a row."""
     timeframes: list[str] = []
     for line in lines:
         if line.startswith("field,"):
             timeframes = _cells(line)[1:]
         elif timeframes:
-            for name, cells in _field_row(line, len(timeframes)):
+            for name, cells in _field_row(line, len(timeframes), scale):
                 for timeframe, cell in zip(timeframes, cells, strict=True):
                     yield Fact("indicator", name, symbol, timeframe), cell
         else:
+            whose = HOSTS_OWN * line.startswith(_HOSTS_OWN)
             for name, cell in _pairs(line):
                 if name in (*NEAREST, *DISTANCES, "trend"):
-                    yield Fact("level", name, symbol), cell
+                    yield Fact("level", whose + name, symbol), cell
 
 
-def _field_row(line: str, columns: int) -> list[tuple[str, list[str]]]:
+def _field_row(line: str, columns: int, scale: int) -> list[tuple[str, list[str]]]:
     if line.startswith(_FLAGS_OFF):
         return [(name, ["0"] * columns) for name in line.removeprefix(_FLAGS_OFF).split()]
     label, *cells = _cells(line)
+    if scale and label.endswith("*") and not line.startswith('"'):
+        label = label[:-1]
+        cells = [str(Decimal(c).scaleb(-scale)) if _NUMBER.fullmatch(c) else c for c in cells]
     cells = cells * columns if len(cells) == 1 else cells
     names = [label] if line.startswith('"') else label.split("=")
     return [(name, cells) for name in names if name != "as_of" and len(cells) == columns]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tradebrief.data.errors import InputError
-from tradebrief.evaluation.facts import RULES, Fact, Facts, facts_of, is_kept, role_of
+from tradebrief.evaluation.facts import HOSTS_OWN, RULES, Fact, Facts, is_kept
+from tradebrief.evaluation.listing import facts_of, role_of
 from tradebrief.evaluation.readback import read_back
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.rules import Rule, RuleError, parse, resolve
@@ -91,6 +92,7 @@ def _place(name: str, symbol: str, timeframe: str, raw: Facts) -> Fact:
         Fact("indicator", split_timeframe(name)[1], symbol, prefix or timeframe),
         Fact("indicator", field, symbol, prefix or timeframe),
         Fact("indicator", field, symbol),
+        Fact("level", HOSTS_OWN + field, symbol),
         Fact("level", field, symbol),
     ]
     return next((place for place in places if place in raw), places[1])

@@ -94,6 +94,8 @@ class AccountJudgePromptInput(JudgeShare):
     """The whole account."""
 
     day: Day
+    day_start_equity: New[float] = None
+    currency: New[str] = None
     symbols: tuple[SymbolReview, ...] = ()
     """Held ones first, largest first, then those that traded."""
     metrics: Note | None = None

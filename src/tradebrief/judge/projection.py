@@ -81,6 +81,8 @@ class _Projection:
         fields = {
             **self._shared([review.symbol for review in reviews], self.attempts),
             "day": self.period.day,
+            "day_start_equity": self.view.desk.account.day_start_equity,
+            "currency": self.view.desk.account.currency,
             "symbols": reviews,
             "metrics": Note(name="trade_metrics", value=metrics, pointer=place)
             if metrics

@@ -18,6 +18,7 @@ from tradebrief.prompts.values import pairs, scalar, summarize
 from tradebrief.shaping.sections import portfolio
 from tradebrief.shaping.sections.notes import as_notes, extras, note_line
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
+from tradebrief.shaping.sections.trading import fill_table
 from tradebrief.shaping.sections.triggers import folded_triggers, trigger_header, usual_exit
 
 _HEADLINE_METRICS = (
@@ -35,6 +36,7 @@ def day(review: Contract) -> Section | None:
         return None
     figures = review.day.model_dump()
     money = {name: figures.pop(name) for name in ("equity", "anchor_equity")}
+    money["currency"] = review.currency
     line = f"{pairs(money, MONEY_DIGITS)} {pairs(figures)}".strip()
     items = [Item(line, priority=LAST_TO_GO - 1)] if line else []
     items += [Item(f"conflict: {conflict}") for conflict in _conflicts(review)]
@@ -93,12 +95,13 @@ def metrics(review: Contract) -> Section | None:
         return None
     pointer = review.metrics.pointer
     rest: dict[str, Any] = dict(fields_of(review.metrics.value) or {})
+    rest = _over_closed_trades(rest)
     headline = {name: rest.pop(name) for name in _HEADLINE_METRICS if name in rest}
     categories: Mapping[Any, Any] = fields_of(rest.get("category_stats")) or {}
     if categories:
         del rest["category_stats"]
     items = [Item(_figures(headline, pointer), count=len(headline))] if headline else []
-    by_name = {str(name): categories[name] for name in sorted(categories, key=str)}
+    by_name = {str(n): _over_closed_trades(categories[n]) for n in sorted(categories, key=str)}
     items += [
         Item(partial(note_line, note), priority=62)
         for note in as_notes(by_name, f"{pointer}/category_stats")
@@ -119,6 +122,19 @@ def metrics(review: Contract) -> Section | None:
     )
 
 
+def _over_closed_trades(metrics: Any) -> Any:
+    """A host's rates count the fills that only opened a position, and so never won or lost."""
+    fields = dict(fields_of(metrics) or {})
+    wins = fields.get("winning_trades", fields.get("wins"))
+    losses = fields.get("losing_trades", fields.get("losses"))
+    if not (isinstance(wins, int | float) and isinstance(losses, int | float)):
+        return metrics
+    for name, count in (("win_rate", wins), ("loss_rate", losses)):
+        if fields.pop(name, None) is not None and wins + losses > 0:
+            fields[name] = count / (wins + losses)
+    return fields
+
+
 def _figures(figures: Mapping[str, object], pointer: str) -> str:
     shown = (f"{n}={summarize(v, f'{pointer}/{n}', 60, DIGITS)}" for n, v in figures.items())
     return " ".join(shown)
@@ -126,9 +142,10 @@ def _figures(figures: Mapping[str, object], pointer: str) -> str:
 
 def fills(review: Contract) -> Section:
     """The newest fills go last. The totals cover those omitted too."""
+    header, line = fill_table(review.fills[-_MOST_FILLS:])
     items = [
         Item(
-            partial(portfolio.fill_line, fill),
+            partial(line, fill),
             priority=90 if rank < _NEWEST_FILLS else 50,
             order=-rank,
         )
@@ -138,7 +155,7 @@ def fills(review: Contract) -> Section:
         "fills",
         items or ["none"],
         title="Fills" if review.origins else "Fills since the last verdict",
-        header=f"{_fill_totals(review.fills)}\n{portfolio.FILL_COLUMNS}" if items else "",
+        header=f"{_fill_totals(review.fills)}\n{header}" if items else "",
         counted=bool(items),
         kind="fills",
         pointer=review.origin("fills"),
@@ -158,6 +175,9 @@ def _fill_totals(every: Sequence[Fill]) -> str:
         totals["losses"] = sum(pnl < 0 for pnl in results)
         totals["known_pnl" if unknown else "pnl"] = float(sum(results))
     totals["fills_of_unknown_pnl"] = unknown or None
+    # A fee in a currency with no rate cannot be added to the others.
+    fees = [f.fee for f in every if f.fee is not None and f.fee == f.fee and not f.fee_currency]
+    totals["fees" if len(fees) == len(every) else "known_fees"] = float(sum(fees)) if fees else None
     return f"in all: {pairs(totals)}"
 
 

@@ -2,7 +2,10 @@
 
 from functools import partial
 
-from tradebrief.desk.account import side_of
+from tradebrief.desk import headroom
+from tradebrief.desk.account import Account, side_of
+from tradebrief.desk.holdings import Holding
+from tradebrief.desk.instrument import measured
 from tradebrief.judge.contract import (
     AccountJudgePromptInput,
     Contract,
@@ -13,19 +16,21 @@ from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
-from tradebrief.shaping.sections import notes, portfolio
+from tradebrief.shaping.sections import limits, notes, portfolio, trading
 from tradebrief.shaping.sections.indicators import show
+from tradebrief.shaping.sections.positions import positions_section
 from tradebrief.shaping.sections.structure import factors_line, structure_age, structure_lines
 
 _PROTECTED_MARKETS = 12
 _MOST_MARKETS = 30
+_LIMIT_USE, _ORDERS, _TERMS = 92, 72, 66
 
 
 def decision(review: Contract) -> Section:
     lines = [f"time={scalar(review.decision_time)} portfolio_mode={cell(review.portfolio_mode)}"]
     if isinstance(review, InstrumentJudgePromptInput):
         one = review.instrument
-        side = side_of(one.position.quantity) if one.position else "flat"
+        side = " and ".join(sorted({side_of(held.quantity) for held in one.holdings})) or "flat"
         standing = f"It is {side}" if review.positions_given else "Its position is not given"
         lines.append(f"Judge {cell(one.symbol)} only. {standing}.")
         if review.allocation:
@@ -36,30 +41,68 @@ def decision(review: Contract) -> Section:
 
 
 def risk_limits(review: Contract) -> Section:
-    return portfolio.limits_section(review.envelope)
+    return limits.limits_section(review.envelope)
+
+
+def limit_use(review: Contract) -> Section:
+    """The account's exposure and the day's loss, and every breach."""
+    held, envelope = _held(review), review.envelope
+    each = [use for uses in headroom.position_uses(held or (), envelope) for use in uses]
+    uses = [use for use in each if use.is_breached]
+    if isinstance(review, AccountJudgePromptInput):
+        account = Account(equity=review.day.equity, day_start_equity=review.day_start_equity)
+        uses = headroom.measurable(headroom.account_uses(account, held, envelope)) + uses
+    return limits.use_section(uses, review.origin("positions"), _LIMIT_USE)
+
+
+def allowed(review: Contract) -> Section | None:
+    alone = review.instrument.symbol if isinstance(review, InstrumentJudgePromptInput) else None
+    return review.mandate and limits.allowed_section(review.mandate, alone, required=True)
+
+
+def _held(review: Contract) -> list[Holding] | None:
+    held = [holding for one in review.symbols for holding in one.holdings]
+    return held if held or review.positions_given else None
 
 
 def positions(review: Contract) -> Section | None:
-    held = [one for one in review.symbols if one.position]
+    held = _held(review)
     if not held and isinstance(review, InstrumentJudgePromptInput):
         return None
-    if not held and not review.positions_given:
-        return Section("positions", ["not given"], title="Positions", required=True, dedupe=False)
-    rows = {one.symbol: one for one in held}
-    return portfolio.positions_section(
-        [holding for one in held for holding in one.holdings],
+    rows = {one.symbol: one for one in review.symbols}
+    is_rated = any(one.quality for one in review.symbols if one.position)
+    # A position with an entry price has a pnl_pct of its own, so the host's takes another name.
+    pnl = "host_pnl_pct" if any(h.pnl_pct is not None for h in held or ()) else "pnl_pct"
+    ratings = f"{pnl},hold_hours,risk_quality_score", lambda h: _quality_cells(rows[h.symbol], h)
+    return positions_section(
+        held,
         review.origin("positions"),
-        columns="pnl_pct,hold_hours,risk_quality_score",
-        cells=lambda position: _quality_cells(rows[position.symbol]),
+        review.decision_time,
+        further=ratings if is_rated else None,
     )
 
 
-def _quality_cells(one: SymbolReview) -> str:
+def orders(review: Contract) -> Section | None:
+    resting = [order for one in review.symbols for order in one.orders or ()]
+    return trading.orders_section(resting, (), review.origin("orders"), _ORDERS)
+
+
+def terms(review: Contract) -> Section | None:
+    """The costs of the markets that are held or were traded."""
+    traded = {fill.symbol for fill in review.fills}
+    shown = [
+        o for o in review.symbols if o.position or o.symbol in traded or len(review.symbols) == 1
+    ]
+    lines = [trading.terms_line(one.symbol, one.terms) for one in shown]
+    return trading.terms_section(lines, review.origin("markets"), _TERMS)
+
+
+def _quality_cells(one: SymbolReview, position: Holding) -> str:
     quality = one.quality
-    if quality is None or one.position is None:
+    if quality is None or position is not one.position:
         return "null,null,null"
     change = quality.unrealized_pnl_pct
-    pnl = None if change is None else -change if one.position.quantity < 0 else change
+    pnl = None if change is None else -change if position.quantity < 0 else change
     cells = ",".join(map(scalar, (pnl, quality.hold_hours, quality.risk_quality_score)))
     if pnl and pnl == pnl and quality.is_underwater not in (None, pnl < 0):
         cells += f" (conflict: the host says {pairs({'is_underwater': quality.is_underwater})})"
@@ -108,14 +151,18 @@ def _rounding(one: SymbolReview) -> Rounding:
 
 def _market_line(one: SymbolReview, review: Contract) -> str:
     reading, structure, rounding = one.reading, one.structure, _rounding(one)
+    close = reading.close if reading else None
+    fresh = structure and measured(structure, close)
     prices = (
-        reading.close if reading else None,
-        structure.nearest_support if structure else None,
-        structure.nearest_resistance if structure else None,
+        close,
+        *((fresh.nearest_support, fresh.nearest_resistance) if fresh else (None, None)),
     )
     labels = (reading.rsi_14, reading.trend_state, reading.vol_state) if reading else (None,) * 3
     rest = (*labels, one.factors and one.factors.beta_market, one.risk_budget_used_pct)
     line = ",".join((cell(one.symbol), *(show(p, rounding) for p in prices), *map(scalar, rest)))
+    # An open position's stop may be anchored to the support that the host itself measured.
+    if one.position and structure and structure.nearest_support not in (None, prices[1]):
+        line += f" (the host's support was {show(structure.nearest_support, rounding)})"
     if one.risk_budget_blocks:
         line += f" {pairs({'risk_budget_blocks': one.risk_budget_blocks})}"
     if structure and (age := structure_age(structure, review.decision_time, None)):

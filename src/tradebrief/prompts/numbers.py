@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from decimal import Context, Decimal
 from itertools import compress, count
 from operator import eq, ge
 
@@ -12,6 +13,8 @@ EXACT_DIGITS = 12
 ALL_DIGITS = 17
 
 _NOISE = 10.0**-EXACT_DIGITS
+_QUOTED_DIGITS = 9
+_EXACT = Context(prec=40)
 _SPELLINGS = {"nan": "null", "-0": "0"}
 _LEADING_ZEROS = {f"e-0{power}": "0." + "0" * (power - 1) for power in range(5, 10)}
 
@@ -24,6 +27,31 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     """
     text = "%.*g" % (digits, value)  # noqa: UP031 (faster than a nested f-string)
     return _plain(value, text) if "e" in text else _SPELLINGS.get(text, text)
+
+
+def format_down(value: float, digits: int = DIGITS) -> str:
+    """As `format_number`, but toward zero: an order for a rounded-up amount would be refused."""
+    text, size = format_number(value, digits), abs(value)
+    if not (math.isfinite(value) and abs(float(text)) > size * (1 + _NOISE)):
+        return text
+    step = 10.0 ** (math.floor(math.log10(size)) - digits + 1)
+    lower = abs(float(text)) - (min(step, 1) if size < 1e15 else step)
+    return format_number(math.copysign(lower, value), digits)
+
+
+def format_price(value: float) -> str:
+    """A price that a venue or a person set prints exactly, and a computed one to six digits."""
+    text = format_number(value, _QUOTED_DIGITS)
+    is_exact = value == value and math.isclose(float(text), value, rel_tol=_NOISE)
+    return text if is_exact else format_number(value, LEVEL_DIGITS + 1)
+
+
+def shifted(text: str, places: int) -> str:
+    """A printed number times ten to the power of `places`, with its digits unchanged."""
+    if not text[-1:].isdigit():
+        return text
+    value = Decimal(text).scaleb(places, _EXACT)
+    return f"{value:f}" if abs(value.adjusted()) < 15 else f"{value:e}"
 
 
 def format_numbers(values: Collection[float], digits: int = DIGITS) -> dict[float, str]:

@@ -20,6 +20,9 @@ from tradebrief.rules.identifiers import (
 
 _LEVEL = re.compile(r"(.*_)?(open|high|low|close)(_200)?|vwap|.*_mid|(sma|ema|fib|donch|boll).*")
 LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_price_vs_daily_mid"}
+_PRICE_MOVE = re.compile(r"macd.*|atr_14(_prev\d)?|htf_daily_atr")
+PRICE_FIELDS = LEVEL_FIELDS.union(filter(_PRICE_MOVE.fullmatch, SNAPSHOT_FIELDS))
+"""The standard fields that are in the price's unit."""
 _NEVER_ROUNDED = frozenset((*TERMINAL_NAMES, *STATE_NAMES, "is_flat", "is_long", "is_short"))
 
 
@@ -30,6 +33,8 @@ def rounding_for(instrument: Instrument, more_levels: Iterable[float | None] = (
         levels += _levels(snapshot.values)
     if instrument.structure:
         levels += instrument.structure.levels
+    if instrument.terms and instrument.terms.price is not None:
+        levels.append(instrument.terms.price)
     rounding = Rounding(levels)
     values = rule_values(instrument)
     # Each comparison is held to its outcome, since the others may change by the next bar.

@@ -3,16 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tradebrief.data.lazy import lazy_property
 from tradebrief.desk.account import Allocation, Order
 from tradebrief.desk.advice import Note
 from tradebrief.desk.holdings import Book
 from tradebrief.desk.instrument import Instrument, Peer
+from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.readings import Snapshot
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.numbers import Rounding
 from tradebrief.prompts.schema import SchemaName
 from tradebrief.retrieval import Routing
 from tradebrief.shaping.precision import rounding_for
+from tradebrief.strategist.allowed import in_force
 from tradebrief.strategist.contract import (
     Briefing,
     Contract,
@@ -43,13 +46,13 @@ class Brief:
     """The timeframes to show; None is all."""
     deferred: frozenset[str] = frozenset()
     """Timeframes to leave blank when room is short. By default, those that nothing needs."""
+    _roundings: dict[str, Rounding] = field(default_factory=dict, repr=False, compare=False)
     orders: tuple[Order, ...] = ()
     """Resting orders on the symbols that are not shown in full."""
     engine: str = "host"
     """The name of what will run the reply."""
     reply: str = "plan"
     """What is asked for: `plan`, `diff`, `decisions`, or `own` for a model of the caller's."""
-    _roundings: dict[str, Rounding] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, contract: Contract, mode: Mode, budget: Budget) -> "Brief":
@@ -76,6 +79,11 @@ class Brief:
     def decided(self) -> tuple[Instrument, ...]:
         """The symbols that the plan is for."""
         return (self.focus,) if self.focus else self.others
+
+    @lazy_property
+    def allowed(self) -> Mandate:
+        """The mandate, the portfolio's mode and the judge's constraints, as one."""
+        return in_force(self.briefing)
 
     @property
     def available(self) -> list[str]:

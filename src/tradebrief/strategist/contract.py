@@ -9,6 +9,7 @@ from tradebrief.data.reading import Model, New, Pointer
 from tradebrief.data.sieve import Sieve
 from tradebrief.desk.account import Allocation, Fill, Order
 from tradebrief.desk.advice import Advice, Note, Screening
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Book
 from tradebrief.desk.instrument import Instrument, Peer
 from tradebrief.desk.share import Share
@@ -32,6 +33,10 @@ class Briefing(Share):
 
     engine: New[str] = None
     """What will run the plan, unless that is the host."""
+    positions_given: New[bool] = None
+    """False where the state does not say what is held, so that no position does not mean flat."""
+    limit_use: New[tuple[LimitUse, ...]] = None
+    """Of the limits that positions alone do not measure: today's trades, and cohorts' caps."""
     advice: Advice = Field(default_factory=Advice)
     sizing: tuple[Note, ...] = ()
     """The judge's word on size, by symbol."""

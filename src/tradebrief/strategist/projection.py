@@ -7,7 +7,9 @@ from tradebrief.data.memo import derive
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.sieve import Sieve
 from tradebrief.desk.advice import ALLOCATION, Advice, Note
+from tradebrief.desk.headroom import LimitUse, trades_use
 from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.view import View
 from tradebrief.prompts.markers import Omission
 from tradebrief.strategist.contract import (
@@ -146,6 +148,8 @@ def _briefing(
     advice = view.advice
     return {
         "engine": None if desk.engine == "host" else desk.engine,
+        "positions_given": False if desk.positions is None else None,
+        "limit_use": (_limit_use(view, symbol) or None) if account else None,
         "advice": derive(advice, ("share", account), lambda: _share(advice, account=account)),
         "sizing": _sizing(view, symbol, withheld),
         "screening": screening,
@@ -154,6 +158,20 @@ def _briefing(
         "report": report_digest(view, symbol, sieve, account=account),
         "memory": memory_digest(view, symbol, sieve, account=account),
     }
+
+
+def _limit_use(view: View, symbol: str | None) -> list[LimitUse]:
+    """Today's trades, the cohorts of `symbol`, and any other cohort that is over its cap."""
+    found = []
+    if view.trades_today is not None:
+        judge = view.advice.constraints
+        cap = judge.max_trades_per_day if judge else None
+        judged = Mandate(max_trades_per_day=None if cap is None else max(cap, 0))
+        found.append(trades_use(view.trades_today, view.desk.limits, judged & view.mandate))
+    for name, use in view.cohort_use.items() if view.desk.cohorts else ():
+        if symbol is None or use.is_breached or symbol in view.cohorts[name]:
+            found.append(use)
+    return [use for use in found if use]
 
 
 def _share(advice: Advice, *, account: bool) -> Advice:

@@ -1,6 +1,7 @@
 """What the monitor's prompt is built from: aggregates, with no room for a raw snapshot."""
 
 from tradebrief.data.reading import Model, New, Pointer
+from tradebrief.desk.account import Account, Order
 from tradebrief.desk.advice import Note
 from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Holding
@@ -41,10 +42,15 @@ class PortfolioMonitorPromptInput(Share):
 
     equity: float | None
     cash: float | None
+    account: New[Account] = None
+    """Its currency, margin and equity at the day's start, where any of them is known."""
     account_notes: New[tuple[Note, ...]] = None
     """The account's keys that we do not know, such as a margin call."""
     positions: tuple[Holding, ...] = ()
     """Largest first."""
+    positions_given: New[bool] = None
+    """False where the state does not say what is held, so that no position does not mean flat."""
+    orders: New[tuple[Order, ...]] = None
     aggregates: tuple[Aggregate, ...] = ()
     limit_use: tuple[LimitUse, ...] = ()
     cohorts: tuple[Cohort, ...] = ()

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from tradebrief.data.pointers import child
 from tradebrief.desk import headroom
 from tradebrief.desk.headroom import LimitUse
-from tradebrief.desk.holdings import Holding
 from tradebrief.desk.view import View
 from tradebrief.judge.monitor.contract import Cohort
 
@@ -14,15 +13,11 @@ def cohort_caps(view: View) -> dict[str, float]:
     return headroom.cohort_caps(view.cohorts, view.desk.limits, view.mandate)
 
 
-def _members(view: View, cohort: str) -> list[Holding]:
-    return [holding for symbol in view.cohorts[cohort] for holding in view.held.get(symbol, ())]
-
-
 def cohorts(view: View) -> list[Cohort]:
     """The most exposed first."""
     caps, every = cohort_caps(view), []
     for name, symbols in view.cohorts.items():
-        holdings = _members(view, name)
+        holdings = view.held_in(name)
         shares = [h.exposure_pct for h in holdings if h.exposure_pct is not None]
         unmatched = sum(s not in view.markets and s not in view.held for s in symbols)
         is_known = shares or not (holdings or unmatched or view.desk.positions is None)
@@ -41,31 +36,24 @@ def cohorts(view: View) -> list[Cohort]:
     return sorted(every, key=lambda cohort: (-(cohort.gross_pct or 0), cohort.name))
 
 
-def limit_use(
-    view: View, groups: Iterable[Cohort], report: Mapping[str, float | None]
-) -> Iterator[LimitUse]:
+def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
     """Each limit that the desk lets us measure; for one on each symbol, its worst cases."""
     desk, origin = view.desk, view.source.origin
     limits, positions = desk.limits, origin("positions")
     holdings = None if desk.positions is None else view.holdings
     yield from _shown([headroom.portfolio_use(holdings, limits)], positions)
-    yield from _shown(_measured([headroom.daily_loss_use(desk.account, limits)]), origin("account"))
+    loss = headroom.daily_loss_use(desk.account, limits)
+    yield from _shown(headroom.measurable([loss]), origin("account"))
     yield from _previous_day(view, report)
     trades = headroom.trades_use(view.trades_today, limits, view.mandate)
-    yield from _shown(_measured([trades]), origin("fills"))
+    yield from _shown(headroom.measurable([trades]), origin("fills"))
     if unpriced := [holding for holding in view.holdings if holding.exposure_pct is None]:
         yield from _shown([headroom.symbol_use("", unpriced, limits)], positions)
-    for uses in (
-        [headroom.symbol_use(symbol, own, limits) for symbol, own in view.held.items()],
-        [headroom.risk_use(holding, limits) for holding in view.holdings],
-        [headroom.leverage_use(holding, limits) for holding in view.holdings],
-    ):
-        ranked = sorted(_measured(uses), key=lambda use: -(use.used or 0))
-        yield from _shown(ranked[:1] + [use for use in ranked[1:] if use.is_breached], positions)
-    for cohort in groups:
-        use = headroom.cohort_use(cohort.name, _members(view, cohort.name), cohort.cap_pct)
-        if use and use.is_breached:
-            yield from _shown([use], child("/cohorts", cohort.name))
+    for uses in headroom.position_uses(view.holdings, limits):
+        yield from _shown(uses[:1] + [use for use in uses[1:] if use.is_breached], positions)
+    for use in sorted(view.cohort_use.values(), key=lambda use: (-(use.used or 0), use.subject)):
+        if use.is_breached:
+            yield from _shown([use], child("/cohorts", use.subject))
 
 
 def _previous_day(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
@@ -79,10 +67,6 @@ def _previous_day(view: View, report: Mapping[str, float | None]) -> Iterator[Li
     if spent is not None and (limit := view.desk.limits.number(name)) is not None:
         use = LimitUse(name=name, limit=limit, used=limit * spent / 100, subject="previous_day")
         yield from _shown([use], place)
-
-
-def _measured(uses: Iterable[LimitUse | None]) -> list[LimitUse]:
-    return [use for use in uses if use and use.used is not None]
 
 
 def _shown(uses: Iterable[LimitUse | None], evidence: str) -> list[LimitUse]:

@@ -9,7 +9,7 @@ from tradebrief.data.pointers import child, is_under
 from tradebrief.data.reading import number, optional
 from tradebrief.data.sieve import Sieve
 from tradebrief.data.times import read_time
-from tradebrief.desk.account import Allocation
+from tradebrief.desk.account import Account, Allocation
 from tradebrief.desk.advice import notes_of
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.view import View
@@ -20,6 +20,7 @@ from tradebrief.prompts.markers import Omission
 from tradebrief.runner.entering import entered
 
 _MOST_LABELS = 6
+_MONEY = ("currency", "margin_used", "margin_free", "day_start_equity")
 
 
 def read(
@@ -52,6 +53,7 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
         _stray_caps(view),
     )
     sieve, account = Sieve(view.now), view.desk.account
+    money = {name: v for name in _MONEY if (v := getattr(account, name)) is not None}
     sieve.look_at(view.source.notes)
     return PortfolioMonitorPromptInput.of(
         view,
@@ -59,10 +61,13 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
         sieve,
         equity=account.equity,
         cash=account.cash,
+        account=Account(**money) if money else None,
         account_notes=notes_of(account.other, (), account.pointer) or None,
         positions=view.holdings,
+        positions_given=False if view.desk.positions is None else None,
+        orders=tuple([order for own in view.orders.values() for order in own]) or None,
         aggregates=tuple(aggregate for aggregate in aggregates if aggregate.figures),
-        limit_use=tuple(limits.limit_use(view, cohorts, report)),
+        limit_use=tuple(limits.limit_use(view, report)),
         cohorts=tuple(cohorts),
         correlations=tuple(pairs),
         escalated=tuple(map(view.instrument, escalated)),
@@ -75,10 +80,10 @@ def _unread(view: View, escalated: int) -> list[Omission]:
     parts = (desk.advice, desk.adjustments, desk.screening, desk.guidance, desk.report, desk.memory)
     others = sum(map(bool, (*parts, desk.review, desk.fills, source.trigger_rows)))
     others += sum(len(market.given.other) for market in view.markets.values())
+    others += sum(len(fill.other) for fill in view.fills)
     context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
     return [
         Omission(len(view.markets) - escalated, "assets in full", source.origin("markets")),
-        Omission(sum(map(len, view.orders.values())), "orders", source.origin("orders")),
         Omission(context, "context fields", source.origin("context")),
         Omission(others + len(view.advice.other) + len(notes) - context, "other fields", "/"),
     ]
@@ -104,6 +109,8 @@ def _report(view: View) -> tuple[dict[str, float | None], list[Aggregate]]:
 
 
 def _exposure(view: View, shares: Sequence[float]) -> Aggregate:
+    if view.desk.positions is None:
+        return _aggregate("exposure", {})
     positions = view.holdings
     totals = {
         "gross_pct": sum(map(abs, shares)),

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tradebrief.desk.headroom import LimitUse
+from tradebrief.desk.account import Account
 from tradebrief.desk.instrument import Instrument
 from tradebrief.judge.monitor.contract import (
     Aggregate,
@@ -14,10 +14,12 @@ from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import pairs, scalar
 from tradebrief.shaping.precision import rounding_for
-from tradebrief.shaping.sections import portfolio
+from tradebrief.shaping.sections import limits
 from tradebrief.shaping.sections.indicators import bar_ages, show, titled_rows
 from tradebrief.shaping.sections.notes import note_line
-from tradebrief.shaping.sections.portfolio import LAST_TO_GO, MONEY_DIGITS
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, money_line
+from tradebrief.shaping.sections.positions import positions_section
+from tradebrief.shaping.sections.trading import orders_section
 
 Portfolio = PortfolioMonitorPromptInput
 
@@ -26,9 +28,10 @@ _MOST_PAIRS = 10
 
 
 def decision(given: Portfolio) -> Section:
+    money = {"equity": given.equity, "cash": given.cash}
     lines = (
         f"time={scalar(given.decision_time)} portfolio_mode={cell(given.portfolio_mode)}",
-        pairs({"equity": given.equity, "cash": given.cash}, MONEY_DIGITS),
+        money_line((given.account or Account()).model_copy(update=money)),
     )
     notes = [Item(note_line(note), priority=90) for note in given.account_notes or ()]
     items = [Item("\n".join(lines), required=True), *notes]
@@ -39,17 +42,13 @@ def decision(given: Portfolio) -> Section:
 
 
 def risk_limits(given: Portfolio) -> Section:
-    return portfolio.limits_section(given.envelope)
-
-
-def _sources(evidence: tuple[str, ...]) -> str:
-    return f" from {' '.join(evidence)}" if evidence else ""
+    return limits.limits_section(given.envelope)
 
 
 def aggregates(given: Portfolio) -> Section:
     def line(aggregate: Aggregate) -> str:
         figures = " ".join(f"{cell(name)}={scalar(v)}" for name, v in aggregate.figures.items())
-        return f"{cell(aggregate.name)}: {figures}{_sources(aggregate.evidence)}"
+        return f"{cell(aggregate.name)}: {figures}{limits.sources(aggregate.evidence)}"
 
     items = [
         Item(line(aggregate), priority=LAST_TO_GO + 3 if rank < 2 else 80, id=aggregate.name)
@@ -61,34 +60,12 @@ def aggregates(given: Portfolio) -> Section:
 
 
 def limit_use(given: Portfolio) -> Section:
-    def line(use: LimitUse) -> str:
-        subject = f" {cell(use.subject)}" if use.subject else ""
-        return f"{cell(use.name)}{subject}: {_extent(use)}{_sources(use.evidence)}"
-
-    return Section(
-        "limit_use",
-        [
-            Item(partial(line, use), priority=LAST_TO_GO + 3 if rank < 6 else 70)
-            for rank, use in enumerate(given.limit_use)
-        ],
-        title="Use of limits",
-        kind="uses of limits",
-        pointer=given.origin("positions"),
-        max_items=_MOST_ROWS,
-        dedupe=False,
-    )
+    pointer = given.origin("positions")
+    return limits.use_section(given.limit_use, pointer, LAST_TO_GO + 3, detailed=True)
 
 
-def _extent(use: LimitUse) -> str:
-    limit = scalar(use.limit, EXACT_DIGITS)
-    unpriced = f", {use.unpriced} unpriced" if use.unpriced else ""
-    if use.used is None:
-        return f"unknown of {limit}{unpriced}"
-    # Enough digits that a breach never reads as the limit itself.
-    used = Rounding([use.used, use.limit])(use.used)
-    share = f" ({scalar(use.used / use.limit * 100)}%)" if use.limit > 0 else ""
-    breach = " BREACHED" if use.is_breached else ""
-    return f"{'at least ' if unpriced else ''}{used} of {limit}{share}{breach}{unpriced}"
+def allowed(given: Portfolio) -> Section | None:
+    return given.mandate and limits.allowed_section(given.mandate, None, required=True)
 
 
 def cohorts(given: Portfolio) -> Section:
@@ -133,9 +110,14 @@ def correlations(given: Portfolio) -> Section:
 
 
 def positions(given: Portfolio) -> Section:
-    return portfolio.positions_section(
-        given.positions, given.origin("positions"), protected=10, most=_MOST_ROWS
+    held = None if given.positions_given is False else given.positions
+    return positions_section(
+        held, given.origin("positions"), given.decision_time, protected=10, most=_MOST_ROWS
     )
+
+
+def orders(given: Portfolio) -> Section | None:
+    return orders_section((), given.orders or (), given.origin("orders"), LAST_TO_GO)
 
 
 def escalated(given: Portfolio) -> Section:

@@ -1,5 +1,6 @@
 """A symbol's indicators: one field a row, one timeframe a column."""
 
+import math
 from collections.abc import Iterable, Sequence, Set
 from datetime import datetime, timedelta
 from functools import partial
@@ -8,16 +9,17 @@ from tradebrief.data.times import format_age, format_time
 from tradebrief.desk.freshness import age_note
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.readings import STANDARD_FIELDS, Snapshot
-from tradebrief.prompts.numbers import Rounding, format_number
+from tradebrief.prompts.numbers import LEVEL_DIGITS, Rounding, format_number, shifted
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
-from tradebrief.shaping.precision import LEVEL_FIELDS
+from tradebrief.shaping.precision import LEVEL_FIELDS, PRICE_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
 KEY_FIELDS = ("close", "rsi_14", "macd_hist", "atr_14", "adx_14", "sma_medium", "volume_multiple")
 
 _FLAGS = frozenset(FLAG_FIELDS)
+_SCALED_BELOW = 0.1
 _NEEDED, _CLOSE = 5, 7  # Added to the table's priority.
 _NONE, _MINUTE, _DAY = timedelta(0), timedelta(minutes=1), timedelta(days=1)
 
@@ -28,6 +30,22 @@ def show(value: float | bool | str | None, rounding: Rounding) -> str:
     if isinstance(value, str):
         return cell(value)
     return "null" if value is None else str(int(value))
+
+
+def price_scale(price: float | None) -> int:
+    """The places by which a table shifts its prices, so that they print as whole numbers.
+
+    Leading zeros and the point double a price's tokens. Ordinary prices are left as they are,
+    since a reply must be written in real prices.
+    """
+    if price is None or not 1e-30 < price < _SCALED_BELOW:
+        return 0
+    return LEVEL_DIGITS - 1 - math.floor(math.log10(price))
+
+
+def scale_note(scale: int) -> str:
+    """What a table's title says of its scale."""
+    return f" (rows with * are x1e-{scale})" if scale else ""
 
 
 def indicator_header(snapshots: Sequence[Snapshot], now: datetime | None = None) -> str:
@@ -59,12 +77,14 @@ def indicator_rows(
     needed: Set[str],
     priority: int,
     deferrals: Sequence[Set[str]] = (),
+    scale: int = 0,
 ) -> list[Item]:
     """A row for each populated field. `needed` fields outrank the rest, and show even if null.
 
     A value that all timeframes share prints once, equal levels or flags share a row, and flags
     that are off everywhere are only named. A row has a shorter form for each of `deferrals`,
-    blank on those timeframes. Blank cells fill once every row is shown.
+    blank on those timeframes. Blank cells fill once every row is shown. Rows in the price's unit
+    are shifted by `scale` places, and starred.
     """
     if not snapshots:
         return []
@@ -74,7 +94,11 @@ def indicator_rows(
     items = []
     for names, cells in rows:
         own, shared = names[0] not in STANDARD_FIELDS, cells.count(cells[0]) == len(cells)
-        label = cell(names[0]) if own else "=".join(names)
+        name = label = cell(names[0]) if own else "=".join(names)
+        if scale and names[0] in PRICE_FIELDS:
+            label, cells = f"{name}*", tuple([shifted(text, scale) for text in cells])
+        elif scale and name.endswith("*"):
+            label = f'"{name}"'
         cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
         if needed.isdisjoint(names):
             # Flags and merged rows hold the most values per token, so they are cut later.
@@ -83,12 +107,10 @@ def indicator_rows(
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
         text, count = f"{label},{cells[0] if shared else ','.join(cells)}", len(names)
         if cheap or not blanks:
-            items.append(Item(text, priority=rank, count=count, id=label))
+            items.append(Item(text, priority=rank, count=count, id=name))
             continue
         forms = [partial(_blanked, label, cells, blank) for blank in blanks]
-        items.append(
-            Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=label)
-        )
+        items.append(Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=name))
     if off:
         text = f"off (0): {' '.join(off)}"
         items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))

@@ -1,11 +1,12 @@
 """A symbol's regime, levels and factor exposure, a few lines each."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 
 from tradebrief.data.times import format_time
 from tradebrief.desk.fills import time_order
 from tradebrief.desk.freshness import Hours, age_note
+from tradebrief.desk.instrument import measured
 from tradebrief.desk.readings import Factors, Regime, Structure
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import Rounding
@@ -19,14 +20,27 @@ _NEAREST = (
     "nearest_resistance",
     "distance_to_resistance_pct",
 )
-_MOST_LEVELS = 8
+_MOST_LEVELS = 3
 _MOST_TESTS = 3
 # Structure is worked out from swings, so it trails the bars by design.
 _CURRENT_BARS = 12
 
 
-def nearest_line(structure: Structure, rounding: Rounding) -> str:
-    return _prices(structure, _NEAREST, rounding) or "no nearest levels"
+def nearest_lines(
+    structure: Structure, rounding: Rounding, price: float | None, read: Container[str] = ()
+) -> str:
+    """The nearest levels on each side of `price`.
+
+    A host measures its own from an older bar. Those of its values that rules `read` follow.
+    """
+    fresh = measured(structure, price)
+    text = _prices(fresh, _NEAREST, rounding) or "no nearest levels"
+    older = [
+        f"{name}={'unknown' if value is None else rounding(value)}"
+        for name in _NEAREST
+        if name in read and (value := getattr(structure, name)) != getattr(fresh, name)
+    ]
+    return f"{text}\nrules read the host's own: {' '.join(older)}" if older else text
 
 
 def structure_age(structure: Structure, now: datetime | None, hours: Hours) -> str:
@@ -43,14 +57,20 @@ def structure_lines(structure: Structure, rounding: Rounding, price: float | Non
     swings = _prices(structure, ("last_swing_high", "last_swing_low"), rounding)
     if line := f"{labels} {swings}{extras(structure)}".strip():
         yield line
-    for name in ("support_levels", "resistance_levels"):
-        if levels := [level for level in getattr(structure, name) if level == level]:
-            anchor = levels[0] if price is None else price
-            near = sorted(sorted(levels, key=lambda level: abs(level - anchor))[:_MOST_LEVELS])
-            rest = Omission(len(levels) - len(near), "levels", f"{structure.pointer}/{name}")
-            yield f"{name}: {' '.join(map(rounding, near))}" + (f" {rest}" if rest.count else "")
+    if line := _further_levels(measured(structure, price), rounding):
+        yield line
     if structure.recent_tests:
         yield _tests(structure, rounding)
+
+
+def _further_levels(structure: Structure, rounding: Rounding) -> str:
+    """The next few levels beyond the nearest on each side."""
+    below = sorted({*structure.support_levels} - {structure.nearest_support}, reverse=True)
+    above = sorted({*structure.resistance_levels} - {structure.nearest_resistance})
+    sides = {"further supports": below, "further resistances": above}
+    parts = [f"{n}: {' '.join(map(rounding, v[:_MOST_LEVELS]))}" for n, v in sides.items() if v]
+    rest = sum([len(levels[_MOST_LEVELS:]) for levels in sides.values()])
+    return "; ".join(parts) + (f" {Omission(rest, 'levels', structure.pointer)}" if rest else "")
 
 
 def _prices(structure: Structure, names: tuple[str, ...], rounding: Rounding) -> str:

@@ -1,21 +1,27 @@
 """The account and its recent past."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from tradebrief.data.frozen import changed
 from tradebrief.data.memo import derive
+from tradebrief.desk import headroom
+from tradebrief.desk.holdings import Holding
 from tradebrief.prompts.section import Item, Section
-from tradebrief.shaping.sections import notes, portfolio
+from tradebrief.shaping.sections import limits, notes, portfolio, trading
+from tradebrief.shaping.sections.columns import never_shown
+from tradebrief.shaping.sections.positions import positions_section
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.contract import Digest
 from tradebrief.strategist.sections import priorities
 
 _NEAR_PEERS = 30
+_MOST_FILLS = 12
 
 
 def risk_limits(brief: Brief) -> Section:
     envelope = brief.briefing.envelope
-    return derive(envelope, "limits", partial(portfolio.limits_section, envelope))
+    return derive(envelope, "limits", partial(limits.limits_section, envelope))
 
 
 def account(brief: Brief) -> Section | None:
@@ -25,35 +31,71 @@ def account(brief: Brief) -> Section | None:
     return changed(section, minor_kinds=(section.kind,))
 
 
+def limit_use(brief: Brief) -> Section | None:
+    """The room in the account and for the symbols being decided, and every breach."""
+    account, focus, envelope = brief.account, brief.focus, brief.briefing.envelope
+    held = _held(brief)
+    uses = headroom.account_uses(account, held, envelope) if account else []
+    uses += brief.briefing.limit_use or ()
+    each = [use for ranked in headroom.position_uses(held or (), envelope) for use in ranked]
+    if focus and (account or held):
+        own = None if held is None else [h for h in held if h.symbol == focus.symbol]
+        exposure = headroom.symbol_use(focus.symbol, own, envelope)
+        uses += filter(None, [exposure])
+        uses += [use for use in each if use.subject == focus.symbol and use != exposure]
+        each = [use for use in each if use.subject != focus.symbol]
+    uses += [use for use in each if use.is_breached]
+    if not focus:
+        uses += [use for use in each if not use.is_breached]
+    return limits.use_section(uses, brief.origin("positions"), priorities.LIMIT_USE)
+
+
+def _held(brief: Brief) -> Sequence[Holding] | None:
+    """The positions that this prompt may see, or None if they were not given."""
+    if brief.briefing.positions_given is False:
+        return None
+    return brief.account.positions if brief.account else brief.decided[0].holdings or ()
+
+
 def positions(brief: Brief) -> Section | None:
-    return (
-        portfolio.positions_section(brief.account.positions, brief.origin("positions"))
-        if brief.account
-        else None
+    held = _held(brief)
+    if not (held or brief.account):
+        return None
+    return positions_section(
+        held,
+        brief.origin("positions"),
+        brief.briefing.decision_time,
+        first=(brief.focus and brief.focus.holdings) or (),
     )
 
 
+def orders(brief: Brief) -> Section | None:
+    own = [order for one in brief.decided for order in one.orders or ()]
+    return trading.orders_section(own, brief.orders, brief.origin("orders"), priorities.TERMS)
+
+
 def fills(brief: Brief) -> Section | None:
-    """The last bar's fills, so that the model learns of a position that its stop just closed."""
+    """The newest fills, so that the model learns of a position that its stop just closed."""
     if not brief.briefing.fills:
         return None
     symbol = brief.focus.symbol if brief.focus else None
+    newest = sorted(brief.briefing.fills[::-1], key=lambda fill: fill.symbol != symbol)
+    header, line = trading.fill_table(listed := newest[:_MOST_FILLS])
     items = [
-        Item(portfolio.fill_line(fill), priority=priorities.OWN_FILLS if own else None)
-        for own in (True, False)
-        for fill in reversed(brief.briefing.fills)
-        if (fill.symbol == symbol) == own
+        Item(partial(line, fill), priority=priorities.OWN_FILLS if fill.symbol == symbol else None)
+        for fill in listed
     ]
     return Section(
         "fills",
-        items,
+        [*items, *never_shown(len(newest) - len(items), priorities.PEERS)],
         title="Recent fills",
-        header=portfolio.FILL_COLUMNS,
+        header=header,
         counted=True,
         priority=priorities.PEERS,
         kind="fills",
         pointer=brief.origin("fills"),
-        max_items=12,
+        max_items=_MOST_FILLS,
+        contiguous=True,
         dedupe=False,
     )
 

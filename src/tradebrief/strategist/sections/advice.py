@@ -1,21 +1,26 @@
 """What the judge, the screener and the operator have said."""
 
+import sys
+
 from tradebrief.data.memo import derive
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.values import fields_of
 from tradebrief.desk.advice import ALLOCATION, ENFORCED, Advice, Constraints, Note, Remark
+from tradebrief.desk.mandate import MODES
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item, Section
-from tradebrief.prompts.text import cell, clip, fence
+from tradebrief.prompts.text import cell, clip, closing, cut, fence, size_of
 from tradebrief.prompts.values import pairs, summarize
+from tradebrief.shaping.sections.limits import allowed_section
 from tradebrief.shaping.sections.notes import extras, note_line, notes_section
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 
 _PROTECTED_ORDERS = 20
 _LONGEST_REMARK = 600
-_GUIDANCE_CAP = 600
-_GUIDANCE_SIZES = (6_000, 2_000, 800, 300)
+_GUIDANCE_SIZES = (32_000, 16_000, 8_000, 4_000, 2_000, 800, 300)
+_PAGE = 2_400
+_MOST_BYTES_A_TOKEN = 8
 
 
 def _remark(remark: Remark, priority: int | None = None) -> Item:
@@ -23,15 +28,24 @@ def _remark(remark: Remark, priority: int | None = None) -> Item:
     return Item(f"{remark.kind}: {text}", key=remark.text, priority=priority)
 
 
+def allowed(brief: Brief) -> Section:
+    """What is in force. Of the disabled triggers, those of the symbols being decided come first."""
+    mandate = brief.allowed
+    if len(mandate.disabled_triggers) > 1:
+        own = {trigger.id for one in brief.decided for trigger in one.triggers}
+        ranked = sorted(mandate.disabled_triggers, key=lambda name: name not in own)
+        mandate = mandate.model_copy(update={"disabled_triggers": tuple(ranked)})
+    symbol = brief.focus.symbol if brief.focus else None
+    return allowed_section(mandate, symbol, required=brief.briefing.mandate is not None)
+
+
 def orders(brief: Brief) -> Section:
-    """The judge's must-fix and veto items, and the constraints that the host enforces."""
-    advice, mode = brief.briefing.advice, brief.briefing.portfolio_mode
-    disabled = set(advice.constraints.disabled_trigger_ids if advice.constraints else ())
-    own = frozenset(t.id for one in brief.decided for t in one.triggers if t.id in disabled)
-    return derive(advice, ("orders", mode, own), lambda: _orders(advice, mode, own))
+    """The judge's must-fix and veto items, and those of its constraints that no mandate holds."""
+    advice = brief.briefing.advice
+    return derive(advice, "orders", lambda: _orders(advice))
 
 
-def _orders(advice: Advice, mode: str, own: frozenset[str]) -> Section:
+def _orders(advice: Advice) -> Section:
     items, pointers = [], []
     for kind in ("must_fix", "veto"):
         texts: set[str] = set()
@@ -40,7 +54,7 @@ def _orders(advice: Advice, mode: str, own: frozenset[str]) -> Section:
             protected = len(texts) <= _PROTECTED_ORDERS
             items.append(_remark(remark, None if protected else priorities.LONG_LISTS))
             pointers.append(remark.pointer)
-    if advice.constraints and (line := _enforced(advice.constraints, mode, own)):
+    if advice.constraints and (line := _enforced(advice.constraints)):
         items.append(Item(f"enforced: {line}", priority=priorities.ORDERS - 1))
         pointers.append(advice.constraints.pointer)
     return Section(
@@ -54,24 +68,10 @@ def _orders(advice: Advice, mode: str, own: frozenset[str]) -> Section:
     )
 
 
-def _enforced(constraints: Constraints, portfolio_mode: str, own: frozenset[str]) -> str:
-    names = ("max_trades_per_day", "min_trades_per_day", "max_triggers_per_symbol_per_day")
-    mode = constraints.risk_mode
-    parts = [
-        pairs({name: getattr(constraints, name) for name in names}),
-        pairs({"risk_mode": None if mode == portfolio_mode else mode}),
-    ]
-    lists = {
-        "disabled_categories": constraints.disabled_categories,
-        "disabled_trigger_ids": sorted(
-            constraints.disabled_trigger_ids, key=lambda i: i not in own
-        ),
-        "symbol_risk_multipliers": constraints.symbol_risk_multipliers,
-    }
-    for name, values in lists.items():
-        if values:
-            parts.append(f"{name}={summarize(values, f'{constraints.pointer}/{name}', 1_200)}")
-    return (" ".join(filter(None, parts)) + extras(constraints)).strip()
+def _enforced(constraints: Constraints) -> str:
+    mode = None if constraints.risk_mode in MODES else constraints.risk_mode
+    line = pairs({"min_trades_per_day": constraints.min_trades_per_day, "risk_mode": mode})
+    return (line + extras(constraints)).strip()
 
 
 def advice(brief: Brief) -> Section:
@@ -97,25 +97,24 @@ def _advice(advice: Advice, pointer: str) -> Section:
 
 
 def sizing(brief: Brief) -> Section | None:
-    notes = brief.briefing.sizing
+    """Allocations and the judge's advice on size. Its enforced multipliers are under Allowed."""
+    notes = [
+        note for note in brief.briefing.sizing if ENFORCED not in (fields_of(note.value) or ())
+    ]
     if not notes:
         return None
-    # Multipliers and allocations are enforced, so they rank with the judge's orders.
-    binding = any(
-        n.name.startswith(ALLOCATION) or ENFORCED in (fields_of(n.value) or ()) for n in notes
-    )
-    enforced = priorities.ORDERS - 2 if brief.focus else priorities.OWN_FILLS
+    binding = any(note.name.startswith(ALLOCATION) for note in notes)
     return notes_section(
         "sizing",
         "Size adjustments",
         _merged(notes) if len(notes) > 1 else notes,
-        priority=enforced if binding else priorities.SIZING,
+        priority=priorities.OWN_FILLS if binding else priorities.SIZING,
         pointer=common_pointer(note.pointer for note in notes),
         digits=EXACT_DIGITS,
     )
 
 
-def _merged(notes: tuple[Note, ...]) -> list[Note]:
+def _merged(notes: list[Note]) -> list[Note]:
     """Symbols with the same adjustment share a line."""
     groups: dict[str, list[Note]] = {}
     for note in notes:
@@ -157,23 +156,44 @@ def screening(brief: Brief) -> Section | None:
 
 
 def guidance(brief: Brief) -> Section | None:
-    """Outside prose, fenced: whole, or else its opening."""
-    notes = brief.briefing.guidance
+    """Outside prose, fenced: whole while there is room, or else its opening and its end."""
+    notes = [note for note in brief.briefing.guidance if str(note.value).strip()]
     if not notes:
         return None
-    items = [
-        Item(*dict.fromkeys(fence(note.value, size, note.pointer) for size in _GUIDANCE_SIZES))
-        if isinstance(note.value, str)
-        else Item(note_line(note))
-        for note in notes
-        if str(note.value).strip()
-    ]
+    room = brief.budget.ceiling or brief.budget.user
+    most = room * _MOST_BYTES_A_TOKEN if room else sys.maxsize
     return Section(
         "guidance",
-        items,
+        [
+            _prose(note, most) if isinstance(note.value, str) else _record(note, most)
+            for note in notes
+        ],
         title="Operator's notes",
         priority=priorities.GUIDANCE,
         kind="texts",
         pointer=common_pointer(note.pointer for note in notes),
-        cap=max(_GUIDANCE_CAP, (brief.budget.ceiling or 0) // 8),
     )
+
+
+def _record(note: Note, most: int) -> Item:
+    return _ladder(list(dict.fromkeys([note_line(note, most), note_line(note)])))
+
+
+def _prose(note: Note, most: int) -> Item:
+    sizes = [most, *(size for size in _GUIDANCE_SIZES if size < most)]
+    return _ladder(list(dict.fromkeys([_ends(note.value.strip(), n, note.pointer) for n in sizes])))
+
+
+def _ends(text: str, size: int, pointer: str) -> str:
+    """The text in about `size` bytes. An operator often puts the day's instruction last."""
+    ending = closing(text, size // 3) if cut(text, size)[1] else ""
+    head = fence(text[: len(text) - len(ending)], size - size_of(ending), pointer)
+    return f"{head}\n{fence(ending, size)}" if ending else head
+
+
+def _ladder(forms: list[str]) -> Item:
+    """Up to a page stands with the judge's advice, and the rest before the previous day."""
+    steps = [
+        priorities.GUIDANCE if len(form) <= _PAGE else priorities.LONG_GUIDANCE for form in forms
+    ]
+    return Item(*forms, form_priorities=steps[:-1])

@@ -11,7 +11,12 @@ from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import structure as lines
-from tradebrief.shaping.sections.indicators import indicator_header, indicator_rows
+from tradebrief.shaping.sections.indicators import (
+    indicator_header,
+    indicator_rows,
+    price_scale,
+    scale_note,
+)
 from tradebrief.shaping.sections.notes import as_notes, note_line
 from tradebrief.shaping.sections.triggers import (
     trigger_body,
@@ -39,11 +44,11 @@ def indicators(brief: Brief) -> Section | None:
     needed = rule_needs(focus.triggers).fields | {"close"}
     deferrals = list(timeframes.deferrals(brief))
     deferred = [s.timeframe for s in chosen if deferrals and s.timeframe in deferrals[-1]]
-    rounding = brief.rounding(focus)
+    rounding, scale = brief.rounding(focus), price_scale(focus.price)
     return Section(
         "indicators",
-        indicator_rows(chosen, rounding, needed, priorities.INDICATORS, deferrals),
-        title=f"{cell(focus.symbol)} indicators",
+        indicator_rows(chosen, rounding, needed, priorities.INDICATORS, deferrals, scale),
+        title=f"{cell(focus.symbol)} indicators{scale_note(scale)}",
         header=indicator_header(chosen, brief.briefing.decision_time) if chosen else "",
         kind="fields",
         short_kind=f"fields of timeframes {_names(deferred)} (blank cells)" if deferred else "",
@@ -82,10 +87,9 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
     if structure := instrument.structure:
         rounding = brief.rounding(instrument)
         age = lines.structure_age(structure, brief.briefing.decision_time, instrument.hours)
-        nearest = lines.nearest_line(structure, rounding) + (f" ({age})" if age else "")
-        found.append((nearest, priorities.NEAREST_LEVELS))
-        close = instrument.snapshots[0].values.get("close") if instrument.snapshots else None
-        price = close if isinstance(close, float) else None
+        price, read = instrument.price, rule_needs(instrument.triggers).fields
+        nearest = lines.nearest_lines(structure, rounding, price, read)
+        found.append((f"{nearest} ({age})" if age else nearest, priorities.NEAREST_LEVELS))
         for rank, line in enumerate(lines.structure_lines(structure, rounding, price)):
             found.append((line, priorities.STRUCTURE if rank else priorities.OWN_FILLS))
     if instrument.regime:

@@ -6,14 +6,14 @@ from functools import partial
 
 from tradebrief.data.pointers import common_pointer
 from tradebrief.desk.freshness import age_note
-from tradebrief.desk.instrument import Instrument, Peer
+from tradebrief.desk.instrument import Instrument, Peer, measured
 from tradebrief.desk.readings import Snapshot
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
 from tradebrief.shaping.precision import rule_needs
-from tradebrief.shaping.sections import portfolio
+from tradebrief.shaping.sections import portfolio, trading
 from tradebrief.shaping.sections.indicators import (
     KEY_FIELDS,
     bar_ages,
@@ -71,6 +71,12 @@ def symbols(brief: Brief) -> Section | None:
 
 def _pointer_of(instruments: Sequence[Instrument], kind: str) -> str:
     return common_pointer(o.pointer for one in instruments for o in one.withheld if o.kind == kind)
+
+
+def terms(brief: Brief) -> Section | None:
+    shown = (*brief.decided, *(brief.others if brief.focus else ()))
+    lines = [trading.terms_line(one.symbol, one.terms, one.rate) for one in shown]
+    return trading.terms_section(lines, brief.origin("markets"), priorities.TERMS)
 
 
 def key_indicators(brief: Brief) -> Section | None:
@@ -134,7 +140,8 @@ def levels(brief: Brief) -> Section | None:
 
     def line(instrument: Instrument) -> str:
         structure, factors = instrument.structure, instrument.factors
-        prices = (structure.nearest_support, structure.nearest_resistance) if structure else ()
+        fresh = structure and measured(structure, instrument.price)
+        prices = (fresh.nearest_support, fresh.nearest_resistance) if fresh else ()
         cells = [show(price, brief.rounding(instrument)) for price in prices or (None, None)]
         cells += [scalar(structure and structure.trend), scalar(factors and factors.beta_market)]
         now = brief.briefing.decision_time

@@ -3,6 +3,8 @@
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
 
 ORDERS = LAST_TO_GO
+LIMIT_USE = 96
+TERMS = 91  # With the resting orders of the symbols being decided.
 SYMBOL_LINES = 90
 NEAREST_LEVELS = 89
 GUARDS = 88  # The emergency exits of an open position.
@@ -19,6 +21,7 @@ GUIDANCE = 54
 ESCALATED = 52
 PEERS = 42
 STRUCTURE = 40
+LONG_GUIDANCE = 35
 REPORT = 30
 OTHER_CONTEXT = 28
 MEMORY = 25

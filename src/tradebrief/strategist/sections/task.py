@@ -2,11 +2,12 @@
 
 from tradebrief.desk.account import side_of
 from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.mandate import stricter_mode
 from tradebrief.prompts.markers import LATER_KIND, Omission
-from tradebrief.prompts.numbers import LEVEL_DIGITS
+from tradebrief.prompts.numbers import LEVEL_DIGITS, format_down
 from tradebrief.prompts.section import Section
 from tradebrief.prompts.text import cell
-from tradebrief.prompts.values import scalar
+from tradebrief.prompts.values import pairs, scalar
 from tradebrief.shaping.sections.indicators import bar_ages
 from tradebrief.shaping.sections.portfolio import allocation_line
 from tradebrief.strategist.brief import Brief
@@ -20,10 +21,10 @@ _REST_OF_A_LIST = ("peer triggers", "peer positions", "triggers of no asset")
 
 def decision(brief: Brief) -> Section:
     briefing, focus = brief.briefing, brief.focus
-    lines = [
-        f"time={scalar(briefing.decision_time)} portfolio_mode={cell(briefing.portfolio_mode)}"
-    ]
-    timeframes = " ".join(map(cell, brief.available[:MOST_TIMEFRAMES])) or "none"
+    mode = stricter_mode(briefing.portfolio_mode, brief.allowed.mode)
+    lines = [f"time={scalar(briefing.decision_time)} portfolio_mode={cell(mode)}"]
+    tradable = [name for name in brief.available if brief.allowed.allows_timeframe(name)]
+    timeframes = " ".join(map(cell, tradable[:MOST_TIMEFRAMES])) or "none"
     warnings = []
     if focus is None:
         lines.append(f"Plan for any of the symbols under Symbols. Timeframes: {timeframes}")
@@ -31,7 +32,7 @@ def decision(brief: Brief) -> Section:
             warnings.append(f"{stale} symbols have stale bars")
     else:
         lines.append(f"Plan for {cell(focus.symbol)} only. Timeframes: {timeframes}")
-        lines.append(_standing(focus))
+        lines.append(_standing(brief, focus))
         ages = bar_ages(focus, briefing.decision_time, MOST_TIMEFRAMES)
         lines += ages
         warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if age.endswith("stale")]
@@ -43,11 +44,18 @@ def decision(brief: Brief) -> Section:
     )  # fmt: skip
 
 
-def _standing(focus: Instrument) -> str:
-    side = side_of(focus.quantity)
-    size = "" if side == "flat" else f" position_qty={scalar(focus.quantity, LEVEL_DIGITS)}"
-    states = f"trend_state={scalar(focus.trend_state)} vol_state={scalar(focus.vol_state)}"
-    return f"{cell(focus.symbol)} is {side}{size} {states}"
+def _standing(brief: Brief, focus: Instrument) -> str:
+    side: str = side_of(focus.quantity)
+    if brief.briefing.positions_given is False:
+        side = "of unknown position"
+    elif {"long", "short"} <= {side_of(holding.quantity) for holding in focus.holdings or ()}:
+        side = "long and short"
+    elif side != "flat":
+        side += f" position_qty={format_down(focus.quantity, LEVEL_DIGITS)}"
+        # Otherwise the table of positions says what is known of the stop.
+        side += "" if brief.account or focus.holdings else " stop=unknown"
+    states = pairs({"trend_state": focus.trend_state, "vol_state": focus.vol_state})
+    return f"{cell(focus.symbol)} is {side} {states}".rstrip()
 
 
 def elsewhere(brief: Brief) -> Section:

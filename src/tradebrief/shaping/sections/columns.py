@@ -1,0 +1,43 @@
+"""Tables whose columns appear only where some row has a value for them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tradebrief.prompts.section import Item
+from tradebrief.prompts.values import summarize
+
+
+class Column(NamedTuple):
+    """A field of a record, and how its values print."""
+
+    field: str
+    show: Callable[[Any], str]
+    heading: str = ""
+    absent: str = "null"
+
+
+def populated(columns: Sequence[Column], records: Sequence[object]) -> list[Column]:
+    given = {name for record in records for name, v in vars(record).items() if v is not None}
+    return [column for column in columns if column.field in given]
+
+
+def headings(columns: Sequence[Column], records: Sequence[Any]) -> list[str]:
+    """With `other` last, where a record has keys that we do not know."""
+    names = [column.heading or column.field for column in columns]
+    return [*names, "other"] if any(record.other for record in records) else names
+
+
+def cells(columns: Sequence[Column], record: object) -> list[str]:
+    values: Mapping[str, Any] = vars(record)
+    return [c.absent if (v := values[c.field]) is None else c.show(v) for c in columns]
+
+
+def row(texts: Sequence[str], record: Any) -> str:
+    """Unknown keys get a cell of their own, so that none is read as part of the last column."""
+    other = [summarize(record.other, record.pointer or "", 200)[1:-1]] if record.other else []
+    return ",".join([*texts, *other])
+
+
+def never_shown(count: int, priority: int) -> list[Item]:
+    """One item for all the rows past a section's `max_items`, so that they cost no time."""
+    return [Item("", priority=priority, count=count)] if count > 0 else []

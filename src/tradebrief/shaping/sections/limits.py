@@ -1,0 +1,152 @@
+"""The limits, the room that is left under them, and what a mandate allows."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from tradebrief.desk.headroom import LimitUse
+from tradebrief.desk.limits import Envelope, Limit
+from tradebrief.desk.mandate import EVERY_SYMBOL, EXITS_ONLY, Mandate
+from tradebrief.desk.symbols import symbol_key
+from tradebrief.prompts.numbers import EXACT_DIGITS, Rounding, format_down, format_number
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell, clip
+from tradebrief.prompts.values import pairs, scalar, summarize
+from tradebrief.shaping.sections.columns import never_shown
+from tradebrief.shaping.sections.notes import extras
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
+
+_PROTECTED_LIMITS = 20
+_PROTECTED_USES = 12
+_MOST_USES = 25
+_LONGEST_LIST = 1_200
+
+
+def limits_section(envelope: Envelope) -> Section:
+    """Limits print exactly: a rounded limit is another limit."""
+    items = [
+        Item(
+            _limit_line(limit),
+            priority=None if rank < _PROTECTED_LIMITS else OVERFLOW,
+            id=limit.name[:100],
+        )
+        for rank, limit in enumerate(envelope.limits)
+    ]
+    return Section(
+        "risk_limits",
+        items or ["none given"],
+        title="Risk limits",
+        priority=LAST_TO_GO + 1,
+        strict=True,
+        kind="risk limits",
+        pointer=envelope.pointer,
+        dedupe=False,
+    )
+
+
+def _limit_line(limit: Limit) -> str:
+    show = partial(summarize, pointer=limit.pointer, digits=EXACT_DIGITS)
+    other = (
+        "" if limit.conflict is None else f" (conflict: another copy says {show(limit.conflict)})"
+    )
+    return f"{cell(limit.name)}={show(limit.value)}{other}"
+
+
+def use_line(use: LimitUse, *, detailed: bool = False) -> str:
+    """Such as `max_leverage ACME: 3 of 5, room 2`. `detailed` adds digits, a share and sources."""
+    name = f"{cell(use.name)} {cell(use.subject)}" if use.subject else cell(use.name)
+    limit = scalar(use.limit, EXACT_DIGITS)
+    parts = [f"{name}: {'at least ' * bool(use.unpriced and use.used is not None)}"]
+    parts.append(f"{_used(use, detailed=detailed)} of {limit}")
+    if detailed and use.used is not None and use.limit > 0:
+        parts.append(f" ({scalar(use.used / use.limit * 100)}%)")
+    if use.is_breached:
+        parts.append(" BREACHED")
+    elif use.room is not None:
+        parts.append(f", room {format_down(use.room)}")
+    if use.unpriced:
+        parts.append(f", {use.unpriced} unpriced")
+    return "".join(parts) + (sources(use.evidence) if detailed else "")
+
+
+def _used(use: LimitUse, *, detailed: bool) -> str:
+    """With enough digits to tell which side of its limit it is on."""
+    if use.used is None:
+        return "unknown"
+    text = format_number(use.used)
+    is_clear = (float(text) - use.limit) * (use.used - use.limit) > 0
+    return text if is_clear and not detailed else Rounding([use.used, use.limit])(use.used)
+
+
+def sources(evidence: Sequence[str]) -> str:
+    return f" from {' '.join(evidence)}" if evidence else ""
+
+
+def use_section(
+    uses: Sequence[LimitUse], pointer: str, priority: float, *, detailed: bool = False
+) -> Section:
+    """The first few of `uses` stand at `priority`, and the rest go before the market's data."""
+    items = [
+        Item(
+            partial(use_line, use, detailed=detailed),
+            priority=priority if rank < _PROTECTED_USES else OVERFLOW,
+        )
+        for rank, use in enumerate(uses[:_MOST_USES])
+    ]
+    return Section(
+        "limit_use",
+        [*items, *never_shown(len(uses) - len(items), OVERFLOW)],
+        title="Use of limits",
+        kind="uses of limits",
+        pointer=pointer,
+        max_items=_MOST_USES,
+        contiguous=True,
+        dedupe=False,
+    )
+
+
+def allowed_section(mandate: Mandate, symbol: str | None, *, required: bool) -> Section:
+    """What `mandate` allows `symbol`, or every symbol if None. Directives always show whole."""
+    line = _restrictions(mandate, symbol)
+    items = [Item(line, required=required)]
+    items += [
+        Item(f"directive: {clip(text, sys.maxsize)}", required=True) for text in mandate.directives
+    ]
+    return Section(
+        "allowed",
+        items,
+        title="Allowed",
+        priority=LAST_TO_GO,
+        strict=True,
+        kind="restrictions",
+        pointer=mandate.pointer,
+        dedupe=False,
+    )
+
+
+def _restrictions(mandate: Mandate, symbol: str | None) -> str:
+    directions = ("long", "short") if mandate.directions is None else mandate.directions
+    may_open = directions and mandate.mode not in EXITS_ONLY
+    factors = mandate.size_multipliers
+    if symbol is not None:
+        is_named = not {EVERY_SYMBOL, symbol_key(symbol)}.isdisjoint(map(symbol_key, factors))
+        factors = {symbol: mandate.size_multiplier(symbol)} if is_named else {}
+    lists = {
+        "timeframes": mandate.timeframes,
+        "templates": mandate.templates,
+        "disabled_categories": mandate.disabled_categories or None,
+        "disabled_triggers": mandate.disabled_triggers or None,
+        "size_multipliers": factors or None,
+        "cohort_caps": mandate.cohort_caps or None,
+    }
+    counts = ("max_trades_per_day", "max_triggers_per_symbol")
+    parts = [
+        f"directions=[{', '.join(directions)}]" if may_open else "directions=[] (exits only)",
+        pairs({name: getattr(mandate, name) for name in counts}),
+        *(
+            f"{name}={summarize(values, mandate.pointer, _LONGEST_LIST, EXACT_DIGITS)}"
+            for name, values in lists.items()
+            if values is not None
+        ),
+    ]
+    return " ".join(filter(None, parts)) + extras(mandate)

@@ -1,0 +1,112 @@
+"""Open positions, with what is known of each."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+
+from tradebrief.data.times import format_age, format_time
+from tradebrief.desk.account import side_of
+from tradebrief.desk.holdings import Holding
+from tradebrief.prompts.numbers import LEVEL_DIGITS, format_down, format_number, format_price
+from tradebrief.prompts.section import Item, Section
+from tradebrief.prompts.text import cell
+from tradebrief.prompts.values import pairs, scalar
+from tradebrief.shaping.sections.columns import Column, cells, headings, never_shown, populated, row
+from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
+
+PROTECTED_POSITIONS = 40
+_PROTECTED_DETAILS = 12
+
+# Venues list stops apart from positions, so one that we were not given may still exist.
+_NO_STOPS = "stops: unknown"
+
+
+def _columns(now: datetime | None) -> tuple[Column, ...]:
+    def age(opened: datetime) -> str:
+        return format_age(now - opened) if now else format_time(opened)
+
+    return (
+        Column("entry_price", format_price),
+        Column("pnl", partial(format_number, digits=4)),
+        Column("pnl_pct", format_number),
+        Column("opened_at", age, "age" if now else ""),
+        Column("stop", format_price, absent="unknown"),
+        Column("risk_pct", format_number, "risk_at_stop_pct"),
+        Column("target", format_price),
+        Column("leverage", format_number),
+        Column("liquidation_price", format_price),
+        Column("to_liquidation_pct", format_number),
+        Column("opened_by", cell),
+    )
+
+
+def positions_section(
+    positions: Sequence[Holding] | None,
+    pointer: str,
+    now: datetime | None,
+    *,
+    further: tuple[str, Callable[[Holding], str]] | None = None,
+    first: Sequence[Holding] = (),
+    protected: int = PROTECTED_POSITIONS,
+    most: int | None = None,
+) -> Section:
+    """Open positions, largest first, or None where they were not given.
+
+    The first `protected` are the last thing in a prompt to go, and those that do not fit are
+    totalled. `first` lead the list. `further` is the headings and cells of further columns.
+    """
+    if not positions:
+        text = "not given" if positions is None else "none: every symbol is flat"
+        return Section("positions", [text], title="Positions", required=True, dedupe=False)
+    ranked = _led_by(first, positions)
+    listed = ranked if most is None else ranked[:most]
+    columns = populated(_columns(now), listed)
+    names = ["symbol,side,quantity,exposure_pct", *(further[:1] if further else ())]
+    header = ",".join([*names, *headings(columns, listed)])
+    # Rows with an entry and a stop are several times as long, so fewer of them are protected.
+    protected = min(protected, _PROTECTED_DETAILS) if columns else protected
+
+    def line(position: Holding) -> str:
+        size = format_down(position.quantity, LEVEL_DIGITS)
+        texts = [cell(position.symbol), side_of(position.quantity), size]
+        texts += [scalar(position.exposure_pct), *([further[1](position)] if further else ())]
+        return row([*texts, *cells(columns, position)], position)
+
+    items = [
+        Item(
+            partial(line, position),
+            priority=LAST_TO_GO + 2 if rank < protected else OVERFLOW,
+            id=position.symbol,
+        )
+        for rank, position in enumerate(listed)
+    ]
+    return Section(
+        "positions",
+        [*items, *never_shown(len(ranked) - len(listed), OVERFLOW)],
+        title="Positions",
+        header=header if any(c.field == "stop" for c in columns) else f"{_NO_STOPS}\n{header}",
+        counted=True,
+        kind="positions",
+        pointer=pointer,
+        max_items=most,
+        contiguous=True,
+        tail=lambda shown: position_totals(ranked[shown:]),
+        dedupe=False,
+    )
+
+
+def _led_by(first: Sequence[Holding], positions: Sequence[Holding]) -> Sequence[Holding]:
+    symbols = {position.symbol for position in first}
+    return [*first, *[p for p in positions if p.symbol not in symbols]] if first else positions
+
+
+def position_totals(positions: Sequence[Holding]) -> str:
+    shares = [p.exposure_pct for p in positions if p.exposure_pct is not None]
+    totals = {
+        "long": sum([p.quantity > 0 for p in positions]),
+        "short": sum([p.quantity < 0 for p in positions]),
+        "gross_pct": float(sum(map(abs, shares))) if shares else None,
+        "net_pct": float(sum(shares)) if shares else None,
+        "unpriced": len(positions) - len(shares) or None,
+    }
+    return f"together: {pairs(totals)}"
