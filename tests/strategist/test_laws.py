@@ -32,7 +32,7 @@ def decided(state):
 
 def table_of(prompt):
     """The numbers of the indicator table, by timeframe and field."""
-    _, header, _, *rows = lines_of(prompt, "indicators")
+    title, header, _, *rows = lines_of(prompt, "indicators")
     timeframes = header.split(",")[1:]
     table = {timeframe: {} for timeframe in timeframes}
     for row in rows:
@@ -40,7 +40,10 @@ def table_of(prompt):
             names, cells = row.split()[2:], ["0"]
         else:
             label, *cells = row.split(",")
-            names = label.split("=")
+            names = label.removesuffix("*").split("=")
+            if label.endswith("*"):
+                power = title.removesuffix(")").rpartition("x1")[2]
+                cells = [cell if cell == "null" else cell + power for cell in cells]
         if names != ["my_score"]:
             assert len(cells) in (1, len(timeframes))
             for timeframe, cell in zip(timeframes, cells * len(timeframes), strict=False):

@@ -1,6 +1,7 @@
 """Measuring what prompts keep, and how a model does on them."""
 
-from tradebrief.evaluation.facts import Fact, facts_of
+from tradebrief.evaluation.facts import Fact
+from tradebrief.evaluation.listing import facts_of
 from tradebrief.evaluation.readback import read_back
 from tradebrief.evaluation.scoring import Fidelity, fidelity
 

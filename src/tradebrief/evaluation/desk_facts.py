@@ -8,7 +8,16 @@ from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.mandate import EXITS_ONLY, Mandate
 from tradebrief.desk.view import View
 from tradebrief.evaluation.facts import (
-    ACCOUNT, HOLDING, RESTING, TERMS, Fact, Listed, nth, order_fact, part, words,
+    ACCOUNT,
+    HOLDING,
+    RESTING,
+    TERMS,
+    Fact,
+    Listed,
+    nth,
+    order_fact,
+    part,
+    words,
 )
 
 

@@ -3,14 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
 from numbers import Real
 from typing import Any, NamedTuple
 
-from tradebrief.data.errors import InputError
-from tradebrief.data.times import read_time
 from tradebrief.data.values import entries_of, fields_of
-from tradebrief.desk.symbols import Symbols
 
 
 class Fact(NamedTuple):

@@ -11,9 +11,9 @@ from pydantic_core import from_json
 from tradebrief import judge, strategist
 from tradebrief.data.errors import BudgetError, import_extra
 from tradebrief.data.files import valid_utf8
+from tradebrief.desk.desk import Desk
 from tradebrief.evaluation.facts import Facts, Value
 from tradebrief.evaluation.listing import facts_of, is_desk, role_of
-from tradebrief.desk.desk import Desk
 from tradebrief.evaluation.ranking import document, ranked_rows, read_document
 from tradebrief.evaluation.readback import read_back
 from tradebrief.evaluation.scoring import user_text

@@ -20,15 +20,36 @@ from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.view import View
 from tradebrief.evaluation import desk_facts
 from tradebrief.evaluation.facts import (
-    DISTANCES, HOSTS_OWN, NEAREST, RULES, STATES, Fact, Facts, Listed, order_fact, part, records, value_of,
+    DISTANCES,
+    HOSTS_OWN,
+    NEAREST,
+    RULES,
+    STATES,
+    Fact,
+    Facts,
+    Listed,
+    order_fact,
+    part,
+    records,
+    value_of,
 )
 
-_SETUP = ("timeframe", "direction", "category", "stop_loss_pct", "exit_fraction", "stop_anchor_type", "stop_loss_atr_mult", "target_anchor_type")
+_SETUP = (
+    "timeframe",
+    "direction",
+    "category",
+    "stop_loss_pct",
+    "exit_fraction",
+    "stop_anchor_type",
+    "stop_loss_atr_mult",
+    "target_anchor_type",
+)
 _RESULTS = ("equity", "return_pct", "trade_count", "winning_trades", "losing_trades")
 
 
 def is_desk(state: object) -> bool:
-    return isinstance(state, Desk) or "desk" in part(state) and "assets" not in part(state)
+    """A host's state may have a key `desk` of its own, but not with a format's number under it."""
+    return isinstance(state, Desk) or isinstance(value_of(part(state).get("desk")), float)
 
 
 def role_of(state: object) -> str:
@@ -112,7 +133,10 @@ def _strategist(state: Mapping[str, Any], symbol: str | None) -> Listed:
 
 
 def _levels(
-    structure: Mapping[str, Any], price: object, symbol: str, triggers: Sequence[tuple[Fact, object]]
+    structure: Mapping[str, Any],
+    price: object,
+    symbol: str,
+    triggers: Sequence[tuple[Fact, object]],
 ) -> Listed:
     """The levels around the price, and the host's own values where a rule reads them."""
     read = {word for _, rule in triggers for word in re.findall(r"\w+", str(rule))}
@@ -191,7 +215,9 @@ def _limits(*sources: object) -> Listed:
 def _lower_caps(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, float]:
     """The stricter value of each cap that two copies of the limits both give."""
     both = {n: (value_of(one[n]), value_of(other.get(n))) for n in one if str(n).startswith("max_")}
-    return {n: min(a, b) for n, (a, b) in both.items() if isinstance(a, float) and isinstance(b, float)}
+    return {
+        n: min(a, b) for n, (a, b) in both.items() if isinstance(a, float) and isinstance(b, float)
+    }
 
 
 def _positions(held: Mapping[str, object]) -> Listed:

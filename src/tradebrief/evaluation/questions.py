@@ -5,7 +5,16 @@ from collections import defaultdict
 from itertools import zip_longest
 from random import Random
 
-from tradebrief.evaluation.facts import HOSTS_OWN, RULES, Fact, Facts, Value, is_kept, is_near, value_of
+from tradebrief.evaluation.facts import (
+    HOSTS_OWN,
+    RULES,
+    Fact,
+    Facts,
+    Value,
+    is_kept,
+    is_near,
+    value_of,
+)
 
 _WORDING = {
     "limit": "What is the risk limit {name}?",

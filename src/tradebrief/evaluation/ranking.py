@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tradebrief.adapters.states import to_desk
+from tradebrief.desk.view import View
 from tradebrief.evaluation.facts import (
     KINDS,
     STATES,
@@ -22,10 +24,8 @@ from tradebrief.evaluation.facts import (
     value_of,
 )
 from tradebrief.evaluation.listing import facts_of, is_desk, role_of
-from tradebrief.prompts.numbers import format_down
-from tradebrief.adapters.states import to_desk
-from tradebrief.desk.view import View
 from tradebrief.evaluation.scoring import active_rules
+from tradebrief.prompts.numbers import format_down
 from tradebrief.rules import resolve
 from tradebrief.rules.identifiers import FLAG_FIELDS
 
@@ -133,7 +133,13 @@ def document(rows: Sequence[Facts], *, uniform: bool = False) -> dict[str, Any]:
 def _key(fact: Fact) -> str:
     if fact.kind == "indicator" and not fact.timeframe:
         return "markets"
-    special = {"order": fact.name, "limit": "risk_limits",  "decision": "decision", "allowed": "allowed", "terms": "terms"}
+    special = {
+        "order": fact.name,
+        "limit": "risk_limits",
+        "decision": "decision",
+        "allowed": "allowed",
+        "terms": "terms",
+    }
     return special.get(fact.kind, f"{fact.kind}s")
 
 

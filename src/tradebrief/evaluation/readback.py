@@ -7,25 +7,25 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from collections.abc import Iterator, Sequence
 
 from tradebrief.evaluation.facts import (
     ACCOUNT,
     DISTANCES,
     HOLDING,
     HOSTS_OWN,
-    RESTING,
-    TERMS,
-    nth,
-    words,
     NEAREST,
+    RESTING,
     RULES,
     STATES,
+    TERMS,
     Fact,
     Facts,
+    nth,
     order_fact,
     value_of,
+    words,
 )
 
 Read = Iterator[tuple[Fact, str]]
@@ -45,7 +45,6 @@ _TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
 _COUNT = re.compile(r" \(\d+(?: of \d+)?\)$")
 _USUAL_EXIT = "exit where none is shown: "
 _FLAGS_OFF = "off (0): "
-_TABLES = ("Key indicators", "Levels", "Markets", "Peers", "Symbols")
 _LONGEST_LINE = 100_000  # The csv module refuses a longer field.
 
 
@@ -66,34 +65,36 @@ def read_back(text: str) -> Facts:
 
 
 def _section(title: str, lines: Sequence[str]) -> Read:
-    if title == "Decision":
-        yield from _standing(lines)
-    elif title == "Risk limits":
-        yield from ((Fact("limit", n), cell) for line in lines for n, cell in _pairs(line)[:1])
-    elif title == "Use of limits":
-        for found in filter(None, map(_USE.fullmatch, lines)):
-            subject = _unquoted(found[2] or ACCOUNT)
-            yield Fact("room", found[1], subject), "breached" if found[3] else found[4]
-    elif title == "Allowed":
-        yield from _allowed(lines)
-    elif title == "Resting orders":
-        yield from _resting(lines)
-    elif title == "Quotes and terms":
-        for symbol, _, text in (line.partition(": ") for line in lines):
-            yield from ((Fact("terms", n, _unquoted(symbol)), v) for n, v in _pairs(text) if n in TERMS)
-    elif title == "Today":
-        yield from ((Fact("result", n), cell) for line in lines[:1] for n, cell in _pairs(line))
-    elif title == "Positions":
-        yield from _positions(lines)
-    elif title == "Judge's orders":
-        parts = (line.partition(": ") for line in lines)
-        yield from ((order_fact(n, text), text) for n, _, text in parts if n != "enforced")
-    elif title.startswith(("Previous triggers", "Active triggers")):
-        yield from _triggers(lines)
-    elif title in _TABLES:
-        yield from _markets(lines)
-    elif found := _OF_SYMBOL.fullmatch(title):
-        yield from _symbol(_unquoted(found[1]), lines, int(found[2] or 0))
+    if title.startswith(("Previous triggers", "Active triggers")):
+        return _triggers(lines)
+    if title in _READERS:
+        return _READERS[title](lines)
+    found = _OF_SYMBOL.fullmatch(title)
+    return _symbol(_unquoted(found[1]), lines, int(found[2] or 0)) if found else iter(())
+
+
+def _limits(lines: Sequence[str]) -> Read:
+    return ((Fact("limit", name), cell) for line in lines for name, cell in _pairs(line)[:1])
+
+
+def _room(lines: Sequence[str]) -> Read:
+    for found in filter(None, map(_USE.fullmatch, lines)):
+        subject = _unquoted(found[2] or ACCOUNT)
+        yield Fact("room", found[1], subject), "breached" if found[3] else found[4]
+
+
+def _results(lines: Sequence[str]) -> Read:
+    return ((Fact("result", name), cell) for line in lines[:1] for name, cell in _pairs(line))
+
+
+def _orders(lines: Sequence[str]) -> Read:
+    parts = (line.partition(": ") for line in lines)
+    return ((order_fact(name, text), text) for name, _, text in parts if name != "enforced")
+
+
+def _terms(lines: Sequence[str]) -> Read:
+    for symbol, _, text in (line.partition(": ") for line in lines):
+        yield from ((Fact("terms", n, _unquoted(symbol)), v) for n, v in _pairs(text) if n in TERMS)
 
 
 def _standing(lines: Sequence[str]) -> Read:
@@ -216,3 +217,17 @@ def _pairs(line: str) -> list[tuple[str, str]]:
 def _unquoted(cell: str) -> str:
     quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
     return cell[1:-1].replace('""', '"') if quoted else cell
+
+
+_READERS: Mapping[str, Callable[[Sequence[str]], Read]] = {
+    "Decision": _standing,
+    "Risk limits": _limits,
+    "Use of limits": _room,
+    "Today": _results,
+    "Positions": _positions,
+    "Resting orders": _resting,
+    "Allowed": _allowed,
+    "Judge's orders": _orders,
+    "Quotes and terms": _terms,
+    **dict.fromkeys(("Key indicators", "Levels", "Markets", "Peers", "Symbols"), _markets),
+}

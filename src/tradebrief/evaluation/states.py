@@ -9,8 +9,8 @@ from tradebrief.backtest.lines import is_indented, parse_line
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import parse_json, place_of, read_text
 from tradebrief.data.lines import Line, open_bytes, read_lines
-from tradebrief.evaluation.facts import role_of
 from tradebrief.evaluation.layouts import build
+from tradebrief.evaluation.listing import role_of
 
 _MOST_SYMBOLS = 10
 

@@ -15,8 +15,9 @@ from tradebrief.backtest.recording import would_recur
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.secrets import scrub
 from tradebrief.evaluation.asking import Question, Source, UnansweredError
-from tradebrief.evaluation.facts import facts_of, is_kept
+from tradebrief.evaluation.facts import is_kept
 from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
+from tradebrief.evaluation.listing import facts_of
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
 from tradebrief.llm.relay import OutOfTimeError

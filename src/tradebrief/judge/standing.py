@@ -57,7 +57,7 @@ def limit_use(review: Contract) -> Section:
 
 def allowed(review: Contract) -> Section | None:
     alone = review.instrument.symbol if isinstance(review, InstrumentJudgePromptInput) else None
-    return review.mandate and limits.allowed_section(review.mandate, alone, required=True)
+    return limits.allowed_section(review.mandate, alone, required=True) if review.mandate else None
 
 
 def _held(review: Contract) -> list[Holding] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tradebrief.data.errors import InputError
-from tradebrief.rules import timeframe_minutes
+from tradebrief.rules import resolve, timeframe_minutes
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.strategist.brief import Brief
 
@@ -12,7 +12,7 @@ def chosen(brief: Brief, wanted: str | Sequence[str]) -> frozenset[str]:
     """The timeframes named. `"template"` means the template's and those that rules need."""
     available = brief.available
     if wanted == "template":
-        return frozenset(_needed(brief, available) | _of_template(brief, available) or available)
+        return frozenset(_needed(brief, available) | of_template(brief, available) or available)
     names = wanted.split(",") if isinstance(wanted, str) else wanted
     found = set()
     for name in map(str, names or [""]):
@@ -32,7 +32,7 @@ def deferrals(brief: Brief) -> Iterator[frozenset[str]]:
         yield brief.deferred
         return
     shown = [snapshot.timeframe for snapshot in brief.snapshots(brief.decided[0])]
-    needed, templates = _needed(brief, shown), _of_template(brief, shown)
+    needed, templates = _needed(brief, shown), of_template(brief, shown)
     liked = [timeframe for timeframe in shown if timeframe in templates]
     last: frozenset[str] = frozenset()
     for kept in (needed.union(liked), needed or set((liked or shown)[:1])):
@@ -49,8 +49,12 @@ def _needed(brief: Brief, available: Sequence[str]) -> set[str]:
     return _matching(list(names), available)
 
 
-def _of_template(brief: Brief, available: Sequence[str]) -> set[str]:
-    return _matching(brief.routing.timeframes if brief.routing else (), available)
+def of_template(brief: Brief, available: Sequence[str]) -> set[str]:
+    """Those that the template trades on, and those that it reads as `tf_<timeframe>_<name>`."""
+    if (routing := brief.routing) is None:
+        return set()
+    read = [resolve(name)[0] for name in set[str]().union(*routing.identifiers.values())]
+    return _matching([*routing.timeframes, *filter(None, read)], available)
 
 
 def _matching(names: Sequence[str], available: Sequence[str]) -> set[str]:

@@ -65,7 +65,7 @@ def limit_use(given: Portfolio) -> Section:
 
 
 def allowed(given: Portfolio) -> Section | None:
-    return given.mandate and limits.allowed_section(given.mandate, None, required=True)
+    return limits.allowed_section(given.mandate, None, required=True) if given.mandate else None
 
 
 def cohorts(given: Portfolio) -> Section:

@@ -45,7 +45,7 @@ def price_scale(price: float | None) -> int:
 
 def scale_note(scale: int) -> str:
     """What a table's title says of its scale."""
-    return f" (rows with * are x1e-{scale})" if scale else ""
+    return f" (* rows x1e-{scale})" if scale else ""
 
 
 def indicator_header(snapshots: Sequence[Snapshot], now: datetime | None = None) -> str:
@@ -82,9 +82,9 @@ def indicator_rows(
     """A row for each populated field. `needed` fields outrank the rest, and show even if null.
 
     A value that all timeframes share prints once, equal levels or flags share a row, and flags
-    that are off everywhere are only named. A row has a shorter form for each of `deferrals`,
-    blank on those timeframes. Blank cells fill once every row is shown. Rows in the price's unit
-    are shifted by `scale` places, and starred.
+    that are off everywhere are only named. A row that is not needed has a shorter form for each of
+    `deferrals`, blank on those timeframes. Blank cells fill once every row is shown. Rows in the
+    price's unit are shifted by `scale` places, and starred.
     """
     if not snapshots:
         return []
@@ -106,7 +106,7 @@ def indicator_rows(
         else:
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
         text, count = f"{label},{cells[0] if shared else ','.join(cells)}", len(names)
-        if cheap or not blanks:
+        if cheap or not blanks or not needed.isdisjoint(names):
             items.append(Item(text, priority=rank, count=count, id=name))
             continue
         forms = [partial(_blanked, label, cells, blank) for blank in blanks]

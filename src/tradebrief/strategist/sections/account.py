@@ -79,7 +79,7 @@ def fills(brief: Brief) -> Section | None:
     if not brief.briefing.fills:
         return None
     symbol = brief.focus.symbol if brief.focus else None
-    newest = sorted(brief.briefing.fills[::-1], key=lambda fill: fill.symbol != symbol)
+    newest = sorted(brief.briefing.fills, key=lambda fill: fill.symbol == symbol)[::-1]
     header, line = trading.fill_table(listed := newest[:_MOST_FILLS])
     items = [
         Item(partial(line, fill), priority=priorities.OWN_FILLS if fill.symbol == symbol else None)

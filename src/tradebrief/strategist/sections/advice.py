@@ -7,6 +7,7 @@ from tradebrief.data.pointers import common_pointer
 from tradebrief.data.values import fields_of
 from tradebrief.desk.advice import ALLOCATION, ENFORCED, Advice, Constraints, Note, Remark
 from tradebrief.desk.mandate import MODES
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, clip, closing, cut, fence, size_of
@@ -84,7 +85,10 @@ def _advice(advice: Advice, pointer: str) -> Section:
     head = pairs({"recommended_stance": advice.stance, "score": advice.score})
     items = [Item(head, priority=priorities.SIZING)] if head else []
     items += [_remark(r) for r in advice.remarks if r.kind not in ("must_fix", "veto")]
-    items += [Item(note_line(note), priority=priorities.MEMORY) for note in advice.other]
+    # How the judge reached its verdict does not bear on the plan, so that is only counted.
+    reasons = [note for note in advice.other if note.name == "attribution"]
+    notes = [note for note in advice.other if note.name != "attribution"]
+    items += [Item(note_line(note), priority=priorities.MEMORY) for note in notes]
     return Section(
         "judge_advice",
         items,
@@ -93,6 +97,7 @@ def _advice(advice: Advice, pointer: str) -> Section:
         kind="remarks",
         pointer=pointer,
         max_items=20,
+        withheld=[Omission(len(reasons), "attributions", pointer)],
     )
 
 

@@ -12,6 +12,7 @@ from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell
 from tradebrief.prompts.values import scalar
+from tradebrief.rules import resolve
 from tradebrief.shaping.precision import rule_needs
 from tradebrief.shaping.sections import portfolio, trading
 from tradebrief.shaping.sections.indicators import (
@@ -26,9 +27,11 @@ from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 from tradebrief.strategist.sections.focus import market_lines
 from tradebrief.strategist.sections.task import MOST_TIMEFRAMES
+from tradebrief.strategist.timeframes import of_template
 
 _NEAR_SYMBOLS = 40
-_MOST_COLUMNS = 14
+_MOST_RULE_COLUMNS = 7
+_DISTANCES = ("distance_to_support_pct", "distance_to_resistance_pct")
 
 
 def symbols(brief: Brief) -> Section | None:
@@ -80,20 +83,24 @@ def terms(brief: Brief) -> Section | None:
 
 
 def key_indicators(brief: Brief) -> Section | None:
-    """A row for each symbol and timeframe, of the key fields and those that active rules read."""
+    """A row for each symbol and timeframe: key fields, and those that templates and rules read."""
     if brief.mode != "multi_symbol_compact":
         return None
     every = [trigger for instrument in brief.others for trigger in instrument.triggers]
-    fields = rule_needs(every).fields
     uses = Counter(trigger.timeframe for trigger in every)
     rows = [(one, shot) for one in brief.others for shot in brief.snapshots(one)]
     populated = set[str]().union(*(shot.values for _, shot in rows))
-    wanted = dict.fromkeys((*KEY_FIELDS, *sorted(fields)))
-    columns = [name for name in wanted if name in populated][:_MOST_COLUMNS]
+    needed = {*KEY_FIELDS, *_template_fields(brief)}
+    wanted = dict.fromkeys((*KEY_FIELDS, *sorted(needed), *sorted(rule_needs(every).fields)))
+    columns = [name for name in wanted if name in populated]
+    columns = columns[: len(needed & populated) + _MOST_RULE_COLUMNS]
     # Every symbol gets its most used timeframe before any gets a second.
     timeframes = sorted(dict.fromkeys(shot.timeframe for _, shot in rows), key=lambda t: -uses[t])
-    tiers = {timeframe: min(place, 3) for place, timeframe in enumerate(timeframes)}
     ladder = (priorities.INDICATORS, priorities.ADVICE - 1, priorities.STRUCTURE, priorities.MEMORY)
+    tiers = {timeframe: ladder[min(place, 3)] for place, timeframe in enumerate(timeframes)}
+    # A template is of no use without the values that it reads, so they are cut after it.
+    for timeframe in of_template(brief, timeframes):
+        tiers[timeframe] = max(tiers[timeframe], priorities.TEMPLATE + 1)
 
     def line(instrument: Instrument, shot: Snapshot) -> str:
         rounding = brief.rounding(instrument)
@@ -103,12 +110,12 @@ def key_indicators(brief: Brief) -> Section | None:
         note = f" ({age})" if age else ""
         return f"{cell(instrument.symbol)},{cell(shot.timeframe)},{values}{note}"
 
-    ranked = sorted(enumerate(rows), key=lambda row: tiers[row[1][1].timeframe])
+    ranked = sorted(enumerate(rows), key=lambda row: -tiers[row[1][1].timeframe])
     unchosen = sum(len(one.snapshots) for one in brief.others) - len(rows)
     return Section(
         "indicators",
         [
-            Item(partial(line, *row), priority=ladder[tiers[row[1].timeframe]], order=place)
+            Item(partial(line, *row), priority=tiers[row[1].timeframe], order=place)
             for place, row in ranked
         ],
         title="Key indicators",
@@ -128,6 +135,11 @@ def key_indicators(brief: Brief) -> Section | None:
     )
 
 
+def _template_fields(brief: Brief) -> set[str]:
+    by_symbol = brief.routing.identifiers.values() if brief.routing else ()
+    return {resolve(name)[1] for name in set[str]().union(*by_symbol)}
+
+
 def _share(brief: Brief, symbols: int) -> int | None:
     """With very many symbols one table could take all that is left, so it gets a third."""
     ceiling = brief.budget.ceiling
@@ -138,11 +150,14 @@ def levels(brief: Brief) -> Section | None:
     if brief.mode != "multi_symbol_compact":
         return None
 
+    triggers = [trigger for instrument in brief.others for trigger in instrument.triggers]
+    read = _template_fields(brief) | rule_needs(triggers).fields
+    names = ["nearest_support", "nearest_resistance", *(n for n in _DISTANCES if n in read)]
+
     def line(instrument: Instrument) -> str:
         structure, factors = instrument.structure, instrument.factors
         fresh = structure and measured(structure, instrument.price)
-        prices = (fresh.nearest_support, fresh.nearest_resistance) if fresh else ()
-        cells = [show(price, brief.rounding(instrument)) for price in prices or (None, None)]
+        cells = [show(getattr(fresh, n, None), brief.rounding(instrument)) for n in names]
         cells += [scalar(structure and structure.trend), scalar(factors and factors.beta_market)]
         now = brief.briefing.decision_time
         age = structure and structure_age(structure, now, instrument.hours)
@@ -155,7 +170,7 @@ def levels(brief: Brief) -> Section | None:
         "levels",
         [Item(partial(line, instrument), id=instrument.symbol) for instrument in known],
         title="Levels",
-        header="symbol,nearest_support,nearest_resistance,trend,beta_market",
+        header=",".join(("symbol", *names, "trend", "beta_market")),
         counted=True,
         priority=priorities.OWN_FILLS,
         kind="level rows",
