@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from tradebrief import BudgetError, InputError, judge, strategist
 from tradebrief.evaluation import Fact, facts_of, fidelity, read_back
 from tradebrief.evaluation.facts import is_kept
+from tradebrief.evaluation.questions import is_right, question
 from tradebrief.evaluation.scoring import score, user_text
-from tradebrief.testing import synthetic_judge_state, synthetic_state
+from tradebrief.testing import synthetic_desk, synthetic_judge_state, synthetic_state
 
 SYMBOL = "BTC-USD"
 PULLBACK = Fact("trigger", "entry_rule", "btc_usd_pullback")
@@ -39,7 +40,16 @@ def test_a_whole_prompt_keeps_facts_of_every_kind(state):
     result = fidelity(state, strategist.build(state, symbol=SYMBOL))
     assert (result.facts_kept, result.rules_agreed) == (1, 1)
     kinds = {fact.kind for fact in result.facts}
-    assert kinds == {"limit", "position", "order", "level", "trigger", "indicator"}
+    assert kinds == {
+        "limit",
+        "position",
+        "room",
+        "allowed",
+        "order",
+        "level",
+        "trigger",
+        "indicator",
+    }
     assert len(result.facts) > 180
     assert len(result.rules) == 9
 
@@ -66,7 +76,8 @@ def test_values_under_another_symbol_do_not_count(state):
 @pytest.mark.parametrize(
     ("pattern", "replacement", "lost"),
     [
-        (r"^ETH-USD,(long|short),.*\n", "", Fact("position", "quantity", "ETH-USD")),
+        (r"^(ETH-USD,\w+),[-\d.]+,", r"\1,null,", Fact("position", "quantity", "ETH-USD")),
+        (r"(of 70, room) \S+", r"\1 70", Fact("room", "max_portfolio_exposure_pct", "account")),
         (r"^ETH-USD,(long|short),", "ETH-USD,flat,", Fact("position", "quantity", "ETH-USD")),
         (r"position_qty=\S+", "position_qty=7", Fact("position", "quantity", SYMBOL)),
         (r"exposure_pct=12\.5", "exposure_pct=12.501", Fact("limit", "max_symbol_exposure_pct")),
@@ -207,3 +218,45 @@ def test_a_tight_budget_omits_facts_and_never_misstates_one(seed, budget):
 )
 def test_any_text_reads_as_scalars(parts):
     assert {type(value) for value in read_back("".join(parts)).values()} <= {float, str}
+
+
+@pytest.mark.parametrize("symbol", ["BTC-USD", "ETH-USD", "XRP-USD"])
+def test_a_desk_is_measured_with_its_stops_orders_costs_and_mandate(symbol):
+    desk = synthetic_desk(5, positions=4).model_dump()
+    desk["mandate"] = {"directions": ["short"], "directives": ["Be flat by 20:00."]}
+    desk["positions"] = [*desk["positions"], {"symbol": "ETH-USD", "quantity": -3, "stop": 90}]
+    result = fidelity(desk, strategist.build(desk, symbol=symbol))
+    assert (result.lost, result.changed) == ((), ())
+    wanted = {("position", "stop"), ("allowed", "directions"), ("order", "directive")}
+    assert wanted <= {(fact.kind, fact.name) for fact in result.facts}
+    assert Fact("position", "stop", "ETH-USD #2") in result.facts
+
+
+def test_a_scale_is_read_and_a_wrong_one_is_caught():
+    desk = synthetic_desk(5, ["1h"], positions=4)
+    text = user_text(strategist.build(desk, symbol="XRP-USD"))
+    assert "(* rows x1e-6)" in text
+    assert not score(desk, "XRP-USD", read_back(text)).lost
+    lost = score(desk, "XRP-USD", read_back(text.replace("x1e-6", "x1e-5"))).lost
+    assert {"close", "atr_14"} <= {fact.name for fact in lost}
+    assert "rsi_14" not in {fact.name for fact in lost}
+
+
+def test_what_can_be_sold_is_lost_if_it_rounds_up():
+    held = Fact("position", "quantity", SYMBOL)
+    assert [is_kept(held, 1.23459, shown) for shown in (1.2345, 1.2346, 1.2344)] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("fact", "raw", "right", "wrong"),
+    [
+        (Fact("room", "max_leverage", SYMBOL), 2.129, "2.12", "5"),
+        (Fact("room", "max_leverage", SYMBOL), "breached", "Breached.", "0.4"),
+        (Fact("position", "stop", SYMBOL), 96.25, "The stop is 96.25", "unknown"),
+        (Fact("allowed", "directions"), "short", "short", "long or short"),
+        (Fact("allowed", "directions"), "long short", "Long and short.", "long"),
+    ],
+)
+def test_a_traders_questions_are_marked(fact, raw, right, wrong):
+    assert fact.name in question(fact)
+    assert (is_right(fact, raw, right), is_right(fact, raw, wrong)) == (True, False)

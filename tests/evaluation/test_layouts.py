@@ -5,10 +5,11 @@ import pytest
 from tradebrief import Budget, BudgetError
 from tradebrief.evaluation.layouts import FRAMING, LAYOUTS, Task, build, count
 from tradebrief.evaluation.scoring import score
-from tradebrief.testing import synthetic_judge_state, synthetic_state
+from tradebrief.testing import synthetic_desk, synthetic_judge_state, synthetic_state
 
 RIVALS = [name for name in LAYOUTS if name != "tradebrief"]
 STATE = synthetic_state(2)
+DESK = synthetic_desk(1, ["1h"], positions=1)
 
 
 def made(layout, state, total):
@@ -20,7 +21,9 @@ def made(layout, state, total):
 
 
 @pytest.mark.parametrize("layout", RIVALS)
-@pytest.mark.parametrize("state", [STATE, synthetic_judge_state(3)], ids=["strategist", "judge"])
+@pytest.mark.parametrize(
+    "state", [STATE, synthetic_judge_state(3), DESK], ids=["strategist", "judge", "desk"]
+)
 def test_with_room_every_rival_keeps_every_fact(layout, state):
     assert made(layout, state, 100_000)[1].facts_kept == 1
 

@@ -160,7 +160,8 @@ def test_questions_cover_every_kind_and_none_can_be_guessed_as_a_flag():
     facts = facts_of(STATES[0], "BTC-USD")
     asked = choose(facts, 40, Random(0))
     assert len(set(asked)) == 40
-    assert {f.kind for f in asked[:8]} == {"indicator", "limit", "position", "level", "trigger"}
+    kinds = {"indicator", "limit", "position", "room", "allowed", "level", "trigger"}
+    assert {fact.kind for fact in asked[:12]} == kinds
     assert not any(fact.name.startswith("is_") for fact in asked)
 
 

@@ -35,7 +35,7 @@ def test_exposure_concentration_and_beta_are_computed_in_code(state):
     assert "gross_pct=40 net_pct=20 long_pct=30 short_pct=-10 longs=2 shorts=1" in text
     assert "largest_share_of_gross_pct=50 top3_share_of_gross_pct=100 hhi=0.375" in text
     assert "beta_market=0.05 " in text
-    assert "max_portfolio_exposure_pct: 40 of 70 (57.1%) from" in text
+    assert "max_portfolio_exposure_pct: 40 of 70 (57.1%), room 30 from" in text
     assert "max_symbol_exposure_pct BTC-USD: 20 of 12.5 (160%) BREACHED" in text
     for sources in re.findall(r" from (/.*)", text):
         assert all(resolve(state, pointer) is not None for pointer in sources.split())

@@ -1,6 +1,11 @@
 """What is in force for a decision, and how the prompt says it."""
 
-from tradebrief import strategist
+from dataclasses import replace
+
+import pytest
+from states import a_state, lines_of, user_text
+
+from tradebrief import BudgetError, judge, monitor, strategist
 from tradebrief.strategist.allowed import in_force, vetoed_categories
 from tradebrief.strategist.contract import briefing_of
 
@@ -21,7 +26,7 @@ def briefing(**fields):
 
 
 def test_the_strictest_of_mandate_mode_and_judge_is_in_force():
-    judge = {
+    enforced = {
         "max_trades_per_day": 2,
         "disabled_categories": ["reversal"],
         "symbol_risk_multipliers": {"acme": 0.5},
@@ -29,7 +34,7 @@ def test_the_strictest_of_mandate_mode_and_judge_is_in_force():
     }
     mandate = {"directions": ["short"], "max_trades_per_day": 4, "size_multipliers": {"*": 0.8}}
     rules = in_force(
-        briefing(advice=[{"constraints": judge}], mandate=mandate, portfolio_mode="conservative")
+        briefing(advice=[{"constraints": enforced}], mandate=mandate, portfolio_mode="conservative")
     )
     assert (rules.mode, rules.directions, rules.max_trades_per_day) == ("emergency", ("short",), 2)
     assert (rules.disabled_categories, rules.size_multiplier("ACME")) == (("reversal",), 0.5)
@@ -40,3 +45,55 @@ def test_a_veto_steers_routing_only_where_it_spells_a_category():
     given = briefing(advice=[{"vetoes": vetoes}])
     assert vetoed_categories(given) == {"volatility_breakout"}
     assert in_force(given).disabled_categories == ()
+
+
+def test_what_is_allowed_is_said_once_and_the_timeframes_follow_it():
+    enforced = {"disabled_categories": ["reversal"], "symbol_risk_multipliers": {"ACME": 0.5}}
+    mandate = {"timeframes": ["240m"], "directions": ["long"], "curfew": "20:00"}
+    text = user_text(strategist.build(desk(mandate=mandate, advice=[{"constraints": enforced}])))
+    assert "Timeframes: 4h\n" in text
+    assert [text.count(word) for word in ("reversal", "0.5", "directions=[long]")] == [1, 1, 1]
+    assert "curfew=20:00" in text
+
+
+def test_an_emergency_allows_no_direction():
+    text = user_text(strategist.build(desk(advice=[{"constraints": {"risk_mode": "emergency"}}])))
+    assert "portfolio_mode=emergency" in text
+    assert "directions=[] (exits only)" in text
+
+
+@pytest.mark.parametrize("role", [strategist, judge, monitor])
+def test_a_directive_is_whole_at_the_least_budget(role):
+    directive = " ".join(f"Keep out of sector {n}." for n in range(150))
+    given = desk(mandate={"directives": [directive]})
+    with pytest.raises(BudgetError) as refusal:
+        role.build(given, budget=900)
+    assert directive in user_text(role.build(given, budget=refusal.value.minimum))
+
+
+def test_guidance_is_whole_while_there_is_room_and_else_keeps_its_end():
+    notes = " ".join(f"Note {n} is to wait for the bar to close." for n in range(200))
+    given = desk(guidance=f"{notes}\nShorts only today.")
+    assert strategist.build(given).section("guidance").shortened == 0
+    tight = strategist.build(given, budget=1_600).section("guidance")
+    assert tight.shortened == 1
+    assert all(words in tight.text for words in ("Note 0 is", "Shorts only today."))
+
+
+def test_a_callers_cap_on_guidance_is_hard():
+    provide = strategist.ROLE.providers["guidance"]
+    role = strategist.ROLE.replace("guidance", lambda brief: replace(provide(brief), cap=300))
+    notes = " ".join(f"Note {n} is to wait for the bar to close." for n in range(200))
+    assert 100 < strategist.build(desk(guidance=notes), role=role).section("guidance").tokens <= 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_multi_symbol_prompt_shows_what_its_templates_read(seed):
+    seen = []
+    role = strategist.ROLE.add("spy", lambda brief: seen.append(brief.routing))
+    state = a_state(3, seed=seed, recommend=False)
+    columns = lines_of(strategist.build(state, role=role), "indicators")[1].split(",")
+    read = {name for names in seen[0].identifiers.values() for name in names}
+    read &= {name for name, v in state["assets"][0]["indicators"][0].items() if v is not None}
+    assert read
+    assert read <= set(columns)

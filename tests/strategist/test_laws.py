@@ -1,6 +1,7 @@
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from itertools import combinations
 
 import pytest
@@ -43,7 +44,10 @@ def table_of(prompt):
             names = label.removesuffix("*").split("=")
             if label.endswith("*"):
                 power = title.removesuffix(")").rpartition("x1")[2]
-                cells = [cell if cell == "null" else cell + power for cell in cells]
+                cells = [
+                    Decimal(cell).scaleb(int(power[1:])) if cell[-1].isdigit() else cell
+                    for cell in cells
+                ]
         if names != ["my_score"]:
             assert len(cells) in (1, len(timeframes))
             for timeframe, cell in zip(timeframes, cells * len(timeframes), strict=False):

@@ -54,7 +54,7 @@ def test_what_lies_elsewhere_takes_one_line():
 @pytest.mark.parametrize("state", [a_state(), BARE])
 def test_markers_that_can_fold_never_cause_a_refusal(state):
     with pytest.raises(BudgetError) as refusal:
-        btc(state, budget=1_000)
+        btc(state, budget=500)
     assert btc(state, budget=refusal.value.minimum).tokens.total == refusal.value.minimum
     with pytest.raises(BudgetError):
         btc(state, budget=refusal.value.minimum - 1)
@@ -62,7 +62,7 @@ def test_markers_that_can_fold_never_cause_a_refusal(state):
 
 def test_the_price_and_the_exit_of_an_open_position_outlast_the_other_triggers():
     state = put(a_state(positions=0), "/portfolio/positions", {"BTC-USD": 0.5})
-    prompts = [btc(state, budget=total) for total in range(1_400, 1_700, 10)]
+    prompts = [btc(state, budget=total) for total in range(1_200, 1_600, 10)]
     with_entries = [p for p in prompts if "btc_usd_pullback" in p.section("triggers").kept]
     assert 0 < len(with_entries) < len(prompts)
     for prompt in with_entries:

@@ -48,8 +48,9 @@ def _standing(brief: Brief, focus: Instrument) -> str:
     side: str = side_of(focus.quantity)
     if brief.briefing.positions_given is False:
         side = "of unknown position"
-    elif {"long", "short"} <= {side_of(holding.quantity) for holding in focus.holdings or ()}:
-        side = "long and short"
+    elif focus.holdings and len(focus.holdings) > 1:
+        sides = " and ".join(sorted({side_of(holding.quantity) for holding in focus.holdings}))
+        side = f"{sides} in {len(focus.holdings)} positions"
     elif side != "flat":
         side += f" position_qty={format_down(focus.quantity, LEVEL_DIGITS)}"
         # Otherwise the table of positions says what is known of the stop.
