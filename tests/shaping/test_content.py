@@ -3,9 +3,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from states import a_judge_state, a_state, lines_of, put, user_text
+from states import a_judge_state, a_state, lines_of, put
 
 from tradebrief import assistant, judge, monitor, strategist
+from tradebrief.evaluation.scoring import user_text
 from tradebrief.prompts.numbers import format_down, format_number, shifted
 
 NOW = "2026-03-02T12:00Z"

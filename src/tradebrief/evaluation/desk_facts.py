@@ -33,11 +33,13 @@ def room(view: View, symbol: str | None) -> Listed:
     """Under the account's limits and those of `symbol`, and every breach."""
     desk, held = view.desk, None if view.desk.positions is None else view.holdings
     uses = headroom.account_uses(desk.account, held, desk.limits)
-    if symbol is not None and held is not None:
-        uses += filter(None, [headroom.symbol_use(symbol, view.held.get(symbol, ()), desk.limits)])
+    if symbol is not None and held is not None and symbol not in view.held:
+        uses += filter(None, [headroom.symbol_use(symbol, (), desk.limits)])
     each = (use for ranked in headroom.position_uses(held or (), desk.limits) for use in ranked)
+    seen = Counter[tuple[str, str]]()
     for use in (*uses, *(use for use in each if use.is_breached or use.subject == symbol)):
-        fact = Fact("room", use.name, use.subject or ACCOUNT)
+        seen[key := (use.name, use.subject or ACCOUNT)] += 1
+        fact = Fact("room", use.name, nth(key[1], seen[key]))
         yield fact, "breached" if use.is_breached else use.room
 
 

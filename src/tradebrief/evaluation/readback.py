@@ -78,9 +78,10 @@ def _limits(lines: Sequence[str]) -> Read:
 
 
 def _room(lines: Sequence[str]) -> Read:
+    seen = Counter[tuple[str, str]]()
     for found in filter(None, map(_USE.fullmatch, lines)):
-        subject = _unquoted(found[2] or ACCOUNT)
-        yield Fact("room", found[1], subject), "breached" if found[3] else found[4]
+        seen[key := (found[1], _unquoted(found[2] or ACCOUNT))] += 1
+        yield Fact("room", key[0], nth(key[1], seen[key])), "breached" if found[3] else found[4]
 
 
 def _results(lines: Sequence[str]) -> Read:
