@@ -314,7 +314,7 @@ def test_the_hosts_own_times_date_nothing():
 def test_a_position_younger_than_the_hosts_last_bar_is_still_held():
     state = a_state(1)
     state["portfolio"]["position_meta"] = {
-        "BTC-USD": {"opened_at": "2031-01-01T00:00Z", "stop_price_abs": 9.5}
+        "BTC-USD": {"opened_at": "2024-03-05T12:10Z", "stop_price_abs": 9.5}
     }
     [holding] = View(from_host(state)).holdings
     assert (holding.stop, holding.opened_at) == (9.5, None)
@@ -381,3 +381,135 @@ def test_two_mandates_give_the_stricter():
     assert (both.directions, both.timeframes, both.mode) == ((), ("1h",), "conservative")
     assert [both.size_multiplier(name) for name in ("eth/usd", "BTC-USD")] == [0.25, 0.5]
     assert both.directives == ("Rest.",)
+
+
+LATER = pd.Timestamp("2025-06-11T09:00Z")
+TWO_ROWS = pd.DataFrame(
+    {"time": [pd.Timestamp("2025-06-09T09:00Z"), LATER], "note": ["SEEN", "LEAK"]}
+)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        list(TWO_ROWS.itertuples(index=False)),
+        TWO_ROWS.to_dict("list"),
+        TWO_ROWS.to_dict(),
+        TWO_ROWS.set_index("time").to_dict("split"),
+        TWO_ROWS.assign(symbol="A").set_index(["symbol", "time"])["note"],
+        TWO_ROWS.assign(time=TWO_ROWS.time.dt.tz_localize(None)).to_records(index=False),
+        pd.DataFrame(
+            {"note": ["SEEN", "LEAK"]}, index=pd.to_datetime(["2025-06-09", "2025-06-10"])
+        ),
+        pd.Series(["SEEN", "LEAK"], index=pd.period_range("2025-05", periods=2, freq="M")),
+        {
+            "date": ["2025-06-10"] * 2,
+            "time": ["09:00", "16:00"],
+            "values": {"note": ["SEEN", "LEAK"]},
+        },
+        [[1749000000.5, "SEEN"], [LATER.timestamp() + 0.5, "LEAK"]],
+        *(
+            [{"note": "SEEN"}, {"time": time, "note": "LEAK"}]
+            for time in (
+                "2025-06-11 9:00 AM",
+                "20250611 09:00:00 US/Eastern",
+                "Wed Jun 11 09:00:00 +0000 2025",
+                LATER.timetuple(),
+                np.datetime64("2025-06-10"),
+            )
+        ),
+    ],
+)
+@pytest.mark.parametrize("nested", [True, False])
+def test_later_rows_are_withheld_from_a_table_of_any_shape(later, nested):
+    given = desk(context={"feed": later} if nested else later)
+    for state in (given, json.loads(Desk(**given).model_dump_json())):
+        for prompt in (
+            strategist.build(state),
+            assistant.build(state, "News?"),
+            expand(state, "/context"),
+        ):
+            assert "LEAK" not in text_of(prompt)
+            assert "SEEN" in text_of(prompt)
+
+
+@pytest.mark.parametrize(
+    "ordinary",
+    [
+        [[3_100_000_000_000, "KEPT"]],
+        {"bids": [[1_800_000_000, "KEPT"]]},
+        {"option_chain": {"2025-09-19": "KEPT"}},
+        {"volume_signature": "accumulation", "risk_check_pass": "yes", "token": "KEPT"},
+        "KEPT: sk-hynix-profit-soars-2025-06-01",
+    ],
+)
+def test_ordinary_data_is_taken_for_neither_a_time_nor_a_credential(ordinary):
+    prompt = strategist.build(desk(context={"feed": ordinary}))
+    assert "KEPT" in user_text(prompt)
+    assert not prompt.warnings
+
+
+def test_a_record_withheld_for_todays_date_is_pointed_out():
+    prompt = strategist.build(desk(context={"status": {"date": "2025-06-10", "halted": True}}))
+    assert "/context/status is withheld until its day is over" in prompt.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"sk-" + "ant-CANARYefghijklmnop1234": "prod"},
+        {"keys": {"sk-" + "ant-CANARYefghijklmnop1234": "prod"}},
+        {"refreshToken": "CANARY", "password_prod": "CANARY", "auth": ("me", "CANARY")},
+        {"env": [["api_key", "CANARY"], {"name": "API_SECRET", "value": "CANARY"}]},
+    ],
+)
+def test_a_credential_is_redacted_wherever_its_name_stands(secret):
+    given = desk(context=secret)
+    for prompt in (strategist.build(given), assistant.build(given, "Keys?"), expand(given, "/")):
+        assert "CANARY" not in text_of(prompt) + str(prompt.warnings)
+        assert prompt.warnings
+
+
+def test_a_time_of_last_update_takes_away_no_position_market_or_snapshot():
+    late = {"timestamp": "2025-06-10T15:00:02Z"}
+    given = market(**late)
+    given["snapshots"][0] |= late
+    seen = view(given, positions=[{"symbol": "ACME", "quantity": 5, **late}])
+    assert seen.holdings[0].exposure_pct == 5
+
+
+def test_a_tables_empty_cells_are_absent():
+    frame = pd.DataFrame(fills(("buy", 1, 90), ("sell", 1, 95))).assign(id=np.nan, pnl=np.nan)
+    held = pd.DataFrame(
+        [{"symbol": "B", "quantity": 1, "side": None, "opened_at": pd.NaT}]
+    ).convert_dtypes()
+    seen = view(market(currency=np.nan), fills=frame, positions=held)
+    assert [fill.pnl for fill in seen.fills] == [0, 5]
+    assert seen.holdings[0].quantity == 1
+
+
+def test_a_hosts_own_keys_need_not_parse_as_a_desks():
+    state = a_state(1) | {"desk": 7, "mandate": "Preserve capital."}
+    state["portfolio"] |= {"margin_used": "12%", "entry_prices": [1.5]}
+    state["global_context"]["risk_limits"]["max_daily_loss_pct"] = "3%"
+    text = user_text(strategist.build(state))
+    assert all(part in text for part in ("12%", "entry_prices=[1.5]", "max_daily_loss_pct=3"))
+    judged = a_judge_state(1)
+    judged["summary"]["fills_since_last_judge"][-1]["commission"] = "0.1 BNB"
+    assert "0.1 BNB" in user_text(judge.build(judged))
+
+
+def test_nothing_that_a_user_does_to_a_desk_or_its_input_reaches_another_build():
+    state = a_state(1)
+    before = strategist.build(state).messages
+    from_host(state).triggers[0].other["note"] = "POISON"
+    assert strategist.build(state).messages == before
+    raw = desk(positions=[{"symbol": "ACME", "quantity": 1}])
+    made = Desk(**raw)
+    raw["positions"][0]["quantity"] = 999
+    assert "999" not in user_text(expand(made, "/"))
+
+
+def test_expand_knows_a_snapshot_when_the_prompt_does():
+    given = desk(market(close=123.45, as_of="2025-06-10", timeframe="1d", calendar="XTKS"))
+    assert "123.45" in user_text(expand(given, "/markets/0"))

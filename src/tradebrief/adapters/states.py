@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from tradebrief.adapters.host import host_source, recognized
+from tradebrief.adapters.host import Kind, host_source, recognized
 from tradebrief.data.dating import known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import Model, mapping
 from tradebrief.desk import Desk
-from tradebrief.desk.source import Source
+from tradebrief.desk.source import FORMAT, Source
 
 
 def to_desk(state: object, role: str) -> Desk:
@@ -21,9 +21,8 @@ def to_desk(state: object, role: str) -> Desk:
         problem = f"this {type(state).__name__} is not a {role}'s state"
         raise InputError("state", f"{problem}; pass it to the build() of the role that read it")
     root = mapping(state, "")
-    return Desk.over(
-        _desk_source(root) or host_source(root, "judge" if role == "judge" else "strategist")
-    )
+    kind: Kind = "judge" if role == "judge" else "strategist"
+    return _private(_desk_source(root) or host_source(root, kind))
 
 
 def any_desk(state: object) -> Desk:
@@ -32,12 +31,19 @@ def any_desk(state: object) -> Desk:
         return state
     root = mapping(state, "")
     kind = recognized(root)
-    return Desk.over(_desk_source(root) or (host_source(root, kind) if kind else Untyped(root)))
+    return _private(_desk_source(root) or (host_source(root, kind) if kind else Untyped(root)))
+
+
+def _private(source: Source) -> Desk:
+    source.is_private = True
+    return Desk.over(source)
 
 
 def _desk_source(root: Mapping[str, Any]) -> Source | None:
-    # An agent's own state may well have a key `desk`, but not with a bare number under it.
-    if not isinstance(root.get("desk"), int | float) and root.get("desk") != "1":
+    # An agent's own state may have a key `desk` too, such as the desk's name or number.
+    is_version = type(root.get("desk")) in (int, float) or root.get("desk") == "1"
+    has_parts = "account" in root or "markets" in root
+    if not (is_version and (has_parts or (root["desk"] == FORMAT and not recognized(root)))):
         return None
     source = Source(root)
     source.check()

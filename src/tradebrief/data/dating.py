@@ -18,7 +18,8 @@ _TIERS = (
     "publishedat published publishedutc publisheddate publishedon publishdate publishtime "
     "publishedtime publishedparsed pubdate providerpublishtime timepublished announcedat",
     "time timestamp ts t datetime date asof asofts asofdate asoftime timestampms eventtime "
-    "transacttime transactiontime tradetime tradedate filledat executedat reportedat releasedat",
+    "transacttime transactiontime tradetime tradedate filledat executedat reportedat releasedat "
+    "timeutc timestamputc datetimeutc dateutc opentime closetime",
 )
 _TIER_OF = {name: tier for tier, names in enumerate(_TIERS) for name in names.split()}
 
@@ -27,10 +28,12 @@ _LAST_EPOCH_YEAR = 2100  # A number that would be later is an id or a volume.
 _CLOCK = re.compile(r"(?i) *\d\d?:\d\d(?::\d\d(?:\.\d+)?)? *(?:[AP]M)? *(?:Z|UTC|[+-][\d:]+)? *")
 _WRITTEN = re.compile(
     r"(?i)(?:[a-z]+, )?("
+    r"\d{4}[/.-]\d\d?[/.-]\d\d?|20\d{6}(?= )|"
     r"\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?[ -][a-z]{3,9}[ -]\d{4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
     r")[ ,T]*(.*)"
 )
-_LAYOUTS = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y")
+_ASCTIME = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) +(\d\d?) ([\d:]{8}) (?:(\S+) )?(\d{4})")
+_LAYOUTS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y")
 
 
 def is_later(known: datetime | None, now: datetime | None) -> bool:
@@ -44,6 +47,15 @@ def known_from(value: object, place: str = "time") -> datetime:
     return moment + _DAY if is_bare_date(value) and moment.date() < date.max else moment
 
 
+def is_own_time(name: object) -> bool:
+    """Whether a field says when something happened, as opposed to when it was made known."""
+    return _TIER_OF.get(_plain_name(name)) == len(_TIERS) - 1
+
+
+def _plain_name(name: object) -> str:
+    return "".join(filter(str.isalnum, str(name))).lower()
+
+
 def time_fields(names: Iterable[Any]) -> tuple[tuple[Any, ...], ...]:
     """Those of a record's field names that can date it, in any spelling, the best tier first."""
     return _time_fields(tuple(names))
@@ -53,14 +65,19 @@ def time_fields(names: Iterable[Any]) -> tuple[tuple[Any, ...], ...]:
 def _time_fields(names: tuple[Any, ...]) -> tuple[tuple[Any, ...], ...]:
     tiers: dict[int, list[Any]] = {}
     for name in names:
-        if (tier := _TIER_OF.get("".join(filter(str.isalnum, str(name))).lower())) is not None:
+        if (tier := _TIER_OF.get(_plain_name(name))) is not None:
             tiers.setdefault(tier, []).append(name)
     return tuple(tuple(tiers[tier]) for tier in sorted(tiers))
 
 
-def known_at(fields: Mapping[Any, Any]) -> datetime | None:
-    """When a record became known, by its own fields. A value that is no time is just a value."""
+def known_at(fields: Mapping[Any, Any], *, is_dated: bool = False) -> datetime | None:
+    """When a record became known, by its own fields. A value that is no time is just a value.
+
+    One that `is_dated` has a typed time already, which only a time of publication overrides.
+    """
     for tier in _time_fields(tuple(fields)):
+        if is_dated and is_own_time(tier[0]):
+            break
         values = [fields[name] for name in tier]
         days = [value for value in values if _is_day(value)]
         moments = [as_known(value) for value in values if not _is_day(value)]
@@ -89,9 +106,12 @@ def _text_known(text: str) -> datetime | None:
     with suppress(InputError):
         moment = known_from(text)
         return None if text.isdigit() and moment.year >= _LAST_EPOCH_YEAR else moment
+    if found := _ASCTIME.fullmatch(text):
+        return as_known("{1} {0} {4} {2} {3}".format(*found.groups("UTC")))
     written = _WRITTEN.fullmatch(text.strip())
     if written is None or (day := _written_day(written[1])) is None:
         return None
+    # A time of day that cannot be read, as in a zone that we do not know, counts as the day's end.
     return (_at_clock(day, written[2]) if written[2] else None) or known_from(day)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from numbers import Number
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
@@ -25,6 +26,7 @@ from tradebrief.data.times import is_bare_date, read_time
 from tradebrief.data.values import entries_of, fields_of, is_null
 
 Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
+Known = Annotated[datetime, BeforeValidator(lambda value: known_from(value, ""))]
 Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%*-]*)*$")]
 """Where the raw state holds something, for omission markers."""
 AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
@@ -36,6 +38,7 @@ New = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 """A word from a small vocabulary, read in any case and without surrounding spaces."""
 
+_AS_THEY_ARE = frozenset((str, int, float, bool, type(None), list, tuple, dict, datetime))
 _KINDS = {str: "text", list: "a list", dict: "an object", type(None): "null"}
 
 
@@ -92,28 +95,35 @@ class Record(Model):
 
     ALIASES: ClassVar[Mapping[str, str]] = {}
     """Other names under which a field may come."""
+    OWN_TIME: ClassVar[str] = ""
+    """The field that dates this kind of record, if one does."""
 
     pointer: Pointer = ""
     other: dict[str, Any] = Field(default_factory=dict)
-    known_at: New[Time] = None
+    known_at: New[Known] = None
     """When it became known, if that is not its own time."""
 
     @property
     def known(self) -> datetime | None:
         """When it became known. None is undated, which counts as known."""
-        return self.known_at
+        own: datetime | None = getattr(self, self.OWN_TIME) if self.OWN_TIME else None
+        return self.known_at or own
 
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         """Read `raw`; `given` overrides its keys, and removes those set to None."""
         fields = {**mapping(raw, pointer), **given}
+        for key in [k for k, v in fields.items() if type(v) not in _AS_THEY_ARE or v != v]:
+            if not (type(fields[key]) is float and key in _required_fields(cls)):
+                fields[key] = from_table(fields[key])
         names = own_fields(cls)
         if not names.issuperset(fields):
             for alias, name in cls.ALIASES.items():
                 if fields.get(name) is None and fields.get(alias) is not None:
                     fields[name] = fields.pop(alias)
             if other := unknown(fields, names, pointer):
-                fields["known_at"] = fields.get("known_at") or known_at(fields)
+                is_dated = fields.get(cls.OWN_TIME) is not None
+                fields["known_at"] = fields.get("known_at") or known_at(fields, is_dated=is_dated)
             fields = {key: fields[key] for key in names.intersection(fields)} | {"other": other}
         known = {key: value for key, value in fields.items() if value is not None}
         known["pointer"] = pointer
@@ -123,11 +133,9 @@ class Record(Model):
 class Dated(Record):
     """A record of something that happened, with its time under any of the usual names."""
 
-    timestamp: Time | None = Field(None, validation_alias=AliasChoices("timestamp", "time"))
+    OWN_TIME: ClassVar[str] = "timestamp"
 
-    @property
-    def known(self) -> datetime | None:
-        return self.known_at or self.timestamp
+    timestamp: Time | None = Field(None, validation_alias=AliasChoices("timestamp", "time"))
 
     @model_validator(mode="before")
     @classmethod
@@ -141,8 +149,10 @@ class Dated(Record):
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         fields = mapping(raw, pointer)
-        if fields.get("timestamp") is None and (tiers := time_fields(fields)):
-            names = [name for name in tiers[-1] if name != "known_at" and fields[name] is not None]
+        if is_absent(fields.get("timestamp")) and (tiers := time_fields(fields)):
+            names = [
+                name for name in tiers[-1] if name != "known_at" and not is_absent(fields[name])
+            ]
             if len(names) == 1:
                 given |= {names[0]: None, "timestamp": _written_time(fields, names[0], pointer)}
             elif moment := known_at({name: fields[name] for name in names}):
@@ -160,6 +170,23 @@ def _written_time(fields: Mapping[Any, Any], name: str, pointer: str) -> object:
 def own_fields(record: type[Record]) -> frozenset[str]:
     """The keys that a kind of record reads."""
     return frozenset(record.model_fields.keys() - {"pointer", "other"})
+
+
+@cache
+def _required_fields(record: type[Record]) -> frozenset[str]:
+    return frozenset(name for name, field in record.model_fields.items() if field.is_required())
+
+
+def is_absent(value: object) -> bool:
+    """Whether `value` is null in any spelling. A table's empty cell comes as NaN."""
+    return is_null(value) or (isinstance(value, float) and value != value)
+
+
+def from_table(value: Any) -> Any:
+    """A cell as pandas and numpy give it, as None or as a plain number."""
+    if is_absent(value):
+        return None
+    return value.item() if isinstance(value, Number) and hasattr(value, "item") else value
 
 
 def unknown(fields: Mapping[Any, Any], known: Container[str], pointer: str) -> dict[str, Any]:

@@ -6,7 +6,8 @@ REDACTED = "[redacted]"
 
 _NAME = (
     r"(?:api|access|secret|private|signing|license|app)[ _-]?key(?:[_-]?id)?|secret|passw(?:or)?d"
-    r"|passphrase|(?<=[_-])(?:pass|pwd)|signature|credentials?"
+    r"|passphrase|(?<=[_-])(?:pass|pwd)(?!\W{1,4}(?:yes|no|true|false)\b)|credentials?"
+    r"|signature(?!\W{1,4}(?-i:[a-z]+)(?![\w+/=-]))"  # A volume signature is a word.
 )
 # A value runs to its closing quote, or else to the next space or separator.
 _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
@@ -35,17 +36,20 @@ _CUE = re.compile(
     r"key(?:\S| +[:=]| +(?:is )?\S{16})|-key|apikey|secret|pass|pwd|sign(?!al)|credential"
     r"|token|auth|cookie|bearer|://|hooks|mnemonic|seed"
 )
-_SECRET_NAME = re.compile(
-    r"(?:(?:api|access|secret|private|signing)[ _-]?key|secret|passw(?:or)?d|passphrase"
-    r"|credential|mnemonic|seed[ _-]?phrase)s?$",
-    re.IGNORECASE,
+# A key of an object is surer than a word in prose, so it gives away any value under it.
+_SECRET_KEY = re.compile(
+    r"\b(?:(?:api|access|secret|private|signing|license|app) ?key|secret|passw(?:or)?d|pwd"
+    r"|passphrase|credential|mnemonic|seed ?phrase|(?:db|user|smtp|redis|admin) pass"
+    r"|(?:access|refresh|auth|api|bot|session|bearer) ?token)s?\b|^(?:auth|pass)$"
 )
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
     r"(?:(?s:(?!-----).){0,8000}+-----END [A-Z ]{0,50}-----"
     r"|(?:(?:\s|\\[nr])++(?:[\w+/=]{20,}|[\w+/=]++(?![^\r\n])))*+)"  # A block that was cut short
     r"|(?<![\w-])(?=[\w:-]{11})(?:"
-    r"(?:sk|pk|rk)[-_](?=[\w-]{0,200}[\dA-Z])[\w-]{16,}"  # OpenAI, Anthropic, Stripe
+    r"(?:sk|pk|rk)[-_](?=[\w-]{0,200}[\dA-Z])"  # OpenAI, Anthropic, Stripe
+    r"(?=[\w-]{0,200}(?:[A-Z]|[a-z\d]{13}))[\w-]{16,}"  # But not a slug of short words.
     r"|(?:gh[pousr]|github_pat|hf|gsk|npm)_\w{20,}|(?:xox[a-z]|glpat|xai|pplx)-[\w-]{10,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|PK[A-Z0-9]{18,24}\b"  # AWS, Google, Alpaca
     r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|\d{8,10}:AA[\w-]{30,}"  # JSON web tokens, Telegram bots
@@ -67,7 +71,7 @@ def scrub(text: str) -> str:
 
 def is_secret_name(name: str) -> bool:
     """Whether whatever stands under this key is a credential."""
-    return bool(_SECRET_NAME.search(name))
+    return bool(_SECRET_KEY.search(_WORD_BREAK.sub(" ", name[:200]).lower()))
 
 
 def scrub_named(name: str, text: str) -> str:

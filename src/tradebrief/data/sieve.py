@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from functools import lru_cache
 from operator import is_
 from typing import Any, NamedTuple, TypeVar
 
-from tradebrief.data.dating import as_known, is_later, known_at, time_fields
+from tradebrief.data.dating import is_later, known_at, time_fields
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_NESTING, TOO_DEEP
 from tradebrief.data.memo import derive, is_recalled
 from tradebrief.data.pointers import child, parent
 from tradebrief.data.reading import Model
-from tradebrief.data.secrets import REDACTED, is_secret_name, scrub_named
-from tradebrief.data.values import Gapped, entries_of, fields_of
+from tradebrief.data.secrets import REDACTED, is_secret_name, scrub, scrub_named
+from tradebrief.data.series import (
+    TIME_COLUMNS,
+    later_rows,
+    may_be_series,
+    unnamed_time,
+    without_rows,
+)
+from tradebrief.data.values import Gapped, entries_of, fields_of, numbered
 
 M = TypeVar("M", bound=Model)
 
@@ -28,8 +35,10 @@ _FIGURES = frozenset((float, int, bool, type(None), datetime))
 _NAMES = frozenset(
     ("pointer", "symbol", "id", "trigger_id", "opened_by", "timeframe", "kind", "warnings")
 )
+_MOST_PLACES = 4
 _MOST_CACHED_KEYS = 200
 _LONGEST_CACHED_TEXT = 8_000
+_DAY = timedelta(days=1)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 _Place = str | tuple["_Place", object]
@@ -54,6 +63,8 @@ class Sieve:
         """How many later records were taken from under each pointer."""
         self.secrets: set[str] = set()
         """Where credentials were redacted."""
+        self.today: set[str] = set()
+        """Where a record was withheld for a bare date that is the decision's own day."""
         self._containers = containers
         self._depth = 0
         self._passed: dict[int, object] = {}
@@ -97,57 +108,63 @@ class Sieve:
     def fields(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False) -> Any:
         """An object's fields as they were known. If `dated`, its own time may withhold it all."""
         keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
-        if keys.dated and self.now is not None:
-            is_late = dated and is_later(known_at(fields), self.now)
-            if is_late and _spelled(place) not in self._containers:
-                return self._withheld(place)
-            if (fields := self._columns(fields, place)) is LATER:
+        changes: dict[Any, Any] = {}
+        if keys is not _ORDINARY:
+            if keys.dated and (fields := self._known(fields, place, dated=dated)) is LATER:
                 return LATER if dated else {}
-        changes = {k: self._secret(fields[k], (place, k)) for k in keys.secret if _holds(fields[k])}
-        changes |= {k: self._withheld((place, k)) for k, at in keys.times if is_later(at, self.now)}
+            changes = self._by_keys(fields, keys, place)
         for key, part in fields.items():
             if type(part) not in _FIGURES and key not in changes:
                 clean = self.value(part, (place, key), key if type(key) is str else "")
                 if clean is not part:
                     changes[key] = clean
-        if not changes:
+        if not (changes or keys.credentials):
             return fields
         kept = {key: part for key, part in {**fields, **changes}.items() if part is not LATER}
+        for n, key in enumerate(sorted(kept.keys() & keys.credentials), 1):
+            kept[f"{self._redacted(place)} {n}"] = kept.pop(key)
         return kept or (LATER if dated else {})
 
-    def _columns(self, fields: Mapping[Any, Any], place: _Place) -> Any:
-        """A table held as an object of columns, without its later rows."""
-        name = time_fields(fields)[0][0]
-        column = fields[name]
-        if type(column) in _FIGURES or isinstance(column, str):
-            return fields
-        times = fields_of(column) or dict(enumerate(entries_of(column) or ()))
-        late = {row for row, at in times.items() if is_later(as_known(at), self.now)}
+    def _known(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool) -> Any:
+        """`LATER` for a later record, and a table of columns without its later rows."""
+        known = known_at(fields) if dated else None
+        if known and self.now and known > self.now and _spelled(place) not in self._containers:
+            is_entry = isinstance(place, tuple) and type(place[1]) is int
+            if not is_entry and known - self.now < _DAY and known.time() == time():
+                self.today.add(_spelled(place))
+            return self._withheld(place)
+        late, size = later_rows(fields, self.now)
         if not late:
             return fields
-        self.later[_spelled(place)] += len(late)
-        if len(late) == len(times):
-            return LATER
-        kept = dict(fields)
-        for key, cells in fields.items():
-            if (by_row := fields_of(cells)) is not None:
-                kept[key] = {row: cell for row, cell in by_row.items() if row not in late}
-            elif len(listed := entries_of(cells) or ()) == len(times):
-                kept[key] = Gapped({row: c for row, c in enumerate(listed) if row not in late})
-        return kept
+        self.later[_spelled(place) or "/"] += len(late)
+        return LATER if len(late) == size else without_rows(fields, late, size)
+
+    def _by_keys(self, fields: Mapping[Any, Any], keys: "_Keys", place: _Place) -> dict[Any, Any]:
+        """What an object's keys alone change: credentials, and the later entries of a series."""
+        secret = keys.secret
+        if keys.is_pair and is_secret_name(str(fields.get("name") or fields.get("key"))):
+            secret += ("value",)
+        changes = {k: self._secret(fields[k], (place, k)) for k in secret if _holds(fields.get(k))}
+        late = [key for key, known in keys.times if is_later(known, self.now) and key in fields]
+        if late and may_be_series(_spelled(place)):
+            changes |= {key: self._withheld((place, key)) for key in late}
+        return changes
 
     def _entries(self, entries: Sequence[Any], place: _Place, name: str) -> Any:
         if _FIGURES.issuperset(map(type, entries)):
             return entries
+        if len(entries) == 2 and type(entries[0]) is str and _is_secret_pair(*entries):
+            return [entries[0], self._secret(entries[1], place)]
         changes = {}
-        for index, entry in enumerate(entries):
-            if isinstance(entry, list | tuple) and is_later(_row_time(entry), self.now):
+        for index, entry in numbered(entries):
+            is_row = type(entry) in (list, tuple) and len(entry) > 1
+            if is_row and is_later(unnamed_time(entry[0]), self.now) and may_be_series(name):
                 changes[index] = self._withheld((place, index))
             elif (clean := self.value(entry, (place, index), name)) is not entry:
                 changes[index] = clean
         if not changes:
             return entries
-        merged = dict(enumerate(entries)) | changes
+        merged = dict(numbered(entries)) | changes
         return Gapped({n: entry for n, entry in merged.items() if entry is not LATER}) or LATER
 
     def model(self, model: M, place: _Place = "") -> Any:
@@ -168,7 +185,7 @@ class Sieve:
                 if clean is LATER:
                     return LATER
             elif kind is str:
-                clean = self.value(part, (place, name))
+                clean = self.value(part, place if name == "name" else (place, name))
             elif not part:
                 continue
             elif kind is dict:
@@ -179,6 +196,8 @@ class Sieve:
                 clean = self.value(part, (place, name))
             if clean is not part:
                 changes[name] = None if clean is LATER else clean
+        if "name" in changes:  # Its pointer would spell the credential out again.
+            changes["pointer"] = parent(fields["pointer"])
         return model.model_copy(update=changes) if changes else model
 
     def _named(self, name: str, value: Any, place: _Place) -> Any:
@@ -207,6 +226,15 @@ class Sieve:
         same = all(map(is_, clean, parts))
         return parts if same else tuple([part for part in clean if part is not LATER])
 
+    @property
+    def warnings(self) -> list[str]:
+        places = [", ".join(sorted(found)[:_MOST_PLACES]) for found in (self.secrets, self.today)]
+        messages = (
+            "a credential was redacted at {}; keep it out of the state",
+            "{} is withheld until its day is over; if it is known already, give it a known_at",
+        )
+        return [message.format(at) for message, at in zip(messages, places, strict=True) if at]
+
     def _withheld(self, place: _Place) -> Any:
         self.later[parent(_spelled(place)) or "/"] += 1
         return LATER
@@ -217,7 +245,7 @@ class Sieve:
         return dict.fromkeys(names, text) if names else text
 
     def _redacted(self, place: _Place, text: str = REDACTED) -> str:
-        self.secrets.add(_spelled(place) or "/")
+        self.secrets.add(scrub(_spelled(place)) or "/")
         return text
 
 
@@ -233,26 +261,36 @@ class _Keys(NamedTuple):
     times: tuple[tuple[Any, datetime], ...]
     """The keys that are times, as in a series."""
     secret: tuple[Any, ...]
+    """The keys whose values are credentials."""
+    credentials: tuple[str, ...]
+    """The keys that are credentials themselves."""
+    is_pair: bool
+    """Whether it is a name and a value, as environment variables are often listed."""
+
+
+_ORDINARY = _Keys(False, (), (), (), False)
 
 
 def _read_keys(keys: Collection[Any]) -> _Keys:
-    times = [(key, at) for key in keys if _may_be_time(key) and (at := as_known(key))]
-    secret = [key for key in keys if isinstance(key, str) and is_secret_name(key)]
-    return _Keys(bool(time_fields(keys)), tuple(times), tuple(secret))
+    texts = [key for key in keys if isinstance(key, str)]
+    unnamed = [key for key in keys if not (isinstance(key, str) and key.isidentifier())]
+    read = _Keys(
+        bool(time_fields(keys)) or not TIME_COLUMNS.isdisjoint(keys),
+        tuple([(key, known) for key in unnamed if (known := unnamed_time(key))]),
+        tuple(filter(_is_secret_name, texts)),
+        tuple([key for key in texts if len(key) >= 20 and _cached_text("", key) != key]),
+        "value" in keys and ("name" in keys or "key" in keys),
+    )
+    return _ORDINARY if read == _ORDINARY else read
 
 
 _keys = lru_cache(maxsize=4096)(_read_keys)
 _cached_text = lru_cache(maxsize=4096)(scrub_named)
+_is_secret_name = lru_cache(maxsize=4096)(is_secret_name)
 
 
-def _may_be_time(key: object) -> bool:
-    return not isinstance(key, str) or not key.isidentifier()
-
-
-def _row_time(row: Sequence[Any]) -> datetime | None:
-    """A row without names, such as a candle, is dated by its first cell."""
-    first = row[0] if len(row) > 1 else None
-    return None if isinstance(first, float) and not first.is_integer() else as_known(first)
+def _is_secret_pair(name: str, value: object) -> bool:
+    return name.isidentifier() and _is_secret_name(name) and _holds(value)
 
 
 def _holds(value: object) -> bool:

@@ -4,12 +4,12 @@ import dataclasses
 import numbers
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence, Set, ValuesView
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from tradebrief.data.dating import as_known, time_fields
+from tradebrief.data.dating import as_known, is_own_time, time_fields
 from tradebrief.data.times import LEAST_EPOCH, is_bare_date
 
 _MISSING_TYPES = ("NAType", "NaTType")
@@ -47,9 +47,9 @@ def fields_of(value: object) -> Mapping[Any, Any] | None:
         return dict(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if type(value).__name__ == "Series" and (labels := _labels(value)):
-        return dict(zip(labels, value.tolist(), strict=True))  # type: ignore[attr-defined]
-    return None
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    return _series_fields(value) if type(value).__name__ == "Series" else None
 
 
 def entries_of(value: object) -> Sequence[Any] | None:
@@ -62,8 +62,24 @@ def entries_of(value: object) -> Sequence[Any] | None:
         return _rows(value)
     if isinstance(value, Set):
         return sorted(value, key=repr)
+    if names := getattr(getattr(value, "dtype", None), "names", None):  # A numpy record array.
+        return [{name: row[name] for name in names} for row in value]  # type: ignore[attr-defined]
     listed = value.tolist() if hasattr(value, "tolist") else None
     return listed if isinstance(listed, list) else None
+
+
+def _series_fields(series: Any) -> dict[Any, Any] | None:
+    """A Series by its labels. One with levels of them, or with a label twice, is nested."""
+    if not (labels := _labels(series)):
+        return None
+    if series.index.nlevels > 1:
+        groups = list(series.groupby(level=0, sort=False))
+        keys = _as_days([key for key, _ in groups])
+        return dict(zip(keys, [part.droplevel(0) for _, part in groups], strict=True))
+    cells: dict[Any, list[Any]] = {}
+    for label, cell in zip(labels, series.tolist(), strict=True):
+        cells.setdefault(label, []).append(cell)
+    return {label: own[0] if len(own) == 1 else own for label, own in cells.items()}
 
 
 def _labels(table: Any) -> list[Any] | None:
@@ -72,14 +88,29 @@ def _labels(table: Any) -> list[Any] | None:
     counts = all(
         type(label) is int and label < LEAST_EPOCH and not is_bare_date(label) for label in labels
     )
-    return None if counts else labels
+    return None if counts else _as_days(labels)
+
+
+def _as_days(labels: list[Any]) -> list[Any]:
+    """pandas holds a date as its midnight, which would make a day's row known a day early."""
+    if labels and type(labels[0]).__name__ == "Period":
+        labels = [
+            at.end_time.date() if at.end_time.hour == 23 != at.start_time.hour else at.start_time
+            for at in labels
+        ]
+    daily = all(isinstance(at, datetime) and at == at and at.time() == time() for at in labels)
+    return [at.date() for at in labels] if daily else labels
 
 
 def _rows(frame: Any) -> list[dict[Any, Any]]:
     if hasattr(frame, "to_dicts"):  # polars
         return list(frame.to_dicts())
-    names = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
-    rows = [dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
+    names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else n for n in frame.columns]
+    columns = [frame.iloc[:, n].tolist() for n in range(len(names))]
+    columns = [_as_days(c) if is_own_time(n) else c for n, c in zip(names, columns, strict=True)]
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(
+        frame
+    )
     if not _labels(frame):
         return rows
     for level in reversed(range(frame.index.nlevels)):
@@ -87,7 +118,9 @@ def _rows(frame: Any) -> list[dict[Any, Any]]:
         name = labels.name or "index"
         if as_known(labels[0]) and not time_fields([name]) and "time" not in names:
             name = "time"
-        rows = [{name: label, **row} for label, row in zip(labels.tolist(), rows, strict=True)]
+        rows = [
+            {name: label, **row} for label, row in zip(_as_days(labels.tolist()), rows, strict=True)
+        ]
     return rows
 
 
@@ -122,8 +155,6 @@ def _plain_container(value: Any) -> Any:
         return {key: value[key] for key in sorted(value, key=lambda key: (str(key), repr(key)))}
     if hasattr(value, "columns") and hasattr(value, "to_dict"):
         return value.to_dict()
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return dict(zip(value._fields, value, strict=True))
     if (fields := fields_of(value)) is not None:
         return plain(fields["root"]) if list(fields) == ["root"] else fields
     if hasattr(value, "index") and hasattr(value, "items"):

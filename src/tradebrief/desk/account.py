@@ -1,19 +1,30 @@
 """The account, and what it holds, has ordered and has traded."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.reading import Dated, Label, New, Record, Time, as_label, mapping
-from tradebrief.data.values import entries_of, is_null
+from tradebrief.data.reading import (
+    Dated,
+    Label,
+    New,
+    Record,
+    Time,
+    as_label,
+    from_table,
+    is_absent,
+    mapping,
+)
+from tradebrief.data.values import entries_of
 
 Side = Literal["long", "short", "flat", "unknown"]
 
 _BUYS = "buy b bot bought long cover buy_to_cover buy_to_open buy_to_close"
 _SELLS = "sell s sld sold short ss sell_short sellshort short_sell sell_to_open sell_to_close"
+_FINISHED = ("canceled", "cancelled", "closed", "filled", "expired", "rejected", "replaced")
 _SIDES = dict.fromkeys(_BUYS.split(), "buy") | dict.fromkeys(_SELLS.split(), "sell")
 
 
@@ -30,7 +41,7 @@ def trade_side(written: Any) -> Any:
 
 
 def _known(value: object) -> object:
-    return None if is_null(value) or value != value else value
+    return None if is_absent(value) else value
 
 
 TradeSide = Annotated[str, BeforeValidator(trade_side)]
@@ -64,6 +75,7 @@ class Position(Record):
     """An open position. A symbol may have a long and a short at once; they never net."""
 
     ALIASES: ClassVar = {"qty": "quantity", "stop_loss": "stop", "take_profit": "target"}
+    OWN_TIME: ClassVar = "opened_at"
 
     symbol: str
     quantity: Figure = None
@@ -77,18 +89,17 @@ class Position(Record):
     opened_by: str | None = None
     """The id of the trigger that opened it."""
 
-    @property
-    def known(self) -> datetime | None:
-        return self.known_at or self.opened_at
-
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         """An unsigned quantity takes its sign from `side`, as many venues write it."""
         fields = mapping(raw, pointer)
-        side = trade_side(fields.get("side"))
-        if side not in ("buy", "sell"):
-            return super().read(fields, pointer, **given)
-        read = super().read(fields, pointer, **given, side=None)
+        side = trade_side(from_table(fields.get("side")))
+        if side in ("buy", "sell"):
+            given["side"] = None
+        read = super().read(fields, pointer, **given)
+        # Its other times say when it was last marked, which may be a moment after the decision.
+        if read.known_at and is_absent(fields.get("known_at")):
+            read = read.model_copy(update={"known_at": read.known_at - timedelta(days=1)})
         if side == "buy" and (read.quantity or 0) < 0:
             raise InputError(f"{pointer}/side", "says long, and the quantity is negative; mend one")
         short = side == "sell" and read.quantity
@@ -111,6 +122,11 @@ class Order(Dated):
     trigger_price: Figure = None
     reduce_only: bool | None = None
 
+    @property
+    def is_resting(self) -> bool:
+        """A venue's list of orders may hold finished ones too."""
+        return as_label(self.other.get("status")) not in _FINISHED
+
 
 class Fill(Dated):
     """An executed order. `pnl` is realized, before fees, in the account's currency."""
@@ -128,6 +144,13 @@ class Fill(Dated):
     fee: New[float] = None
     fee_currency: New[str] = None
     """Where the fee is not in the account's currency."""
+
+    @classmethod
+    def read(cls, raw: object, pointer: str, **given: object) -> Self:
+        fields = mapping(raw, pointer)
+        if isinstance(fee := fields.get("fee"), dict) and "cost" in fee:  # As ccxt writes it.
+            given |= {"fee": fee["cost"], "fee_currency": fee.get("currency")}
+        return super().read(fields, pointer, **given)
 
     @property
     def time(self) -> datetime | None:

@@ -1,7 +1,7 @@
 """How trading has gone: the period under review, the previous day and the track record."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -61,6 +61,8 @@ class EquityPoint(Dated):
 
 class Review(Record):
     """The period that the judge looks at. What is absent is computed from the desk's fills."""
+
+    OWN_TIME: ClassVar = "start"
 
     start: Time | None = None
     equity: tuple[EquityPoint, ...] = ()

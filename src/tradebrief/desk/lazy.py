@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from pydantic import model_serializer
 
-from tradebrief.data.files import parse_json
+from tradebrief.data.files import check_nesting, parse_json
 from tradebrief.data.reading import Record, mapping
 from tradebrief.desk.writing import written
 
@@ -21,7 +21,8 @@ class Lazy(Record):
     __slots__ = ("reader",)
 
     def __init__(self, /, **fields: Any) -> None:
-        self._attach(self._reader_of(fields))
+        check_nesting(fields, type(self).__name__)
+        self._attach(self._reader_of(_copied(fields)))
         self._read_all()
 
     @classmethod
@@ -106,3 +107,10 @@ class Lazy(Record):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.over, (self.reader,)  # type: ignore[attr-defined]
+
+
+def _copied(value: Any) -> Any:
+    """Dicts and lists anew, so that what the caller does to them later changes nothing."""
+    if type(value) is dict:
+        return {key: _copied(part) for key, part in value.items()}
+    return [_copied(entry) for entry in value] if type(value) is list else value

@@ -54,7 +54,9 @@ class Envelope(Model):
             for pointer, raw in copies.items():
                 for name, value in unknown(mapping(raw, pointer), settled, pointer).items():
                     place = child(pointer, name)
-                    read = number(value, place) if name in NUMERIC_LIMITS else value
+                    # A copy that cannot be read shows as a conflict.
+                    is_copy = name in limits and _as_number(value) is None
+                    read = number(value, place) if name in NUMERIC_LIMITS and not is_copy else value
                     limit = Limit(name=name, value=read, pointer=place)
                     limits[name] = _stricter(limits[name], limit) if name in limits else limit
         ranked = sorted(limits.values(), key=lambda limit: limit.name not in NUMERIC_LIMITS)
@@ -84,8 +86,10 @@ def _stricter(first: Limit, second: Limit) -> Limit:
     """Of two copies the lower cap or the higher floor. Where a name says neither, the first."""
     one, other = _as_number(first.value), _as_number(second.value)
     if one is None or other is None:
-        if isinstance(first.value, float) or repr(first.value) == repr(second.value):
-            return second if other is not None else first
+        if repr(first.value) == repr(second.value):
+            return first
+        if other is not None:
+            first, second = second, first
     elif one == other:
         return first
     else:

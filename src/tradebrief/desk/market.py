@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tradebrief.data.dating import known_at
+from tradebrief.data.dating import known_at, known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
     as_label,
     each,
+    from_table,
+    is_absent,
     mapping,
     number,
+    optional,
     own_fields,
     required,
     text,
     unknown,
 )
 from tradebrief.data.times import is_bare_date, read_time
-from tradebrief.data.values import is_null
 from tradebrief.desk.calendars import day_end
 from tradebrief.desk.lazy import Lazy
 from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, Summary
@@ -83,16 +85,21 @@ class MarketReader:
         given = {
             k: v
             for k in _TERMS.intersection(self.fields)
-            if k in self.KEYS and (v := self.fields[k]) is not None
+            if k in self.KEYS and (v := from_table(self.fields[k])) is not None
         }
         return Terms.checked(given, self.pointer) if given else NO_TERMS
 
     @lazy_property
     def other(self) -> dict[str, Any]:
-        return unknown(self.fields, self.KEYS.values(), self.pointer)
+        return unknown(self.fields, (*self.KEYS.values(), "known_at"), self.pointer)
 
     @lazy_property
     def known_at(self) -> datetime | None:
+        """Only this withholds a whole market. Any other time that it has is that of its quote."""
+        return optional(known_from, self.fields, "known_at", self.pointer)
+
+    @property
+    def quoted_at(self) -> datetime | None:
         return known_at(self.fields)
 
     def _as_of(self, value: object, place: str) -> datetime:
@@ -126,7 +133,7 @@ class MarketReader:
 
     def _label(self, name: str) -> str | None:
         raw, place = self.find(name)
-        if type(raw) is not str and (is_null(raw) or raw != raw):
+        if type(raw) is not str and is_absent(raw):
             return None
         return str(as_label(raw if isinstance(raw, int | float) else text(raw, place)))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
-from tradebrief.data.dating import known_at, known_from, time_fields
+from tradebrief.data.dating import known_at, known_from
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
     Dated,
@@ -47,10 +47,8 @@ class Close(NamedTuple):
         if type(timeframe) is not str or type(close) is not float:
             timeframe = required(text, fields, "timeframe", pointer)
             close = required(number, fields, "close", pointer)
-        as_of = known = required(when, fields, "as_of", pointer)
-        if time_fields(fields) != (("as_of",),):
-            known = known_at({**fields, "as_of": as_of}) or as_of
-        return cls(timeframe, as_of, close, known)
+        as_of = required(when, fields, "as_of", pointer)
+        return cls(timeframe, as_of, close, known_at(fields, is_dated=True) or as_of)
 
 
 class Snapshot(Record):

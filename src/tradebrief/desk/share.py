@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
+from tradebrief.data.dating import is_later
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.reading import Model, New, Pointer, Time
 from tradebrief.data.sieve import Sieve
@@ -46,7 +47,12 @@ class Share(Model):
             "origins": None if view.source.origins is cls.HOST else view.source.origins,
         }
         counted = [omission for omission in (*withheld, *view.withheld) if omission.count]
-        warnings = (*view.source.notices, *view.warnings, *fields.pop("warnings", ()))
+        warnings = (
+            *view.source.notices,
+            *_hindsight(view),
+            *view.warnings,
+            *fields.pop("warnings", ()),
+        )
         return cls(**shared, **fields, withheld=counted, warnings=warnings or None).sealed(sieve)
 
     def sealed(self, sieve: Sieve) -> Self:
@@ -54,7 +60,7 @@ class Share(Model):
         clean: Self = sieve.model(self)
         if not (sieve.later or sieve.secrets):
             return clean
-        warnings = dict.fromkeys((*(self.warnings or ()), *secret_warnings(sieve)))
+        warnings = dict.fromkeys((*(self.warnings or ()), *sieve.warnings))
         withheld = (*self.withheld, *later_omissions(sieve))
         return clean.model_copy(update={"withheld": withheld, "warnings": tuple(warnings) or None})
 
@@ -73,6 +79,8 @@ def later_omissions(sieve: Sieve) -> list[Omission]:
     return [later(count, "entries", place) for place, count in sorted(sieve.later.items())]
 
 
-def secret_warnings(sieve: Sieve) -> list[str]:
-    places = ", ".join(sorted(sieve.secrets)[:_MOST_PLACES])
-    return [f"a credential was redacted at {places}; keep it out of the state"] if places else []
+def _hindsight(view: View) -> list[str]:
+    """An account has no history to cut, so an earlier decision time cannot undo what it holds."""
+    if view.desk.engine == "host" or not is_later(view.desk.time, view.now):
+        return []
+    return ["the account and its positions are from the desk's time, after the decision time"]

@@ -1,9 +1,9 @@
 """Reading a desk's parts, each on first use. An adapter overrides those that it keeps elsewhere."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import check_nesting
@@ -20,6 +20,8 @@ from tradebrief.data.reading import (
     text,
     unknown,
 )
+from tradebrief.data.secrets import scrub
+from tradebrief.data.series import later_rows
 from tradebrief.data.times import is_bare_date, read_time
 from tradebrief.data.values import entries_of, fields_of
 from tradebrief.desk import origins
@@ -34,6 +36,8 @@ from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.triggers import Trigger
 from tradebrief.desk.writing import written
 from tradebrief.prompts.markers import Omission
+
+T = TypeVar("T")
 
 FORMAT = 1
 SHARED_KEYS = frozenset(("mandate", "portfolio_mode", "allocations", "cohorts", "returns"))
@@ -78,12 +82,18 @@ class Source:
     """The top-level keys under which a prompt that sees the account may see every symbol."""
     misnamed: ClassVar[Mapping[str, Mapping[str, str]]] = {}
     """For a list's pointer, the truer names of its records' fields."""
+    is_private = False
+    """Whether only our own code sees this desk."""
     desk, pointer, known_at = FORMAT, "", None
 
     def __init__(self, root: Mapping[str, Any]) -> None:
         self.root = root
         self.document = root
         """What the user passed, which pointers lead into."""
+
+    def recall(self, read: Callable[..., T], *data: Any) -> T:
+        """What rarely changes is shared between builds, but never with a desk that a user holds."""
+        return recall(read, *data) if self.is_private else read(*data)
 
     def field(self, name: str) -> Any:
         return getattr(self, name)
@@ -186,7 +196,7 @@ class Source:
         return group_by_symbol(self.root.get("triggers"), "/triggers", self.symbols)
 
     def triggers_of(self, symbol: str) -> tuple[Trigger, ...]:
-        return recall(_triggers, self.trigger_rows.get(symbol, ()), symbol)
+        return self.recall(_triggers, self.trigger_rows.get(symbol, ()), symbol)
 
     @lazy_property
     def triggers(self) -> tuple[Trigger, ...]:
@@ -195,11 +205,13 @@ class Source:
 
     @lazy_property
     def limits(self) -> Envelope:
-        return recall(Envelope.read, [{"/limits": self.root.get("limits")}])
+        return self.recall(Envelope.read, [{"/limits": self.root.get("limits")}])
 
     @lazy_property
     def mandate(self) -> Mandate | None:
-        return optional(Mandate.read, self.root, "mandate", "")
+        raw = self.root.get("mandate")
+        given = {"directives": raw} if isinstance(raw, str | list) else raw
+        return None if raw is None else Mandate.read(given, "/mandate")
 
     @lazy_property
     def engine(self) -> str:
@@ -226,7 +238,7 @@ class Source:
         return self._adjustments(self.root.get("adjustments"), "/adjustments")
 
     def _adjustments(self, raw: object, pointer: str) -> tuple[Adjustment, ...]:
-        return recall(_adjustments, named_rows(raw, pointer, self.symbols))
+        return self.recall(_adjustments, named_rows(raw, pointer, self.symbols))
 
     @lazy_property
     def screening(self) -> Screening | None:
@@ -291,7 +303,7 @@ class Source:
     def notices(self) -> list[str]:
         """The desk's warnings, and one for each key such as `postions` that would bind nothing."""
         near = ((key, get_close_matches(key.lower()[:40], _KEYS, 1, 0.85)) for key in self.other)
-        return [*self.warnings] + [
+        return [*map(scrub, self.warnings)] + [
             f"{child('', key)} is read as context; did you mean {meant[0]!r}?"
             for key, meant in near
             if meant
@@ -313,8 +325,10 @@ def distinct(readers: Sequence[MarketReader]) -> tuple[Market, ...]:
 
 
 def _as_notes(value: object, key: str) -> list[Note]:
-    """A note for each field of an object, or one for any other value."""
+    """A note for each field of an object, or one for any other value, such as a table."""
     fields = fields_of(value)
+    if fields is not None and later_rows(fields, None)[1]:
+        fields = None
     return notes_of({key: value}, (), "") if fields is None else notes_of(fields, (), f"/{key}")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import datetime
 
 from tradebrief.adapters.states import any_desk
+from tradebrief.data.dating import is_later
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child, replaced
 from tradebrief.data.sieve import HIDDEN, LATER, Sieve, Sifted
 from tradebrief.data.times import read_time
 from tradebrief.data.values import fields_of
-from tradebrief.desk.share import secret_warnings
 from tradebrief.desk.view import View
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.expand import pointed_at
@@ -42,15 +42,16 @@ def sifted(document: object, at: datetime | str | None) -> Sifted:
         return known_document(View(any_desk(document), at))
     sieve = Sieve(None if at is None else read_time(at, "at"))
     known = sieve.value(document, "")
-    return Sifted([] if known is LATER else known, document, sieve.later, secret_warnings(sieve))
+    return Sifted([] if known is LATER else known, document, sieve.later, sieve.warnings)
 
 
 def known_document(view: View) -> Sifted:
     """All that the user passed, under the same cut as the prompt."""
     raw = view.source.plain_document
     sieve = Sieve(view.now, view.source.containers)
-    known = sieve.fields(replaced(raw, dict.fromkeys(_later_pointers(view), HIDDEN)), "")
-    return Sifted(known, raw, sieve.later, secret_warnings(sieve))
+    changes = {**_session_ends(view), **dict.fromkeys(_later_pointers(view), HIDDEN)}
+    known = sieve.fields(replaced(raw, changes), "")
+    return Sifted(known, raw, sieve.later, sieve.warnings)
 
 
 def share_of(view: View, own: Collection[str] | None, *, account: bool = True) -> Sifted:
@@ -67,6 +68,16 @@ def share_of(view: View, own: Collection[str] | None, *, account: bool = True) -
     return whole._replace(value=Visibility(own, view.symbols.names, shared, frames).of(fields))
 
 
+def _session_ends(view: View) -> dict[str, object]:
+    """Each snapshot's time as its calendar reads it, since a bare date may end before midnight."""
+    readers = [market.given for market in view.markets.values() if market.terms.calendar]
+    return {
+        f"{reader.find('snapshots')[1]}/{n}/as_of": close.as_of
+        for reader in readers
+        for n, close in enumerate(reader.closes)
+    }
+
+
 def _later_pointers(view: View) -> list[str]:
     """What the desk knows to be later, though its own keys do not say so."""
     found: list[str] = []
@@ -75,7 +86,8 @@ def _later_pointers(view: View) -> list[str]:
         for timeframe, places in market.derived.unfinished.items() if market.derived else ():
             found += [child(child(f"{market.pointer}/bars", timeframe), n) for n in places]
     desk = view.desk
-    found += [p.pointer for p in desk.positions or () if not view.known([p], "positions", [])]
+    typed = (*(desk.positions or ()), desk.review)
+    found += [record.pointer for record in typed if record and is_later(record.known, view.now)]
     if view.source.preferred and desk.screening and not view.screening:
         found.append(view.source.preferred.pointer)
     return found

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource
+from tradebrief.adapters.host.source import HostMarket, HostSource, read_fill
 from tradebrief.data.dating import known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
@@ -146,7 +146,7 @@ class JudgeState(HostSource):
     def fills(self) -> tuple[Fill, ...]:
         rows = self._rows("fills_since_last_judge")
         return tuple(
-            [Fill.read(f, at, symbol=name, market_structure_entry=None) for name, f, at in rows]
+            [read_fill(f, at, symbol=name, market_structure_entry=None) for name, f, at in rows]
         )
 
     @lazy_property

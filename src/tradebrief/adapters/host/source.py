@@ -1,14 +1,19 @@
 """What the host's two kinds of state share."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, TypeVar
 
+from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
+from tradebrief.data.pointers import is_under
 from tradebrief.data.reading import each, mapping, number, required
-from tradebrief.desk import Structure
+from tradebrief.desk import Fill, Structure
 from tradebrief.desk.advice import Note
 from tradebrief.desk.market import MarketReader
 from tradebrief.desk.source import SHARED_KEYS, Source
+
+T = TypeVar("T")
 
 # The paper trader's structure. Its ladders repeat its levels, and the rest is bookkeeping.
 _LEVEL_LIST_KEYS = (
@@ -36,10 +41,8 @@ class HostSource(Source):
 
     @lazy_property
     def context(self) -> Any:
-        names = [note.name for note in self.notes]
-        return {
-            n.name if names.count(n.name) == 1 else n.pointer: n.value for n in self.notes
-        } or None
+        names = Counter(note.name for note in self.notes)
+        return {n.name if names[n.name] == 1 else n.pointer: n.value for n in self.notes} or None
 
     @lazy_property
     def guidance(self) -> Any:
@@ -75,3 +78,26 @@ class HostMarket(MarketReader):
 
 def _price(level: object, pointer: str) -> float:
     return required(number, mapping(level, pointer), "price", pointer)
+
+
+def leniently(
+    read: Callable[..., T], raw: object, pointer: str, loose: Collection[str], **given: object
+) -> T:
+    """Read a record in which the `loose` keys have no agreed form, since the host has none such.
+
+    One that does not parse as a desk's field of that name is kept as an unknown key.
+    """
+    fields = mapping(raw, pointer)
+    try:
+        return read(fields, pointer, **given)
+    except InputError as error:
+        if not (found := [key for key in loose if key in fields]):
+            raise
+        named = [key for key in found if is_under(error.path, f"{pointer}/{key}")] or found
+    renamed = {f"{key}_as_given" if key in named else key: part for key, part in fields.items()}
+    return leniently(read, renamed, pointer, loose, **given)
+
+
+def read_fill(raw: object, pointer: str, **given: object) -> Fill:
+    loose = ("time", "date", "id", "fee", "commission", "fee_currency")
+    return leniently(Fill.read, raw, pointer, loose, **given)

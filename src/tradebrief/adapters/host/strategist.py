@@ -1,14 +1,13 @@
 """The state that the host gives its strategist."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource
+from tradebrief.adapters.host.source import HostMarket, HostSource, leniently, read_fill
 from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.memo import recall
 from tradebrief.data.reading import each, mapping, number, optional, required, sequence, text
 from tradebrief.data.times import read_time
 from tradebrief.data.values import entries_of, fields_of
@@ -48,6 +47,7 @@ _REPORT_FIGURES = {
     "risk_budget_used_pct": ("risk_budget", "used_pct"),
     "max_trades_per_day": ("plan_limits", "max_trades_per_day"),
 }
+_LEDGER = ("entry_prices", "position_meta")
 _META = {
     "entry_trigger_id": "opened_by",
     "opened_at": "opened_at",
@@ -132,15 +132,15 @@ class StrategistState(HostSource):
         required(number, fields, "equity", "/portfolio")
         required(mapping, fields, "positions", "/portfolio")
         required(number, fields, "cash", "/portfolio")
-        return Account.read(
-            fields, "/portfolio", positions=None, entry_prices=None, position_meta=None
-        )
+        read = {key: None for key in _LEDGER if fields_of(fields.get(key)) is not None}
+        loose = ("currency", "margin_used", "margin_free", "day_start_equity")
+        return leniently(Account.read, fields, "/portfolio", loose, positions=None, **read)
 
     @lazy_property
     def _ledger(self) -> list[BySymbol]:
         """The paper ledger's entry prices, and what else it knows of each position."""
-        keys = ("entry_prices", "position_meta")
-        return [BySymbol(self._portfolio.get(k), f"/portfolio/{k}", self.symbols) for k in keys]
+        parts = {key: fields_of(self._portfolio.get(key)) for key in _LEDGER}
+        return [BySymbol(part, f"/portfolio/{key}", self.symbols) for key, part in parts.items()]
 
     @lazy_property
     def positions(self) -> tuple[Position, ...] | None:
@@ -153,8 +153,12 @@ class StrategistState(HostSource):
         raw, place = meta or ({}, position.pointer)
         fields = dict(mapping(raw, place))
         given = {name: fields.pop(key, None) for key, name in _META.items()}
-        # Live, the decision time is the last bar's, and a position may be younger than that.
-        if is_later(optional(read_time, given, "opened_at", place), self.time):
+        # Live, the decision time is the last bar's, so a position may be a little younger. Its
+        # size is the portfolio's in any case, but details from days ahead are not known.
+        opened = optional(read_time, given, "opened_at", place)
+        if opened and is_later(opened - timedelta(days=1), self.time):
+            return position
+        if is_later(opened, self.time):
             given["opened_at"] = None
         given |= dict.fromkeys(_META_REPEATS) | {"entry_price": entry and number(*entry)}
         read = Position.read(
@@ -168,7 +172,7 @@ class StrategistState(HostSource):
             "/risk_params": self.document.get("risk_params"),
             f"{_CONTEXT}/risk_limits": self._context.get("risk_limits"),
         }
-        return recall(Envelope.read, [{"/envelope": self.document.get("envelope")}, copies])
+        return self.recall(Envelope.read, [{"/envelope": self.document.get("envelope")}, copies])
 
     @lazy_property
     def _activity(self) -> Mapping[str, Any]:
@@ -189,7 +193,7 @@ class StrategistState(HostSource):
 
     @lazy_property
     def advice(self) -> tuple[Feedback, ...]:
-        return recall(_advice, {key: self._context.get(key) for key in _ADVICE_KEYS})
+        return self.recall(_advice, {key: self._context.get(key) for key in _ADVICE_KEYS})
 
     @lazy_property
     def adjustments(self) -> tuple[Adjustment, ...]:
@@ -246,6 +250,8 @@ class StrategistState(HostSource):
         The top-level copy is empty unless a rule of the plan reads it.
         """
         every = {"": self.document, _CONTEXT: self._context, _ACTIVITY: self._activity}
+        if is_later(known_at(self._activity), self.time):
+            del every[_ACTIVITY]
         return {at: holder for at, holder in every.items() if holder.get("market_structure")}
 
     def _copy(self, pointer: str) -> BySymbol:
@@ -317,4 +323,4 @@ def _fill(order: Mapping[str, Any], pointer: str, symbol: str, at: datetime | No
         "trigger_id": order.get("reason") or order.get("trigger_id"),
         **({} if known_at(order) or order.get("timestamp") else {"timestamp": at}),
     }
-    return Fill.read(order, pointer, symbol=symbol, **dict.fromkeys(_ORDER_BOOKKEEPING), **given)
+    return read_fill(order, pointer, symbol=symbol, **dict.fromkeys(_ORDER_BOOKKEEPING), **given)
