@@ -11,7 +11,7 @@ from tradebrief.prompts.counting import count_tokens
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.section import Section
 from tradebrief.retrieval import Conditions, explain, route
-from tradebrief.retrieval.audience import MARK, Audience, tailored
+from tradebrief.retrieval.audience import MARK, REPLIES, Audience, tailored
 from tradebrief.retrieval.indexing import read_sources
 from tradebrief.retrieval.lint import rules_in
 from tradebrief.retrieval.store import LIBRARY, library_archive
@@ -121,9 +121,10 @@ def test_no_chunk_loses_a_line_to_another():
 def test_every_finding_code_has_a_passage(role, files):
     root = Path(tradebrief.__file__).parent
     code = "".join(path.read_text() for pattern in files for path in root.glob(pattern))
-    codes = set(re.findall(r'\b(?:error|warning|report|_failure)\(\s*"(\w+)"', code))
+    codes = set(re.findall(r'\b(?:error|warning|report|cannot_work|_failure)\(\s*"(\w+)"', code))
     assert len(codes) > 10
-    assert sorted(code for code in codes if not explain([code], role)) == []
+    lacking = [c for c in codes if not any(explain([c], role, reply=reply) for reply in REPLIES)]
+    assert sorted(lacking) == []
 
 
 def test_explain_keeps_order_and_role_and_repeats_nothing():
