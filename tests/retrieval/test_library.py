@@ -1,10 +1,12 @@
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import tradebrief
+from tradebrief import Desk
 from tradebrief.judge.check_recommendation import check_recommendation
 from tradebrief.judge.check_verdict import check_verdict
 from tradebrief.prompts.counting import count_tokens
@@ -16,13 +18,19 @@ from tradebrief.retrieval.indexing import read_sources
 from tradebrief.retrieval.lint import rules_in
 from tradebrief.retrieval.store import LIBRARY, library_archive
 from tradebrief.rules import RuleError, is_known, parse
-from tradebrief.rules.identifiers import MISSPELLINGS
+from tradebrief.rules.identifiers import FLAG_FIELDS, MISSPELLINGS, SNAPSHOT_FIELDS
 from tradebrief.rules.templates import ALWAYS_ALLOWED, TEMPLATES
 from tradebrief.strategist import plan
 from tradebrief.strategist.check import check_plan
+from tradebrief.strategist.engines import ENGINES
 
 ARCHIVE = library_archive()
 SOURCES = {source.document.id: source for source in read_sources(LIBRARY)[0]}
+NOW = "2024-01-01T00:00Z"
+CALM = dict.fromkeys(SNAPSHOT_FIELDS, 100.0) | dict.fromkeys(FLAG_FIELDS, 0)
+CALM |= {"atr_14": 1, "rsi_14": 50, "macd_hist": 0, "candle_strength": 0.5, "volume_multiple": 1}
+CALM |= {"bollinger_lower": 97.5, "bollinger_upper": 102.5, "htf_daily_low": 97}
+CALM |= {"donchian_lower_short": 97, "donchian_upper_short": 103, "htf_daily_high": 103}
 
 
 def test_the_templates_are_the_hosts():
@@ -44,42 +52,77 @@ def test_a_templates_first_chunk_is_short_and_names_all_it_needs(name):
     assert set(listed) == set(template.identifiers) - ALWAYS_ALLOWED
 
 
-@pytest.mark.parametrize("name", [n for n, s in SOURCES.items() if any(rules_in(s.front.body))])
-def test_every_example_rule_passes_the_plan_check(name):
-    body = SOURCES[name].front.body
-    stop, target = (re.search(rf"{kind} anchor (\w+)", body, re.I) for kind in ("stop", "target"))
-    template = TEMPLATES.get(name)
-    for _, kind, rule in rules_in(body):
-        trigger = {
-            "id": "t",
-            "symbol": "X",
-            "timeframe": "1h",
-            "direction": (template and template.side) or "long",
-            "entry_rule": "is_flat",
-            "exit_rule": "",
-            "stop_anchor_type": stop[1] if template else "atr",
-            "target_anchor_type": target[1] if template else None,
-            f"{kind}_rule": rule,
-        }
-        reply = {
-            "generated_at": "2024-01-01T00:00Z",
-            "valid_until": "2024-01-02T00:00Z",
-            "regime": "mixed",
-            "template_id": template and name,
-            "triggers": [trigger],
-            "sizing_rules": [],
-        }
-        assert check_plan(reply).findings == (), rule
+def offered(engine):
+    """Each chunk as a prompt or a search gives it for a plan under this engine."""
+    return [(c.document, tailored(c.text, Audience(engine))) for c in ARCHIVE.chunks]
 
 
-def test_every_json_example_passes_its_check():
-    checks = {"strategist": check_plan, "judge": check_verdict, "monitor": check_recommendation}
+def plan_around(kind, rule, side, setup, template, symbol):
+    """A plan with one example rule, and the anchors and category that its template gives."""
+    words = ("stop anchor", "anchor atr at", "target anchor", "category")
+    stop, multiple, target, category = (
+        re.search(rf"{w} (\w+(?:\.\d)?)", setup, re.I) for w in words
+    )
+    trigger = {
+        "id": "t",
+        "symbol": symbol,
+        "timeframe": "1h",
+        "direction": side,
+        "category": category and category[1],
+        "entry_rule": "is_flat",
+        "exit_rule": "not is_flat and (stop_hit or target_hit)",
+        "stop_anchor_type": stop[1] if stop else "atr",
+        "stop_loss_atr_mult": float(multiple[1]) if multiple else 1.5,
+        "target_anchor_type": target[1] if target else "r_multiple_2",
+        f"{kind}_rule": rule,
+    }
+    return {
+        "generated_at": "2024-01-01T00:00Z",
+        "valid_until": "2099-01-01T00:00Z",
+        "regime": "mixed",
+        "template_id": template,
+        "triggers": [trigger],
+        "sizing_rules": [
+            {"symbol": symbol, "sizing_mode": "fixed_fraction", "target_risk_pct": 0.1}
+        ],
+    }
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_example_rule_passes_the_plan_check(engine):
+    market = {"symbol": "X", "snapshots": [{"timeframe": "1h", "as_of": NOW, **CALM}]}
+    desk = Desk(time=NOW, account={"equity": 10_000}, markets=[market], positions=[])
+    setups, seen = {}, 0
+    for document, text in offered(engine):
+        template = TEMPLATES.get(document.id)
+        setup = setups.setdefault(document.id, text) if template else ""
+        for line, kind, rule in rules_in(text):
+            is_short = text.split("\n")[line].startswith("- Short")
+            side = "short" if is_short else (template and template.side) or "long"
+            reply = plan_around(kind, rule, side, setup, template and template.id, "X")
+            assert check_plan(reply, engine=engine).findings == (), rule
+            if kind == "entry":
+                assert check_plan(reply, desk, engine=engine).errors == (), rule
+            seen += 1
+    assert seen > 20
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_json_example_passes_its_check(engine):
+    checks = {"judge": check_verdict, "monitor": check_recommendation}
+    checks["strategist"] = partial(check_plan, engine=engine)
     roles = set()
-    for document, front in SOURCES.values():
-        for example in re.findall(r"```json\n(.*?)```", front.body, re.DOTALL):
+    for document, text in offered(engine):
+        for example in re.findall(r"```json\n(.*?)```", text, re.DOTALL):
             assert checks[document.scope.role](json.loads(example)).findings == ()
             roles.add(document.scope.role)
     assert roles == set(checks)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_no_expression_reads_a_name_that_its_engine_lacks(engine):
+    quoted = " ".join(q for _, text in offered(engine) for q in re.findall(r"`([^`\n]+)`", text))
+    assert ENGINES[engine].dead_names.isdisjoint(re.findall(r"(?<!')\b\w+", quoted))
 
 
 def test_every_other_expression_parses_but_for_the_bad_examples():

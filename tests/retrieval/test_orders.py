@@ -41,9 +41,9 @@ def test_nothing_offered_goes_against_the_mandate(conditions, mandate, picks, br
     conditions = [replace(one, recommended=picks[:1]) for one in conditions]
     routing = route(conditions, mandate=mandate, brief=brief)
     offered = {name.partition("#")[0] for name in ids(routing)} & TEMPLATES.keys()
-    text = "\n".join(reference.text for reference in routing.references)
+    text = "\n".join(one.text for one in routing.references if one.kind != "schema")
     assert mandate.templates is None or offered <= set(mandate.templates)
-    assert not [category for category in mandate.disabled_categories if category in text]
+    assert not [name for name in mandate.disabled_categories if f"category {name}" in text.lower()]
     sides = ("long", "short") if mandate.directions is None else mandate.directions
     if mandate.mode in ("flatten_only", "emergency") or not sides:
         assert offered <= {"uncertain_wait"}

@@ -11,6 +11,7 @@ from tradebrief.rules.templates import find_template
 
 WAITING = "uncertain_wait"
 """The one template that opens nothing."""
+_NO_SETUP = {"other", "emergency_exit"}  # Categories that any template may mention in passing.
 
 
 class Orders(NamedTuple):
@@ -56,7 +57,7 @@ class Orders(NamedTuple):
     def allow_template(self, document: Document, text: str) -> bool:
         """A template that declares no category has those that its `text` spells."""
         spelled = () if document.scope.categories else re.findall(r"\w+", text.lower())
-        return self.allow(document) and self.disabled.isdisjoint(spelled)
+        return self.allow(document) and (self.disabled - _NO_SETUP).isdisjoint(spelled)
 
     def _lists(self, template: Document) -> bool:
         names = label(template.id), label(template.template_file)
