@@ -4,17 +4,33 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from fake_model import FakeModel
 
 from tradebrief.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
+REFERENCE = [ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [README, *REFERENCE, *GUIDES]
+
+# What the loopback model answers in the guides.
+WAIT = {
+    "generated_at": "2026-03-01T00:00:00Z",
+    "valid_until": "2027-03-01T00:00:00Z",
+    "regime": "range",
+    "stance": "wait",
+    "triggers": [],
+    "sizing_rules": [],
+}
+OPEN = {"symbol": "ACME", "action": "open_long", "risk_pct": 0.5, "stop": 97, "reason": "Base."}
 
 _BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
+_FILE_NAME = re.compile(r"# (\w+\.\w+)\n")
 _LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?\)")
 
 
@@ -40,26 +56,56 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def run(command, folder, **variables):
+    """All that a command prints, with this interpreter's `python` and `tradebrief` on the path."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env={**os.environ, "PYTHONUTF8": "1", "PATH": path, **variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 def test_only_python_that_is_not_excused_is_run():
     text = "<!-- not run: why -->\n```python\na\n```\n```sh\nb\n```\n```python\nc\n```\n"
     assert script(text) == "\n" * 8 + "c\n"
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if script(read(p))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in (README, *REFERENCE) if script(read(page))], ids=lambda p: p.name
+)
 def test_examples_run(page, tmp_path):
     # In a process of its own, since an example may set OpenTelemetry's global providers.
     file, folder = tmp_path / f"{page.stem}_page.py", tmp_path / "empty"
     file.write_text(script(read(page)), encoding="utf-8")
     folder.mkdir()
-    done = subprocess.run(
-        [sys.executable, file],
-        cwd=folder,
-        env={**os.environ, "PYTHONUTF8": "1"},
-        capture_output=True,
-        encoding="utf-8",
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
+    run([sys.executable, file], folder)
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
+def test_a_guide_can_be_followed_in_an_empty_folder(guide, tmp_path):
+    """Saves its files, runs its commands, and looks for each line of output that it quotes."""
+
+    def answer(request):
+        return {"decisions": [OPEN]} if "open_long" in request.text else WAIT
+
+    printed = None
+    with FakeModel(answer) as model:
+        hosted = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "for-the-loopback-model"}
+        for _, language, text in _BLOCK.findall(read(guide)):
+            if language == "sh":
+                printed = run(["sh", "-ec", text], tmp_path, **hosted)
+            elif language == "text":
+                assert [line for line in text.splitlines() if line not in printed] == [], printed
+            else:
+                (tmp_path / _FILE_NAME.match(text)[1]).write_text(text, encoding="utf-8")
+    assert printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -71,5 +117,19 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page_and_command():
-    rows = [f"(docs/{page.name}) |" for page in PAGES[1:]] + [f"| `{name}` |" for name in COMMANDS]
+    rows = [f"({page.relative_to(ROOT).as_posix()}) |" for page in PAGES[1:]]
+    rows += [f"| `{name}` |" for name in COMMANDS]
     assert [row for row in rows if row not in read(README)] == []
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    rows = re.findall(r"^\| `(tradebrief[\w.]*)` \| (.+) \|$", read(ROOT / "docs/api.md"), re.M)
+    listed = {space: sorted(re.findall(r"`(\w+)`", names)) for space, names in rows}
+    public = {}
+    for file in (ROOT / "src").rglob("*.py"):
+        if "__all__ = " in read(file):
+            parts = file.relative_to(ROOT / "src").with_suffix("").parts
+            space = ".".join(parts).removesuffix(".__init__")
+            public[space] = sorted(import_module(space).__all__)
+    del public["tradebrief.desk.bars"]  # Its list is for the library's own packages.
+    assert listed == public
