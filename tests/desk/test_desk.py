@@ -513,3 +513,9 @@ def test_nothing_that_a_user_does_to_a_desk_or_its_input_reaches_another_build()
 def test_expand_knows_a_snapshot_when_the_prompt_does():
     given = desk(market(close=123.45, as_of="2025-06-10", timeframe="1d", calendar="XTKS"))
     assert "123.45" in user_text(expand(given, "/markets/0"))
+
+
+def test_the_hosts_listing_does_not_ask_for_a_reply_of_its_own():
+    listing = "ACTIVE_TRIGGERS (as they stand; send a diff):\n  - dip"
+    text = user_text(strategist.build(a_state(1) | {"active_triggers_context": listing}))
+    assert "ACTIVE_TRIGGERS:\n>   - dip" in text

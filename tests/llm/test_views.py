@@ -17,6 +17,7 @@ from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.tools import answer_call
 from tradebrief.shaping.expanding import sifted
 from tradebrief.shaping.visibility import Visibility
+from tradebrief.testing import synthetic_desk
 
 OWN, PEER = "4242.25", "7331.75"
 SHOT = {"rsi_14": float(PEER), "atr_14": float(PEER), "my_signal": float(PEER)}
@@ -169,3 +170,12 @@ def test_expand_keeps_back_the_reports_that_the_prompt_does(serve, role, options
 def test_a_series_keyed_by_time_stops_at_the_decision(later):
     given = {"returns": {"1INCH": {NOW: 1, later: 2}}, "news": {"known_at": later}}
     assert sifted(given, NOW).value == {"returns": {"1INCH": {NOW: 1}}}
+
+
+def test_tools_draw_on_the_references_of_the_prompts_engine(serve):
+    search = Say(calls=[("search_references", {"query": "pruned triggers off 1h, exit rule form"})])
+    for given, is_hosts in ((state(), True), (synthetic_desk(1), False)):
+        server = serve(search, Say(ending="refused", text="No"))
+        with pytest.raises(llm.RefusedError):
+            strategist.call(given, server.model(), tools=["search_references"])
+        assert ("host" in server.requests[1].body["messages"][-1]["content"]) == is_hosts

@@ -13,7 +13,6 @@ from tradebrief.backtest.layout import Layout
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import format_time, read_time
 from tradebrief.desk.bars.spans import length, span_of
-from tradebrief.shaping.sections.portfolio import STATISTICS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +31,11 @@ RISK_LIMITS: Mapping[str, float] = {
     "max_portfolio_exposure_pct": 80.0,
     "max_daily_loss_pct": 3.0,
     "max_daily_risk_budget_pct": 5.0,
+}
+# An account that has never traded has made and lost nothing, and has no ratios.
+_NEW_ACCOUNT = {
+    **dict.fromkeys(("realized_pnl_7d", "realized_pnl_30d", "max_drawdown_90d"), 0.0),
+    **dict.fromkeys(("sharpe_30d", "win_rate_30d", "profit_factor_30d")),
 }
 
 
@@ -148,7 +152,7 @@ def _state(
     seen = {market.symbol: market.at(moment) for market in markets}
     account = {"timestamp": now, "equity": equity, "cash": equity, "positions": {}}
     return {
-        "portfolio": account | dict.fromkeys(STATISTICS, 0.0),
+        "portfolio": account | _NEW_ACCOUNT,
         "assets": [asset for asset, _ in seen.values()],
         "risk_params": dict(limits),
         "market_structure": {symbol: structure for symbol, (_, structure) in seen.items()},

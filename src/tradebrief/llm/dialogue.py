@@ -140,7 +140,7 @@ class Dialogue:
             self._calls, self._tokens_left = [], self._tokens_left - used
         sections = [Section("tool_results", self._lookups, dedupe=False)]
         if self._faulty:
-            sections += repair_round(*self._faulty, self.role, self._unseen_contract(first))
+            sections += repair_round(*self._faulty, self._whole.meta, self._unseen_contract(first))
         try:
             continued = Continued(self.build, first, sections)
             fitted = self.requests.fit(continued, must_answer=self._must_answer)

@@ -1,7 +1,7 @@
 """What a later round adds to the prompt, and how the prompt makes room for it within its budget."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -55,11 +55,14 @@ def _within(section: Section, budget: Budget) -> str:
     return "".join(message["content"] for message in messages) or "Nothing was found."
 
 
-def repair_round(text: str, checked: Checked[object], role: str, contract: str) -> list[Section]:
+def repair_round(
+    text: str, checked: Checked[object], meta: Mapping[str, Any], contract: str
+) -> list[Section]:
     """The failed reply, its faults and the passages on them, with any `contract` yet unseen."""
     forms = [({"role": "assistant", "content": echo},) for echo in _echoes(text, checked.value)]
     faults = [clip(str(found), 600) for found in checked.errors[:_MOST_FINDINGS]]
-    passages = explain([found.code for found in checked.errors], role)
+    audience = {name: meta[name] for name in ("engine", "reply") if name in meta}
+    passages = explain([found.code for found in checked.errors], meta.get("role") or "", **audience)
     return [
         Section("failed_reply", [Item(*forms, required=True)], priority=1, dedupe=False),
         Section(

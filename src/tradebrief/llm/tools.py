@@ -88,10 +88,13 @@ def read_only_tools(
     files: PathLike | None = None,
     at: datetime | None = None,
     role: str | None = None,
+    engine: str = "host",
+    reply: str = "plan",
 ) -> list[Tool]:
     """`expand` over all of `state`, `search_references` and `search_files`, as known `at` a time.
 
     `state` may be a function that gives it, which runs only if the model expands something.
+    `role`, `engine` and `reply` say whom the references are for.
     """
 
     @cache
@@ -111,7 +114,9 @@ def read_only_tools(
         with retrieval_span("built-in" if store is None else "store"):
             opened = store if isinstance(store, Store) else current_store(store)
             query = _text(arguments, "query")
-            return _passages(opened.search(query, where=Filter(role=role), at=at))
+            return _passages(
+                opened.search(query, where=Filter(role=role, engine=engine, reply=reply), at=at)
+            )
 
     def documents(arguments: Mapping[str, Any]) -> Section:
         with retrieval_span("files"):

@@ -68,6 +68,7 @@ def _prepared(
             files=options.get("files"),
             at=job.now,
             role=job.NAME,
+            **job.audience,
         )
     reply = as_reply(options["reply"]) if job.own_model else job.reply()
     if (check := options.get("check")) is not None:

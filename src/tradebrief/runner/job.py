@@ -64,6 +64,8 @@ class Job(ABC):
 
     now: datetime | None = None
     warnings: Sequence[str] = ()
+    audience: Mapping[str, str] = {}
+    """The `engine` and the kind of `reply`, where they decide which references apply."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         if unknown := options.keys() - self.KEYWORDS:
@@ -115,6 +117,7 @@ class Job(ABC):
         facts = {
             "role": self.NAME,
             **meta(prompt),
+            **self.audience,
             "decision_time": self.now and self.now.isoformat(),
         }
         if label := self.options.get("label"):

@@ -116,6 +116,7 @@ class StrategistJob(job.Job):
         self.asked = "own" if self.own_model else options.get("reply") or "plan"
         if not self.own_model:
             require_reply(self.asked, self.engine)
+        self.audience = {"engine": self.engine.name, "reply": self.asked}
 
     def _own_model(self, reply: Any) -> type[BaseModel] | None:
         return None if isinstance(reply, str) else super()._own_model(reply)

@@ -1,5 +1,6 @@
 """The state that the host gives its strategist."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -47,6 +48,7 @@ _REPORT_FIGURES = {
     "risk_budget_used_pct": ("risk_budget", "used_pct"),
     "max_trades_per_day": ("plan_limits", "max_trades_per_day"),
 }
+_LISTING_ASIDE = re.compile(r"(?<=\AACTIVE_TRIGGERS) \([^)\n]*\bdiff\b[^)\n]*\)")
 _LEDGER = ("entry_prices", "position_meta")
 _META = {
     "entry_trigger_id": "opened_by",
@@ -222,7 +224,10 @@ class StrategistState(HostSource):
     @property
     def listing(self) -> Note | None:  # type: ignore[override]
         key = "active_triggers_context"
-        return next(iter(notes_of({key: self.document.get(key) or None}, (), "")), None)
+        listed = self.document.get(key) or None
+        # Its heading asks for a diff, and what to reply with is for our instructions to say.
+        value = _LISTING_ASIDE.sub("", listed) if isinstance(listed, str) else listed
+        return next(iter(notes_of({key: value}, (), "")), None)
 
     @lazy_property
     def report(self) -> Report | None:
