@@ -113,7 +113,7 @@ def test_another_roles_command_imports_nothing_of_the_assistant():
     script = (
         "import argparse, sys; from tradebrief.cli import assistant, build\n"
         "build.add_arguments(parser := argparse.ArgumentParser())\n"
-        "assistant.refuse_for_other_roles(parser.parse_args(['judge', 'state.json']))\n"
+        "assistant.request_of(parser.parse_args(['judge', 'state.json']), {})\n"
         "print([name for name in sys.modules if name.startswith('tradebrief.assistant')])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from tradebrief import judge, strategist
+from tradebrief.config import check_engine
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import read_time
 from tradebrief.llm.model import Model
-from tradebrief.profiles import budget_for
 from tradebrief.prompts.role import Role
 from tradebrief.retrieval import Store
+from tradebrief.runner.job import budget_with, read_house_rules
 
 PACKAGES: Mapping[str, Any] = {"strategist": strategist, "judge": judge, "monitor": judge.monitor}
 
@@ -63,12 +64,20 @@ class Job:
         options.get("role", PACKAGES[role].ROLE).switch(**options.get("flags", {}))
         if "at" in options:
             read_time(options["at"], "at")
-        options["budget"] = budget_for(role, options.get("budget"))
+        check_engine(options)
+        # Settled here, since a worker may lack the file, and a budget that is sent to it is a
+        # copy, which it would not know for a profile's.
+        rules = read_house_rules(options.pop("house_rules", None))
+        options["budget"] = budget_with(role, options.get("budget"), rules)
+        if rules:
+            options["house_rules"] = rules.partition("\n")[2]  # Each build adds the heading.
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):
                 options[name] = Path(path).resolve(strict=True)
         if not isinstance(label, str | None):
             raise InputError("label", f"give text, not {type(label).__name__}")
+        if label:
+            options["label"] = label  # So that spans and metrics carry it, as the records do.
         model = None if model is None else Model.of(model)
         return cls(role, options, every_symbol, text, raw, label, model)
 

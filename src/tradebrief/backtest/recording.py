@@ -67,7 +67,9 @@ def _symbols(job: Job, raw: object) -> tuple[object, list[str | None]]:
     if job.role == "strategist":
         state = View(to_desk(raw, "strategist"), job.options.get("at"), job.options.get("mandate"))
         return state, list(state.markets)
-    if names := sorted(review.symbol for review in judge.read(raw).symbols):
+    if names := sorted(
+        review.symbol for review in judge.read(raw, at=job.options.get("at")).symbols
+    ):
         return raw, list(names)
     raise InputError("state", "names no symbol; replay it without --every-symbol")
 

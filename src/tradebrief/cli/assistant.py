@@ -4,17 +4,11 @@ Every role's command imports this, so the assistant itself loads only when it is
 """
 
 import argparse
-import json
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tradebrief.cli.options import keywords_of
 from tradebrief.data.errors import InputError
-from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.prompt import Prompt
 
-if TYPE_CHECKING:
-    from tradebrief.assistant.building import Options
+_KEYWORDS = ("docs", "history", "style", "timezone")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,39 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     control("--compare", action="store_true", help="set the prompt beside its baseline")
 
 
-def builder(args: argparse.Namespace, state: object) -> Callable[[Budget], Prompt]:
-    from tradebrief import assistant
-
-    question, options = _request(args)
-    return lambda budget: assistant.build(
-        state, question, baseline=args.baseline, budget=budget, **options
-    )
-
-
-def print_comparison(args: argparse.Namespace, state: object, budget: Budget) -> None:
-    """What `build --compare` prints in place of the prompt."""
-    from tradebrief import assistant
-
-    if args.html:
-        raise InputError("--html", "shows one prompt; leave out --compare")
-    question, options = _request(args)
-    comparison = assistant.compare(state, question, budget=budget, **options)
-    print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
-
-
-def refuse_for_other_roles(args: argparse.Namespace) -> None:
-    """A flag that the role would ignore is a mistake."""
-    for name in ("question", "docs", "history", "style", "timezone", "baseline", "compare"):
-        if args.role != "assistant" and getattr(args, name) not in (None, False):
-            raise InputError(f"--{name}", f"the {args.role} has no use for it; leave it out")
-
-
-def _request(args: argparse.Namespace) -> tuple[str, "Options"]:
+def request_of(
+    args: argparse.Namespace, keywords: dict[str, Any]
+) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """What the role takes after its state, and its keywords. Only the assistant has a question."""
+    if args.role != "assistant":
+        for name in (*_KEYWORDS, "question", "baseline", "compare"):
+            if getattr(args, name) not in (None, False):
+                raise InputError(f"--{name}", f"the {args.role} has no use for it; leave it out")
+        return (), keywords
     from tradebrief.assistant.building import with_files_read
 
     if args.question is None:
         raise InputError("--question", "is missing; say what to ask the assistant")
-    keywords: Any = keywords_of(args)
-    keywords["now"] = keywords.pop("at", None)
-    keywords |= {name: getattr(args, name) for name in ("docs", "history", "style", "timezone")}
-    return args.question, with_files_read(keywords)
+    options: Any = keywords | {name: getattr(args, name) for name in _KEYWORDS}
+    options["now"] = options.pop("at", None)
+    if args.baseline:
+        options["baseline"] = True
+    return (args.question,), dict(with_files_read(options))

@@ -8,6 +8,7 @@ from pathlib import Path
 from tradebrief.cli import assistant, options
 from tradebrief.cli.ledger import ledger_table, messages_text
 from tradebrief.cli.pages import check_page, write_page
+from tradebrief.data.errors import InputError
 from tradebrief.data.files import read_json
 
 
@@ -21,14 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    budget = options.budget_of(args)
-    assistant.refuse_for_other_roles(args)
+    keywords = options.keywords_of(args, options.config_of(args))
+    question, keywords = assistant.request_of(args, keywords)
     check_page(args.html, args.file)
-    state = read_json(args.file)
+    role, state = options.role_module(args.role), read_json(args.file)
     if args.compare:
-        assistant.print_comparison(args, state, budget)
+        if args.html:
+            raise InputError("--html", "shows one prompt; leave out --compare")
+        comparison = role.compare(state, *question, **keywords)
+        print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
         return 0
-    prompt = options.builder(args, state)(budget)
+    prompt = role.build(state, *question, **keywords)
     if args.html:
         from tradebrief.telemetry.page import inspector_html
 

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from tradebrief import llm
+from tradebrief.adapters.states import any_desk
 from tradebrief.cli import assistant, options
 from tradebrief.cli.model_flags import add_model_arguments, limits_of, model_of
 from tradebrief.cli.pages import check_page, write_page
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import read_json
+from tradebrief.desk.view import View
 from tradebrief.llm.model import Model
 from tradebrief.llm.reply_model import as_json
 from tradebrief.llm.results import Result
-from tradebrief.llm.tools import Tool
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.text import escape
+
+Keywords = dict[str, Any]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +29,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="the state as JSON; - reads standard input")
     parser.add_argument("--json", action="store_true", help="print the whole account as JSON")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write the inspector page")
-    add_model_arguments(parser, required=True)
+    add_model_arguments(parser)
     options.add_prompt_arguments(parser)
     assistant.add_arguments(parser)
     parser.epilog = "Exits with 0 for a valid reply, 1 for any other, and 2 for bad usage."
 
 
 def run(args: argparse.Namespace) -> int:
-    assistant.refuse_for_other_roles(args)
+    config = options.config_of(args)
+    question, keywords = assistant.request_of(args, options.keywords_of(args, config))
     check_page(args.html, args.file)
-    model, budget, state = model_of(args), options.budget_of(args), read_json(args.file)
-    variants = {"baseline": True, "grounded": False} if args.compare else {"": args.baseline}
+    model, limits = model_of(args, config, args.role), config.limits(args.role) | limits_of(args)
+    inputs = (read_json(args.file), *question)
+    variants = {"baseline": {"baseline": True}, "grounded": {}} if args.compare else {"": {}}
     results = {
-        name: _ask(argparse.Namespace(**vars(args) | {"baseline": baseline}), state, model, budget)
-        for name, baseline in variants.items()
+        name: _ask(args.role, inputs, model, keywords | change, limits)
+        for name, change in variants.items()
     }
     if args.json:
         accounts = {name: result.to_dict() for name, result in results.items()}
@@ -54,27 +59,36 @@ def run(args: argparse.Namespace) -> int:
     return 0 if all(result.outcome.status == "valid" for result in results.values()) else 1
 
 
-def _ask(args: argparse.Namespace, state: object, model: Model, budget: Budget) -> Result[Any]:
+def _ask(
+    role: str, inputs: tuple[Any, ...], model: Model, keywords: Keywords, limits: Keywords
+) -> Result[Any]:
     """The call's account, whether or not its reply is valid."""
-    limits = limits_of(args)
     try:
-        if args.role == "assistant":
-            tools = _assistant_tools(limits.pop("tools", False), args)
-            build = options.builder(args, state)
-            return llm.call(build, model, budget=budget, tools=tools, **limits)
-        call: Callable[..., Result[Any]] = options.role_module(args.role).call
-        return call(state, model, budget=budget, **options.keywords_of(args), **limits)
+        if role == "assistant" and "tools" in limits:
+            return _ask_assistant_with_tools(inputs, model, keywords, limits)
+        call: Callable[..., Result[Any]] = options.role_module(role).call
+        return call(*inputs, model, **keywords, **limits)
     except llm.ModelError as failure:
         if failure.result is None:
             raise
         return failure.result
 
 
-def _assistant_tools(choice: Any, args: argparse.Namespace) -> list[Tool]:
-    """Only the references: the state and files may hold secrets, which its prompt takes out."""
-    if choice not in (True, False, ["search_references"]):
+def _ask_assistant_with_tools(
+    inputs: tuple[Any, ...], model: Model, keywords: Keywords, limits: Keywords
+) -> Result[Any]:
+    """`assistant.call` runs no tools: its `tools=` only describes the host's in the prompt."""
+    if limits["tools"] not in (True, ["search_references"]):
         raise InputError("--tools", "the assistant has only search_references")
-    return llm.read_only_tools(not args.baseline and choice, store=args.store)
+
+    def build(budget: Budget) -> Any:
+        return options.role_module("assistant").build(*inputs, **keywords | {"budget": budget})
+
+    # The search is cut at the same time as the prompt, so that it cannot see the future.
+    now = View(any_desk(inputs[0]), keywords["now"]).now
+    tools = llm.read_only_tools(not keywords.get("baseline"), store=keywords.get("store"), at=now)
+    settings: Any = limits | {"budget": keywords["budget"], "tools": tools}
+    return llm.call(build, model, **settings)
 
 
 def _print(result: Result[Any], heading: str) -> None:

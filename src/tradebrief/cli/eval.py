@@ -7,15 +7,17 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from tradebrief.cli import model_flags
+from tradebrief.cli import model_flags, options
 from tradebrief.cli.pages import check_output, replacing
 from tradebrief.cli.report import percent, table
+from tradebrief.config import Config
 from tradebrief.data.errors import InputError
 from tradebrief.evaluation.asking import Live, Source
 from tradebrief.evaluation.batch import MOST_BYTES, MOST_REQUESTS, Batch, batch_model
@@ -45,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--peers", action="store_true", help="also measure TOON and priompt (the bench extra)")
     add("--plot", metavar="FILE", type=Path, help="draw facts kept against budget (the plot extra)")
     add("--json", action="store_true", help="print the results as JSON")
+    options.add_config_argument(parser)
     model_flags.add_model_arguments(parser)
     add = parser.add_argument_group("with a model").add_argument
     add("--questions", type=int, default=20, metavar="N", help="look-ups a prompt; 20 by default")
@@ -72,6 +75,11 @@ def _budgets(text: str) -> list[int | str]:
 
 
 def run(args: argparse.Namespace) -> int:
+    config = options.config_of(args)
+    if any(config.options(role) != Config().options(role) for role in ("strategist", "judge")):
+        _warn(
+            "eval measures the built-in prompts at --budgets; from the config it takes only models"
+        )
     cases = cases_of(read_states(args.files), args.symbol)
     if args.requests or args.responses:
         return _in_batch(args, cases)
@@ -113,9 +121,14 @@ def _fidelity_row(row: dict[str, Any]) -> list[str]:
     return [row["layout"], str(row["budget"]), tokens, *shares, ", ".join(faults)]
 
 
+def _model(args: argparse.Namespace) -> Model:
+    """One model is measured, so a fallback in the config has no part."""
+    return replace(model_flags.model_of(args, options.config_of(args), "strategist"), fallback=None)
+
+
 def _with_model(args: argparse.Namespace, cases: Iterator[Case]) -> int:
     _check_flags(args)
-    model = model_flags.model_of(args)
+    model = _model(args)
     deadline = math.inf if args.minutes is None else time.monotonic() + 60 * args.minutes
     trials, status = _trials(args, model, Live(Cache(args.cache), deadline)), 0
     results: list[Answer | Decision] = []
@@ -137,7 +150,7 @@ def _in_batch(args: argparse.Namespace, cases: Iterator[Case]) -> int:
     files = args.responses or []
     check_output("--requests", args.requests, *args.files, *files)
     named = argparse.Namespace(**vars(args) | {"model": args.model or _BATCH_MODEL})
-    model = batch_model(model_flags.model_of(named))
+    model = batch_model(_model(named))
     results: list[Answer | Decision] = []
     with replacing(args.requests) if args.requests else nullcontext() as out:
         batch = Batch(model, files, out, _warn)

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any, get_args
 
+from tradebrief.config import Config
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import parse_json
 from tradebrief.llm.model import Api, Model
@@ -11,10 +12,14 @@ from tradebrief.llm.model import Api, Model
 _FIELDS = ("base_url", "api", "window", "reserve", "tokenizer", "key_env", "timeout", "retries")
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that `model_of` and `limits_of` read."""
     add = parser.add_argument_group("the model").add_argument
-    add("--model", metavar="M", required=required, help="such as gpt-6.1-terra or claude-sonnet-5")
+    add(
+        "--model",
+        metavar="M",
+        help="such as gpt-6.1-terra or claude-sonnet-5, or one in the config",
+    )
     add("--base-url", metavar="U", help="another server, such as http://127.0.0.1:11434/v1")
     add("--api", choices=get_args(Api), help="by default it follows from the name and the URL")
     add("--window", type=int, metavar="N", help="its context window; needed for unknown models")
@@ -45,20 +50,27 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool = Fal
     add("--tool-tokens", type=int, metavar="N", help="tokens of tool results; 1,200 by default")
 
 
-def model_of(args: argparse.Namespace) -> Model:
-    """The model that the flags describe. At a base URL, the fallback shares all its settings."""
+def model_of(args: argparse.Namespace, config: Config, role: str) -> Model:
+    """The role's model in the config, or the one that `--model` names, with the flags on top."""
+    model = config.model(role, args.model, fallback=args.fallback)
     fields = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
     if args.no_structured and args.always_structured:
         raise InputError("--always-structured", "contradicts --no-structured; give one of them")
-    structured = "always" if args.always_structured else not args.no_structured
-    fields |= {"structured": structured, "allow_shortfall": args.allow_shortfall}
-    model = Model(args.model, settings=dict(map(_setting, args.set or ())), **fields)
-    if args.fallback is None:
+    if args.no_structured or args.always_structured:
+        fields["structured"] = "always" if args.always_structured else False
+    if args.allow_shortfall:
+        fields["allow_shortfall"] = True
+    if args.base_url not in (None, model.base_url):
+        fields.setdefault("key_env", None)  # The config's key is meant for the config's server.
+    settings = {**model.settings, **dict(map(_setting, args.set or ()))}
+    model = replace(model, settings=settings, **fields)
+    if model.fallback is None:
         return model
-    if args.base_url is not None:
-        return replace(model, fallback=replace(model, name=args.fallback))
+    if args.base_url and args.fallback and not config.describes(args.fallback):
+        # Two names given beside one base URL are two models on that server.
+        return replace(model, fallback=replace(model, name=args.fallback, fallback=None))
     shared = {name: fields[name] for name in ("reserve", "timeout", "retries") if name in fields}
-    return replace(model, fallback=Model(args.fallback, **shared))
+    return replace(model, fallback=replace(Model.of(model.fallback), **shared))
 
 
 def limits_of(args: argparse.Namespace) -> dict[str, Any]:

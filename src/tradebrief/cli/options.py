@@ -1,28 +1,33 @@
 """The flags that say which prompt to build, shared by every command that builds one."""
 
 import argparse
-from collections.abc import Callable
+import os
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import tradebrief
+from tradebrief.config import VARIABLE, Config
 from tradebrief.data.errors import InputError
-from tradebrief.profiles import budget_for, refuse_control_plane
-from tradebrief.prompts.budget import Budget
-from tradebrief.prompts.prompt import Prompt
+from tradebrief.data.files import place_of, read_json
+from tradebrief.profiles import BudgetLike, budget_for, refuse_control_plane
 
 ROLES = ("strategist", "judge", "monitor")
 MODES = ("symbol_local_preferred", "symbol_local", "multi_symbol_compact", "multi_symbol_full")
+ENGINES = ("standard", "host", "host_backtest", "host_paper")
+REPLIES = ("plan", "diff", "decisions")
 
 # The flags that each role takes, beside the budget's.
+_COMMON = ("at", "house_rules", "label", "without")
 _FLAGS = {
     "strategist": (
-        *("symbol", "mode", "at", "timeframes", "escalate", "schema", "store", "files", "without"),
+        *_COMMON,
+        *("symbol", "mode", "timeframes", "escalate", "mandate", "schema", "engine", "reply"),
+        *("store", "files"),
     ),
-    "judge": ("symbol", "at", "schema", "without"),
-    "monitor": ("at", "escalate", "schema", "without"),
-    "assistant": ("at", "store", "files", "without"),
+    "judge": (*_COMMON, "symbol", "mandate", "schema"),
+    "monitor": (*_COMMON, "escalate", "mandate", "schema"),
+    "assistant": (*_COMMON, "store", "files"),
 }
 
 
@@ -39,7 +44,13 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
+def add_config_argument(parser: argparse.ArgumentParser) -> None:
+    purpose = f"settings as TOML, which flags override; by default ${VARIABLE}"
+    parser.add_argument("--config", metavar="FILE", help=purpose)
+
+
 def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
     add = parser.add_argument_group("the prompt").add_argument
     add("--symbol", metavar="S", help="the symbol to decide on or to judge")
     add("--mode", type=role_name, choices=MODES, metavar="M", help=f"one of {', '.join(MODES)}")
@@ -49,21 +60,23 @@ def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeframes", type=_names, metavar="LIST", help="such as 1h,4h; or template")
     add("--escalate", type=_names, metavar="LIST", help="other symbols to show in full")
     add("--schema", choices=("schema_core", "schema_verbose"), help="the reply contract to show")
+    add("--engine", type=str.lower, choices=ENGINES, help="what will run the strategist's reply")
+    add("--reply", type=str.lower, choices=REPLIES, help="what to ask the strategist for")
+    add("--house-rules", type=Path, metavar="FILE", help="your standing rules, which are never cut")
+    add("--mandate", metavar="FILE", help="JSON that binds this decision, beside the state's own")
+    add("--label", metavar="TEXT", help="a name for this version of the prompts")
     add("--store", metavar="STORE", help="a reference store made by `tradebrief index`")
     add("--files", metavar="DIR", help="a folder of documents to search as well")
     add("--without", type=_names, metavar="LIST", help="sections to leave out, such as references")
 
 
-def budget_of(args: argparse.Namespace) -> Budget:
-    budget = budget_for(args.role, args.profile)
-    if args.budget is None:
-        return budget
-    if args.budget < 1:
-        raise InputError("--budget", f"give a positive number of tokens, not {args.budget}")
-    return replace(budget, total=args.budget, system=None, user=None)
+def config_of(args: argparse.Namespace) -> Config:
+    """The file that `--config` or the environment names. With neither, or "", no settings."""
+    path = os.environ.get(VARIABLE) if args.config is None else args.config
+    return Config.load(path) if path else Config()
 
 
-def keywords_of(args: argparse.Namespace) -> dict[str, Any]:
+def keywords_of(args: argparse.Namespace, config: Config) -> dict[str, Any]:
     """The keywords for the role's `build`, as plain values that another process can take."""
     given = {name: getattr(args, name) for name in _FLAGS["strategist"]}
     keywords = {name: value for name, value in given.items() if value is not None}
@@ -73,27 +86,47 @@ def keywords_of(args: argparse.Namespace) -> dict[str, Any]:
         keywords["flags"] = dict.fromkeys(keywords.pop("without"), False)
     if keywords.get("timeframes") == ["template"]:
         keywords["timeframes"] = "template"
+    if "mandate" in keywords:
+        keywords["mandate"] = _read_mandate(keywords["mandate"])
+    # `build` has no flags for a model, and takes the budget of the one in the config.
+    models = {name: getattr(args, name, None) for name in ("model", "fallback")}
+    keywords = config.options(args.role, budget=_budget(args), **models, **keywords)
     if "store" in keywords:
         from tradebrief.retrieval.routing import current_store
 
-        # A service carries on without its store, but someone who typed its name wants to know.
+        # A service carries on without its store, but someone at a terminal wants to know.
         current_store(keywords["store"])
     if "files" in keywords and not Path(keywords["files"]).is_dir():
-        raise InputError("--files", f"{keywords['files']} is not a folder; name one that exists")
+        place = "files" if args.files is None else "--files"
+        raise InputError(place, f"{keywords['files']} is not a folder; name one that exists")
     return keywords
 
 
 def role_module(role: str) -> Any:
-    return getattr(import_module("tradebrief"), role)
+    return getattr(tradebrief, role)
 
 
-def builder(args: argparse.Namespace, state: object) -> Callable[[Budget], Prompt]:
-    """What builds the prompt that the flags describe, within a budget."""
-    keywords = keywords_of(args)
-    if args.role == "assistant":
-        ask: Callable[[Budget], Prompt] = import_module("tradebrief.cli.assistant").builder(
-            args, state
-        )
-        return ask
-    build: Callable[..., Prompt] = role_module(args.role).build
-    return lambda budget: build(state, budget=budget, **keywords)
+def _budget(args: argparse.Namespace) -> BudgetLike:
+    total: int | None = args.budget
+    if total is not None and total < 1:
+        raise InputError("--budget", f"give a positive number of tokens, not {total}")
+    if args.profile is None:
+        return total
+    budget = budget_for(args.role, args.profile)
+    return budget if total is None else replace(budget, total=total, system=None, user=None)
+
+
+def _read_mandate(file: str) -> dict[str, Any]:
+    """Checked here, so that an error names the file and a replay stops before its first line."""
+    from tradebrief.desk.mandate import Mandate
+
+    mandate = read_json(file)
+    if isinstance(mandate, dict) and mandate.keys() == {"mandate"}:
+        mandate = mandate["mandate"]
+    if not isinstance(mandate, dict):
+        raise InputError(place_of(file), 'expected a JSON object, such as {"directions": ["long"]}')
+    try:
+        Mandate.read(mandate, "")
+    except InputError as error:
+        raise InputError(place_of(file), str(error)) from None
+    return mandate

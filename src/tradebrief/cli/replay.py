@@ -22,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--every-symbol", action="store_true", help="one prompt for each symbol of each state")
     add("--no-text", action="store_true", help="keep ledgers and decisions, but no text or reply")
     add("--no-raw", action="store_true", help="do not count the tokens of each raw state")
-    add("--label", metavar="TEXT", help="a name for this variant, kept in each record")
     add("--cache", metavar="FILE", help="keep the model's answers here, and never ask twice")
     add("--restart", action="store_true", help="discard what RUN holds and start over")
     add("--workers", type=int, default=1, metavar="N", help="build in N processes")
@@ -36,7 +35,11 @@ def run(args: argparse.Namespace) -> int:
     limits = model_flags.limits_of(args)
     if args.model is None and (limits or args.base_url or args.fallback or args.cache):
         raise InputError("--model", "name the model to call, or leave out its other flags")
-    failures = count()
+    config, failures = options.config_of(args), count()
+    # A replay may make thousands of paid calls, so only --model starts them, never the config.
+    model = None if args.model is None else model_flags.model_of(args, config, args.role)
+    if model:
+        limits = config.limits(args.role) | limits
 
     def report(record: Record) -> None:
         if (number := next(failures)) < _MOST_REPORTED:
@@ -51,9 +54,8 @@ def run(args: argparse.Namespace) -> int:
         args.out,
         role=args.role,
         every_symbol=args.every_symbol,
-        model=None if args.model is None else model_flags.model_of(args),
+        model=model,
         cache=args.cache,
-        label=args.label,
         text=not args.no_text,
         raw=not args.no_raw,
         workers=args.workers,
@@ -61,8 +63,7 @@ def run(args: argparse.Namespace) -> int:
         restart=args.restart,
         progress=True,
         on_failure=report,
-        budget=options.budget_of(args),
-        **options.keywords_of(args),
+        **options.keywords_of(args, config),
         **limits,
     )
     print(f"{args.out}: {_summary(done, called=bool(args.model))}")
