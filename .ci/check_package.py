@@ -70,7 +70,7 @@ class Installer:
         """A CPU build as a file, which leaves the resolver no way to choose a CUDA one."""
         folder = self.scratch / f"torch-{python}"
         if not folder.exists():
-            download = ["download", "--no-deps", "--python-version", python, "--dest", folder]
+            download = ["download", "--python-version", python, "--dest", folder]
             run("sh", ".ci/cpu-torch", self.pip, *download, cwd=self.source)
         return next(folder.glob("torch-*.whl"))
 
