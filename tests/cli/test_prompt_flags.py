@@ -122,12 +122,14 @@ def test_expand_is_cut_at_the_given_time(cli, saved):
         (["monitor", "--house-rules", "nowhere"], "nowhere: cannot be read"),
         (["monitor", "--mandate", "m.json"], "m.json: /directions/0: should be 'long' or 'short'"),
         (["monitor", "--mandate", "list.json"], "list.json: expected a JSON object"),
+        (["monitor", "--mandate", "typo.json"], "did you mean 'directions'?"),
         (["monitor", "--config", "nowhere.toml"], "nowhere.toml: cannot be read"),
     ],
 )
 def test_a_bad_flag_is_named(cli, saved, monkeypatch, tmp_path, words, message):
     monkeypatch.chdir(tmp_path)
     saved("m.json", {"directions": ["up"]})
+    saved("typo.json", {"Direction": ["long"]})
     saved("list.json", ["long"])
     done = cli("build", words[0], saved("d.json", DESK), *words[1:])
     assert (done.status, done.out) == (2, "")

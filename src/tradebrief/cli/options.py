@@ -3,6 +3,7 @@
 import argparse
 import os
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,7 @@ def _budget(args: argparse.Namespace) -> BudgetLike:
 
 def _read_mandate(file: str) -> dict[str, Any]:
     """Checked here, so that an error names the file and a replay stops before its first line."""
+    from tradebrief.data.reading import own_fields
     from tradebrief.desk.mandate import Mandate
 
     mandate = read_json(file)
@@ -126,7 +128,11 @@ def _read_mandate(file: str) -> dict[str, Any]:
     if not isinstance(mandate, dict):
         raise InputError(place_of(file), 'expected a JSON object, such as {"directions": ["long"]}')
     try:
-        Mandate.read(mandate, "")
+        unknown = Mandate.read(mandate, "").other
     except InputError as error:
         raise InputError(place_of(file), str(error)) from None
+    # A mandate may hold keys of the user's own, but a misspelt limit would bind nothing.
+    for key in unknown:
+        if near := get_close_matches(key.lower(), own_fields(Mandate), 1, cutoff=0.8):
+            raise InputError(place_of(file), f"unknown key {key!r}; did you mean {near[0]!r}?")
     return mandate
