@@ -1,6 +1,6 @@
-"""Asking a model for a plan."""
+"""Asking a model for a plan or for decisions."""
 
-from typing import Unpack
+from typing import Any, Literal, Unpack, overload
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
@@ -11,6 +11,7 @@ from tradebrief.llm.results import Result
 from tradebrief.runner import calling
 from tradebrief.strategist.building import Options, StrategistJob
 from tradebrief.strategist.contract import Mode
+from tradebrief.strategist.decisions import Decisions
 from tradebrief.strategist.engines import ReplyName
 from tradebrief.strategist.plan import Plan
 
@@ -24,23 +25,55 @@ class CallOptions(Options, calling.CallOptions, total=False):
     mode: Mode | None
 
 
+@overload
+def call(
+    state: object,
+    model: Model | str,
+    *,
+    reply: Literal["decisions"],
+    **options: Unpack[CallOptions],
+) -> Result[Decisions]: ...
+@overload
+def call(
+    state: object,
+    model: Model | str,
+    *,
+    reply: Literal["plan", "diff"] | type[M] | Reply[M] | None = None,
+    **options: Unpack[CallOptions],
+) -> Result[M]: ...
 def call(
     state: object,
     model: Model | str,
     *,
     reply: ReplyName | type[M] | Reply[M] | None = None,
     **options: Unpack[CallOptions],
-) -> Result[M]:
-    """Build the prompt, ask `model` and return its valid plan, or raise a `ModelError`."""
+) -> Result[Any]:
+    """Build the prompt, ask `model` and return its valid reply, or raise a `ModelError`."""
     return calling.call(StrategistJob, model, {**options, "reply": reply}, state)
 
 
+@overload
+async def acall(
+    state: object,
+    model: Model | str,
+    *,
+    reply: Literal["decisions"],
+    **options: Unpack[CallOptions],
+) -> Result[Decisions]: ...
+@overload
+async def acall(
+    state: object,
+    model: Model | str,
+    *,
+    reply: Literal["plan", "diff"] | type[M] | Reply[M] | None = None,
+    **options: Unpack[CallOptions],
+) -> Result[M]: ...
 async def acall(
     state: object,
     model: Model | str,
     *,
     reply: ReplyName | type[M] | Reply[M] | None = None,
     **options: Unpack[CallOptions],
-) -> Result[M]:
+) -> Result[Any]:
     """`call`, for an event loop."""
     return await calling.acall(StrategistJob, model, {**options, "reply": reply}, state)

@@ -46,7 +46,7 @@ def check_plan(
     if scope.compile_only:
         return Checked.of(plan, findings)
     findings += _unread_findings(plan, scope)
-    if plan.trigger_diff:
+    if plan.trigger_diff or _is_diff(plan, scope):
         findings += diff_findings(plan, scope, lambda own: _findings_of_triggers(own, scope))
     if plan.triggers or not _is_diff(plan, scope):
         findings += orphan_findings(plan, scope)

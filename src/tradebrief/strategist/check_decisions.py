@@ -15,7 +15,7 @@ from tradebrief.strategist.facts import Facts
 from tradebrief.strategist.levels import SIGNS, level_fault
 from tradebrief.strategist.room import Opening, Room, passes
 from tradebrief.strategist.scope import MandateLike, Scope, read_scope
-from tradebrief.strategist.sizing import in_lots, is_too_small, size_of
+from tradebrief.strategist.sizing import advice_to_lower, in_lots, is_too_small, size_of
 
 _EXITS = ("close", "reduce")
 _USED = {
@@ -70,10 +70,9 @@ def refusals(scope: Scope, room: Room, symbol: str, side: str) -> Iterator[tuple
     lost = headroom.daily_loss_use(scope.account, limits)
     if lost and lost.used and not lost.most_room:
         yield "over_limit", f"the day's loss has reached {lost.name}, {lost.limit:.10g}"
-    if cap := headroom.trades_use(0, limits, scope.in_force):
-        done = headroom.trades_today(scope.fills(), scope.now) or 0
-        if done + room.opened >= cap.limit:
-            yield "over_limit", f"the day's trades have reached {cap.name}, {cap.limit:.10g}"
+    cap = headroom.trades_use(None, limits, scope.in_force)
+    if cap and (scope.trades_today() or 0) + room.opened >= cap.limit:
+        yield "over_limit", f"the day's trades have reached {cap.name}, {cap.limit:.10g}"
     if market and market.is_stale():
         yield "stale_data", f"the bars of {quoted(symbol)} are stale"
     # By the day, since an expiry is often a bare date and the contract trades on it.
@@ -115,7 +114,7 @@ def _unused(one: Decision, path: str) -> Iterator[Finding]:
 def _level_findings(one: Decision, side: str, path: str, market: Facts | None) -> list[Finding]:
     found = []
     for kind, level in (("stop", one.stop), ("target", one.target)):
-        if market and level is not None and (fault := level_fault(kind, level, side, market)):
+        if level is not None and (fault := level_fault(kind, level, side, market)):
             remedy = "give a real price on the right side of the market"
             found.append(error(fault[0], f"{path}/{kind}", fault[1], remedy))
     if not found and one.stop and one.target and SIGNS[side] * (one.target - one.stop) <= 0:
@@ -167,8 +166,9 @@ def _size_findings(one: Decision, path: str, opening: Opening, room: Room) -> It
         return
     cap = min(room.caps(opening), key=lambda cap: cap.most, default=None)
     if cap and passes(size, cap.most):
-        most = in_lots(float(f"{figure * cap.most / size * 0.99999:.6g}"), None)
-        remedy = f"lower it to {most:g} or less" if most else "remove the opening"
+        remedy = advice_to_lower(
+            figure * cap.most / size, market.terms.lot if one.quantity else None
+        )
         message = f"with what is held, {size:.4g}% of equity goes past {cap.name}"
         yield error("over_limit", path, message, remedy)
     room.open(opening, min(size, cap.most) if cap else size)
@@ -186,10 +186,11 @@ def _change(one: Decision, path: str, scope: Scope, room: Room) -> Iterator[Find
     if one.action == "hold" or not scope.named:
         return
     every = scope.held.get(one.symbol, ())
-    held = [h for h in every if one.side is None or side_of(h.quantity) in (one.side, "unknown")]
+    held = [h for h in every if one.side in (None, side_of(h.quantity))]
+    held = held or [h for h in every if side_of(h.quantity) == "unknown"]
     sides = {side_of(holding.quantity) for holding in held}
     if not held:
-        message = f"{quoted(one.symbol)} has no {one.side or 'position'} to {one.action}"
+        message = f"the desk lists no {one.side or 'position'} in {quoted(one.symbol)}"
         yield error("not_held", path, message, "remove the decision")
     elif {"long", "short"} <= sides and (one.quantity or one.action == "adjust"):
         message = f"{quoted(one.symbol)} has a long and a short"

@@ -16,7 +16,13 @@ from tradebrief.strategist.levels import (
 from tradebrief.strategist.plan import Plan, SizingRule, Trigger
 from tradebrief.strategist.room import Opening, Room, passes
 from tradebrief.strategist.scope import Scope
-from tradebrief.strategist.sizing import SIZED_BY, asked_size, is_too_small, size_of
+from tradebrief.strategist.sizing import (
+    SIZED_BY,
+    advice_to_lower,
+    asked_size,
+    is_too_small,
+    size_of,
+)
 
 _TARGET_NAMES = frozenset(("target_hit", "above_target"))
 
@@ -135,8 +141,7 @@ class _Sizes:
         worth = f"{quoted(trigger.id)} would open {size:.4g}% of equity"
         cap = min(caps, key=lambda cap: cap.most, default=None)
         if cap and passes(size, cap.most) and rule.sizing_mode == "notional":
-            most = (rule.notional or 0) * cap.most / size * 0.99999
-            remedy = f"lower it to {most:.6g} or less" if most else "remove the entry"
+            remedy = advice_to_lower((rule.notional or 0) * cap.most / size)
             return error("over_limit", at, f"{worth}, which goes past {cap.name}", remedy)
         if clips := [
             cap for cap in caps if passes(size, cap.most if cap.sure is None else cap.sure)

@@ -108,12 +108,12 @@ def is_far(level: float, market: Facts) -> bool:
     return price > 0 and not price / times < level < price * times
 
 
-def level_fault(kind: str, level: float, side: str, market: Facts) -> tuple[str, str] | None:
+def level_fault(kind: str, level: float, side: str, market: Facts | None) -> tuple[str, str] | None:
     """A code and a message, if `level` cannot be the `stop` or `target` of this side."""
-    price, below = market.price, (kind == "stop") == (side == "long")
+    price, below = market.price if market else None, (kind == "stop") == (side == "long")
     if level <= 0 and not (price and price < 0):
         return f"bad_{kind}", f"the {kind}, {level:.8g}, is not above zero"
-    if price is None:
+    if market is None or price is None:
         return None
     if level >= price if below else level <= price:
         place = f"{'below' if below else 'above'} the price, {price:.8g}"

@@ -37,6 +37,15 @@ class Cap(NamedTuple):
     most: float
 
 
+class _Cost(NamedTuple):
+    """How an opening is paid for, and the funds that one unit of its size takes."""
+
+    is_purchase: bool
+    may_borrow: bool
+    at_worst: float
+    at_best: float
+
+
 def passes(size: float, cap: float | None) -> bool:
     return cap is not None and size > cap * _ROUNDING
 
@@ -51,7 +60,10 @@ class Room:
     def __init__(self, scope: Scope) -> None:
         self._scope, self._limits = scope, scope.briefing.envelope
         self._uses: dict[str, list[LimitUse]] = {}
-        self._changes: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        self._most_leverage = self._limits.number("max_leverage")
+        self._changes: defaultdict[tuple[object, ...], float] = defaultdict(float)
+        """By limit, the exposure or risk that was added; by position, the share that was closed."""
+        self._spent_at_worst = self._spent_at_best = 0.0
         self.opened = 0
 
     def without(self, symbol: str) -> Self:
@@ -71,7 +83,7 @@ class Room:
         for use in self._exposures(opening.market.symbol):
             key = (use.name, use.subject)
             most = max(use.limit - (use.used or 0) - self._changes[key], 0)
-            is_known = use.unpriced <= self._changes["priced", *key]
+            is_known = use.unpriced <= self._changes["unpriced closed", *key]
             name = f"the cap of cohort {use.subject}" if use.name == "cohort_cap" else use.name
             caps.append(Cap(name, most if is_known else None, most))
         return [*caps, *self._funds_cap(opening)]
@@ -83,59 +95,49 @@ class Room:
             changes[use.name, use.subject] += size
         for key in (("risk",), ("risk", symbol, opening.side)):
             changes[key] += size * (opening.distance or 0)
-        at_worst, at_best = self._costs(opening)
-        changes["spent at worst",] += size * at_worst
-        changes["spent at best",] += size * at_best
+        cost = self._cost(opening)
+        self._spent_at_worst += size * cost.at_worst
+        self._spent_at_best += size * cost.at_best
 
     def close(self, holding: Holding, share: float = 1) -> None:
         """Take off this share of a position."""
         changes, size = self._changes, abs(holding.exposure_pct or 0) * share
-        changes["closed", str(id(holding))] += share
+        changes["closed", id(holding)] += share
         for use in self._exposures(holding.symbol):
             changes[use.name, use.subject] -= size
-            changes["priced", use.name, use.subject] += holding.exposure_pct is None and share >= 1
-        changes["spent at best",] -= size
+            changes["unpriced closed", use.name, use.subject] += (
+                holding.exposure_pct is None and share >= 1
+            )
+        self._spent_at_best -= size
         if market := self._scope.market(holding.symbol):
             # Only a long that was paid for in full surely brings its worth back as cash.
             is_paid = not on_margin(market.terms) and (holding.leverage or 1) <= 1
             gain = math.copysign(size, holding.quantity) if is_paid else 0
-            changes["spent at worst",] += size * _fee(market.terms) - gain
+            self._spent_at_worst += size * _fee(market.terms) - gain
 
     def leverage(self, opening: Opening) -> float | None:
         """As stated, else that of the symbol's position, else for a derivative the limit."""
         held = (holding.leverage for holding in opening.market.held)
         known = opening.leverage or next(filter(None, held), None)
-        most = self._limits.number("max_leverage")
-        return known or (most if most and on_margin(opening.market.terms) else None)
+        return known or (self._most_leverage if on_margin(opening.market.terms) else None)
 
     def _exposures(self, symbol: str) -> list[LimitUse]:
         if symbol not in self._uses:
             own = headroom.symbol_use(symbol, self._scope.held.get(symbol, ()), self._limits)
-            self._uses[symbol] = [*filter(None, (own, *self._cohorts[symbol], *self._account))]
+            self._uses[symbol] = [
+                *filter(None, (own, *self._scope.cohort_uses(symbol), *self._account))
+            ]
         return self._uses[symbol]
 
     @lazy_property
     def _account(self) -> list[LimitUse | None]:
         every = [holding for held in self._scope.held.values() for holding in held]
         # No position may be levered past the limit, so neither may their sum.
-        most = self._limits.number("max_leverage")
-        levered = headroom.cohort_use("", every, most and most * 100)
+        levered = headroom.cohort_use("", every, self._most_leverage and self._most_leverage * 100)
         return [
             headroom.portfolio_use(every, self._limits),
             levered and levered.model_copy(update={"name": "max_leverage"}),
         ]
-
-    @lazy_property
-    def _cohorts(self) -> defaultdict[str, list[LimitUse | None]]:
-        cohorts, held = self._scope.cohorts(), self._scope.held
-        caps = headroom.cohort_caps(cohorts, self._limits, self._scope.briefing.mandate)
-        by_symbol = defaultdict(list)
-        for name, symbols in cohorts.items():
-            own = [holding for symbol in symbols for holding in held.get(symbol, ())]
-            use = headroom.cohort_use(name, own, caps.get(name))
-            for symbol in symbols:
-                by_symbol[symbol].append(use)
-        return by_symbol
 
     def _risk_caps(self, opening: Opening) -> Iterator[Cap]:
         market, side, distance, _ = opening
@@ -144,7 +146,7 @@ class Room:
         if (limit := self._limits.number("max_position_risk_pct")) is not None:
             most = sure = limit - self._changes["risk", market.symbol, side]
             for one in market.held:
-                left = 1 - self._changes["closed", str(id(one))]
+                left = 1 - self._changes["closed", id(one)]
                 if left > 0 and side_of(one.quantity) in (side, "unknown"):
                     most -= left * (one.risk_pct or 0)
                     # What is held with no stop of its own is counted at the new one.
@@ -157,41 +159,32 @@ class Room:
 
     def _funds_cap(self, opening: Opening) -> Iterator[Cap]:
         account, pct = self._scope.account, opening.market.valuer.pct
-        uses_margin = self._may_borrow(opening) and account.margin_free is not None
-        if (funds := pct(account.margin_free if uses_margin else account.cash)) is None:
+        cash, margin, cost = pct(account.cash), pct(account.margin_free), self._cost(opening)
+        funds = margin if cost.may_borrow and margin is not None else cash
+        if funds is None:
             return
-        at_worst, at_best = self._costs(opening)
-        sure, cash = funds, pct(account.cash)
-        if cash is not None and self._is_purchase(opening):
-            sure = min(funds, cash)  # A margin account may borrow for it, but nobody asked to.
-        left = max(funds - self._changes["spent at best",], 0)
+        # A margin account may borrow for a purchase, but nobody asked it to.
+        sure = min(funds, cash) if cost.is_purchase and cash is not None else funds
+        left = max(funds - self._spent_at_best, 0)
         yield Cap(
-            "the free margin" if uses_margin and sure == funds else "the cash",
-            max(sure - self._changes["spent at worst",], 0) / at_worst,
-            left / at_best if at_best else math.inf,
+            "the cash" if sure == cash else "the free margin",
+            max(sure - self._spent_at_worst, 0) / cost.at_worst,
+            left / cost.at_best if cost.at_best else math.inf,
         )
 
-    def _is_purchase(self, opening: Opening) -> bool:
-        is_levered = on_margin(opening.market.terms) or (self.leverage(opening) or 1) > 1
-        return opening.side == "long" and not is_levered
-
-    def _may_borrow(self, opening: Opening) -> bool:
-        has_margin = self._scope.account.margin_free is not None
-        return not self._is_purchase(opening) or (
-            has_margin and opening.market.terms.kind == "stock"
-        )
-
-    def _costs(self, opening: Opening) -> tuple[float, float]:
-        """The funds that one unit of size takes, at worst and at best."""
+    def _cost(self, opening: Opening) -> _Cost:
         terms, leverage = opening.market.terms, self.leverage(opening)
+        has_margin, is_levered = self._scope.account.margin_free is not None, (leverage or 1) > 1
+        is_purchase = opening.side == "long" and not (is_levered or on_margin(terms))
+        may_borrow = not is_purchase or (has_margin and terms.kind == "stock")
         at_worst = 1 / max(leverage or 1, 1) + _fee(terms)
-        if (leverage or 1) > 1 or not self._may_borrow(opening):
-            return at_worst, at_worst
-        if self._scope.account.margin_free is None or terms.kind in ("future", "fx"):
-            # Nothing says what margin it needs, unless a derivative is said to be unlevered.
-            return at_worst, at_worst if leverage and on_margin(terms) else 0
-        most = max(leverage or self._limits.number("max_leverage") or 1, 1)
-        return at_worst, 1 / most + _fee(terms)
+        if is_levered or not may_borrow or (leverage and on_margin(terms)):
+            at_best = at_worst
+        elif has_margin and terms.kind not in ("future", "fx"):
+            at_best = 1 / max(leverage or self._most_leverage or 1, 1) + _fee(terms)
+        else:  # Nothing says what margin it needs.
+            at_best = 0
+        return _Cost(is_purchase, may_borrow, at_worst, at_best)
 
 
 def _fee(terms: Terms) -> float:

@@ -8,8 +8,9 @@ from typing import Any
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
-from tradebrief.desk.account import Account, Allocation, Fill
+from tradebrief.desk.account import Account, Allocation
 from tradebrief.desk.advice import Note
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Holding, Valuer
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.mandate import Mandate
@@ -55,8 +56,8 @@ class Scope:
     market: Callable[[str], Facts | None] = lambda _: None
     allocation: Callable[[str], Allocation | None] = lambda _: None
     triggers: Callable[[str], Sequence[Trigger]] = lambda _: ()
-    cohorts: Callable[[], Mapping[str, Sequence[str]]] = dict
-    fills: Callable[[], Sequence[Fill]] = tuple
+    cohort_uses: Callable[[str], Sequence[LimitUse]] = lambda _: ()
+    trades_today: Callable[[], float | None] = lambda: None
 
     @property
     def now(self) -> datetime | None:
@@ -139,8 +140,10 @@ def _of_view(view: View, symbol: str | None) -> Scope:
         market=market,
         allocation=allocation,
         triggers=lambda name: view.triggers(name, []),
-        cohorts=lambda: view.cohorts,
-        fills=lambda: view.fills,
+        cohort_uses=lambda name: [
+            use for c, use in view.cohort_use.items() if name in view.cohorts[c]
+        ],
+        trades_today=lambda: view.trades_today,
     )
 
 
@@ -172,6 +175,7 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
         return Facts(one, valuer, held.get(name, ()), brief.decision_time)
 
     symbols = tuple(one.symbol for one in tradable)
+    used = {use.name: use.used for use in brief.limit_use or ()}
     return Scope(
         brief,
         symbols=symbols if symbol is None else (Symbols(symbols).require(symbol),),
@@ -182,7 +186,7 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
         market=market,
         allocation=allocations.get,
         triggers=lambda name: by_name[name].triggers if name in by_name else (),
-        fills=lambda: brief.fills,
+        trades_today=lambda: used.get("max_trades_per_day"),
     )
 
 

@@ -20,7 +20,6 @@ SIZED_BY = {
 
 _DAY = 1_440
 _SESSIONS_IN_A_YEAR, _STOCK_SESSION = 252, 390
-_DIGITS = 12
 _NOISE = 1 + 3e-13  # Lets 4.9999999999999996 lots be five.
 
 
@@ -66,13 +65,19 @@ def size_of(quantity: float, market: Facts) -> float | None:
     return None if size is None else abs(size)
 
 
-def in_lots(quantity: float, lot: float | None) -> float:
-    """Rounded down to the lot, or with no lot to twelve digits."""
+def in_lots(quantity: float, lot: float | None, digits: int = 12) -> float:
+    """Rounded down to the lot, or with no lot to that many significant digits."""
     if not 0 < quantity < math.inf:
         return 0.0
     exact = Decimal(quantity) * Decimal(_NOISE)
-    step = Decimal(repr(lot)) if lot else Decimal(10) ** (exact.adjusted() + 1 - _DIGITS)
+    step = Decimal(repr(lot)) if lot else Decimal(10) ** (exact.adjusted() + 1 - digits)
     return float(math.floor(exact / step) * step)
+
+
+def advice_to_lower(most: float, lot: float | None = None) -> str:
+    """A remedy that names a figure which fits."""
+    fitting = in_lots(most, lot, 6)
+    return f"lower it to {fitting:.12g} or less" if fitting else "open nothing in this symbol"
 
 
 def is_too_small(quantity: float, market: Facts) -> bool:

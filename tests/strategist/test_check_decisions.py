@@ -1,0 +1,133 @@
+import pytest
+from fake_model import APIS, FakeModel
+from sample_desks import desk, held, market
+from sample_replies import NOW, found
+
+from tradebrief import strategist
+from tradebrief.strategist import check_decisions
+
+FIRST, SECOND = "/decisions/0", "/decisions/1"
+TWO = (market(), market("DOT-USD"))
+LONG, HEDGED = desk(positions=[held(stop=98)]), desk(positions=[held(), held(-4)])
+PERPETUAL = desk(market(kind="perpetual"), account={"margin_free": 300})
+FULL = desk(*TWO, positions=[held(25, symbol="DOT-USD")], limits={"max_portfolio_exposure_pct": 30})
+FILL = {"time": NOW, "symbol": "SOL-USD", "side": "sell", "quantity": 1, "price": 100}
+
+
+def buy(**changes):
+    fields = {"symbol": "SOL-USD", "action": "open_long", "quantity": 10, "stop": 97, "target": 109}
+    return fields | changes
+
+
+def do(action, **changes):
+    return {"symbol": "SOL-USD", "action": action} | changes
+
+
+def check(decisions, given, **options):
+    return found(check_decisions({"decisions": decisions}, given, **options))
+
+
+@pytest.mark.parametrize(
+    ("decisions", "given"),
+    [
+        ([], desk()),
+        ([do("hold")], desk()),
+        ([buy()], None),
+        ([buy(quantity=None, risk_pct=1)], desk(limits={"max_position_risk_pct": 1})),
+        ([buy(action="open_short", stop=103, target=None)], desk()),
+        ([buy(quantity=100)], desk()),
+        ([buy(leverage=4)], PERPETUAL),
+        ([buy()], desk(market(kind="future", multiplier=50))),
+        ([buy(), do("close", symbol="DOT-USD")], FULL),
+        ([do("close"), buy(action="open_short", stop=103, target=90)], LONG),
+        ([do("reduce", quantity=4), do("adjust", stop=99.5)], LONG),
+        ([do("close")], HEDGED),
+        ([do("close", side="short", quantity=4)], HEDGED),
+        ([do("close", symbol="GONE")], desk(positions=[held(symbol="GONE")])),
+        ([do("adjust", stop=90)], desk(positions=[held()], limits={"max_position_risk_pct": 0.1})),
+    ],
+)
+def test_sound_decisions_have_no_finding(decisions, given):
+    assert check(decisions, given) == []
+
+
+FAULTS = [
+    ([buy(stop=None)], None, f"error no_stop {FIRST}/stop"),
+    ([buy(quantity=None)], None, f"error no_size {FIRST}/quantity"),
+    ([buy(risk_pct=1)], None, f"error two_sizes {FIRST}/quantity"),
+    ([buy(quantity=-1)], None, f"error bad_value {FIRST}/quantity"),
+    ([buy(target=90)], None, f"error bad_target {FIRST}/target"),
+    ([buy(stop=-1)], None, f"error bad_stop {FIRST}/stop"),
+    ([buy(), buy()], None, f"error repeated_action {SECOND}"),
+    ([buy(symbol="sol/usd")], desk(), f"error unknown_symbol {FIRST}/symbol"),
+    ([buy(stop=100)], desk(), f"error bad_stop {FIRST}/stop"),
+    ([buy(action="open_short", target=None)], desk(), f"error bad_stop {FIRST}/stop"),
+    ([buy(target=99)], desk(), f"error bad_target {FIRST}/target"),
+    ([buy(target=10_900)], desk(), f"error far_price {FIRST}/target"),
+    ([buy(quantity=101)], desk(), f"error over_limit {FIRST}/quantity"),
+    ([buy(quantity=None, risk_pct=1, stop=99.9)], desk(), f"error over_limit {FIRST}/risk_pct"),
+    ([buy()], desk(limits={"max_position_risk_pct": 0.2}), f"error over_limit {FIRST}/quantity"),
+    (
+        [buy()],
+        LONG | {"limits": {"max_position_risk_pct": 0.4}},
+        f"error over_limit {FIRST}/quantity",
+    ),
+    ([buy()], FULL, f"error over_limit {FIRST}/quantity"),
+    (
+        [buy()],
+        HEDGED | {"limits": {"max_symbol_exposure_pct": 20}},
+        f"error over_limit {FIRST}/quantity",
+    ),
+    (
+        [buy(quantity=60), buy(symbol="DOT-USD", quantity=60)],
+        desk(*TWO),
+        f"error over_limit {SECOND}/quantity",
+    ),
+    ([buy(leverage=3)], PERPETUAL, f"error over_limit {FIRST}/quantity"),
+    ([buy(leverage=6)], desk(limits={"max_leverage": 5}), f"error over_limit {FIRST}/leverage"),
+    ([buy(leverage=40)], PERPETUAL, f"error bad_stop {FIRST}/leverage"),
+    ([buy()], desk(fills=[FILL], limits={"max_trades_per_day": 1}), f"error over_limit {FIRST}"),
+    ([buy()], desk(mandate={"directions": []}), f"error against_mandate {FIRST}"),
+    ([buy()], desk(market(bar={"as_of": "2024-02-01"})), f"error stale_data {FIRST}"),
+    ([buy(quantity=0.5)], desk(market(lot=1)), f"error under_minimum {FIRST}/quantity"),
+    ([buy(quantity=1.5)], desk(market(lot=1)), f"warning off_lot {FIRST}/quantity"),
+    ([buy(quantity=1e9)], desk(market(currency="CHF")), f"warning size_unchecked {FIRST}/quantity"),
+    ([do("close")], desk(), f"error not_held {FIRST}"),
+    ([do("close", side="short")], LONG, f"error not_held {FIRST}"),
+    ([do("reduce", quantity=11)], LONG, f"error not_held {FIRST}/quantity"),
+    ([do("close", quantity=4)], LONG, f"error partial_close {FIRST}/quantity"),
+    ([do("close", stop=98)], LONG, f"warning unused_field {FIRST}/stop"),
+    ([do("reduce", quantity=1)], HEDGED, f"error missing_field {FIRST}/side"),
+    ([do("adjust")], LONG, f"error missing_field {FIRST}/stop"),
+    ([do("adjust", stop=101)], LONG, f"error bad_stop {FIRST}/stop"),
+    (
+        [do("adjust", stop=80)],
+        LONG | {"limits": {"max_position_risk_pct": 1}},
+        f"error over_limit {FIRST}/stop",
+    ),
+]
+
+
+@pytest.mark.parametrize(("decisions", "given", "expected"), FAULTS, ids=[f[2] for f in FAULTS])
+def test_one_fault_gives_one_finding_from_a_desk_or_its_contract(decisions, given, expected):
+    assert check(decisions, given) == [expected]
+    if given:
+        assert check(decisions, strategist.read(given, mode="multi_symbol_compact")) == [expected]
+
+
+def test_the_size_that_a_remedy_names_fits():
+    (finding,) = check_decisions({"decisions": [buy()]}, FULL).findings
+    assert check([buy(quantity=float(finding.remedy.split()[3]))], FULL) == []
+    assert finding.remedy == "lower it to 5 or less"
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_decisions_are_asked_for_and_repaired_against_the_whole_desk(api):
+    with FakeModel({"decisions": [buy()]}, {"decisions": [buy(quantity=5)]}) as server:
+        result = strategist.call(
+            FULL, server.model(api), reply="decisions", symbol="SOL-USD", mode="symbol_local"
+        )
+    first, second = (request.text for request in server.requests)
+    assert ("Decisions {" in first, "entry_rule" in first) == (True, False)
+    assert "max_portfolio_exposure_pct" in second.removeprefix(first)
+    assert (result.value.decisions[0].quantity, result.repairs) == (5, 1)

@@ -1,0 +1,418 @@
+"""What each engine tells the model, and what it then takes from a plan."""
+
+import json
+import re
+
+import pytest
+from fake_model import APIS, FakeModel
+from pydantic import BaseModel, RootModel
+from sample_desks import desk, held, market, sized
+from sample_replies import (
+    action,
+    emergency,
+    entry,
+    found,
+    plan,
+    recommendation,
+    sizing,
+    state,
+    verdict,
+    way_out,
+)
+
+from tradebrief import InputError, assistant, count_tokens, judge, llm, monitor, strategist
+from tradebrief.desk import Mandate
+from tradebrief.strategist import check_plan
+from tradebrief.strategist.engines import ENGINES
+from tradebrief.strategist.instructions import fixed_text
+from tradebrief.testing import synthetic_desk, synthetic_state
+
+FIRST, SECOND = "/triggers/0", "/triggers/1"
+RULE, SIZE = f"{FIRST}/entry_rule", "/sizing_rules/0"
+HOSTS = ("host", "host_backtest", "host_paper")
+TWO = (market(), market("DOT-USD"))
+
+
+def entering(rule):
+    return plan(entry(entry_rule=rule))
+
+
+@pytest.mark.parametrize(
+    ("engine", "reply"), [(name, reply) for name in ENGINES for reply in ENGINES[name].replies]
+)
+def test_the_prefix_depends_on_the_engine_and_the_reply_alone(engine, reply):
+    states = (synthetic_state(2, seed=1), synthetic_desk(2, seed=2))
+    [prefix] = {strategist.build(s, engine=engine, reply=reply).prefix for s in states}
+    assert count_tokens(prefix) <= (900 if ENGINES[engine].is_host else 720)
+    assert "size multiplier" in prefix
+    assert re.search(r"^<|[{}]$|x1e-\d", prefix.partition("# Reply")[0], re.MULTILINE) is None
+    assert ("trigger_diff" in prefix, "entry_rule" in prefix) == (reply == "diff", reply == "plan")
+
+
+def test_a_desk_is_told_none_of_the_hosts_quirks():
+    quirks = ("_exit_exit", "on 1h", "rsi_14 > n", "custom", "regime_alerts", "only its exact")
+    ours, theirs = strategist.build(desk()).prefix, strategist.build(state()).prefix
+    assert [(quirk in ours, quirk in theirs) for quirk in quirks] == [(False, True)] * len(quirks)
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_all_that_the_instructions_offer_passes_the_check(name):
+    text = fixed_text(ENGINES[name])
+    [example] = re.findall(r"Like `(.+?)`", text)
+    stops, targets = re.search(r"or anchor (.+?)\) and a target anchor \((.+?)\)", text).groups()
+    names = re.search(r"; (is_long .+?)\.", text)[1].split()
+    triggers = [
+        entry(entry_rule=example),
+        *(entry(exit_rule=rule) for rule in re.findall(r"`(not is_flat.+?)`", text)),
+        *(entry(stop_anchor_type=anchor) for anchor in stops.split()),
+        *(entry(target_anchor_type=anchor) for anchor in targets.split()),
+        *(entry(hold_rule=f"is_long and {one} == {one}") for one in names),
+    ]
+    assert len(triggers) > 20
+    assert [t for t in triggers if check_plan(plan(t), engine=name).findings] == []
+
+
+def test_an_unknown_engine_or_reply_is_refused_with_the_choices():
+    with pytest.raises(InputError, match="host_paper"):
+        check_plan(plan(), engine="paper")
+    with pytest.raises(InputError, match="standard, host"):
+        strategist.build(desk(engine="mine"))
+    with pytest.raises(InputError, match="set the engine to host_paper"):
+        strategist.build(state(), reply="diff")
+    with pytest.raises(InputError, match="plan, diff, decisions"):
+        strategist.build(state(), reply="orders")
+
+
+CANNOT_WORK = [
+    (plan(entry(stop_loss_pct=100)), f"bad_stop {FIRST}/stop_loss_pct"),
+    (plan(entry(stop_anchor_type="candle_high")), f"bad_anchor {FIRST}/stop_anchor_type"),
+    (
+        plan(entry(stop_anchor_type="atr", stop_loss_atr_mult=60)),
+        f"bad_stop {FIRST}/stop_anchor_type",
+    ),
+    (
+        plan(entry(direction="short", stop_anchor_type="fib_618")),
+        f"bad_stop {FIRST}/stop_anchor_type",
+    ),
+    (plan(entry(target_anchor_type=None)), f"no_target {FIRST}/target_anchor_type"),
+    (
+        plan(entry(direction="short", target_anchor_type="sma_medium")),
+        f"bad_target {FIRST}/target_anchor_type",
+    ),
+    (entering("close > 'sma_medium'"), f"mixed_types {RULE}"),
+    (entering("rsi_14 in 30"), f"mixed_types {RULE}"),
+    (entering("close * 'two' > 1"), f"mixed_types {RULE}"),
+    (entering("close < 9850"), f"far_price {RULE}"),
+    (entering("0.98 > close"), f"far_price {RULE}"),
+    (entering("break_level_touch"), f"dead_name {RULE}"),
+    (plan(entry(exit_rule="not is_flat and force_flatten")), f"dead_name {FIRST}/exit_rule"),
+    (plan(entry(), emergency(exit_rule="panic")), f"unknown_name {SECOND}/exit_rule"),
+    (plan(entry(), way_out(exit_rule="")), f"blank_exit {SECOND}/exit_rule"),
+    (plan(sizing_rules=[sizing(), sizing()]), "two_sizes /sizing_rules/1"),
+]
+FAILS_IN_THE_HOST = [
+    (entering(" is_flat"), f"rule_syntax {RULE}"),
+    (entering("is_flat and close > entry_price"), f"dead_name {RULE}"),
+    (entering("realised_vol_fast > 0"), f"misspelled_name {RULE}"),
+    (plan(entry(), way_out()), f"exit_blocked {SECOND}"),
+    (
+        plan(entry(stop_loss_pct=5, target_anchor_type="htf_daily_close")),
+        f"low_reward {FIRST}/target_anchor_type",
+    ),
+    (plan(hypotheses=None), "host_refuses /hypotheses"),
+    (plan(field_uncertainty={"stance": "some"}), "host_refuses /field_uncertainty"),
+]
+
+
+@pytest.mark.parametrize(("reply", "fault"), CANNOT_WORK + FAILS_IN_THE_HOST)
+def test_what_cannot_work_warns_under_host_and_is_an_error_elsewhere(reply, fault):
+    assert check_plan(reply).valid
+    everywhere = (reply, fault) in CANNOT_WORK
+    for engine in ENGINES if everywhere else HOSTS:
+        severity = "warning" if engine == "host" else "error"
+        assert found(check_plan(reply, desk(), engine=engine)) == [f"{severity} {fault}"]
+    assert check_plan(reply, desk()).valid is not everywhere
+
+
+@pytest.mark.parametrize(
+    ("reply", "valid_under"),
+    [
+        (entering("mine > 1 and funding_rate_pct < 1"), "standard"),
+        (plan(entry(exit_rule="close < sma_medium", hold_rule="rsi_14 > 40")), "standard"),
+        (plan(entry(entry_rule="atr_14 > 1 and rsi < 50"), template_id="range_long"), "standard"),
+        (plan(entry(), entry(id="b_exit_exit")), "standard host_paper"),
+        (entering("close > low"), "standard host host_backtest"),
+        (entering("mfe_r < 1 or true"), "host host_backtest host_paper"),
+        (entering("is_long and close > entry_price"), "standard host host_backtest host_paper"),
+        (plan(emergency(), stance="wait"), "standard host host_backtest"),
+        (plan(entry(entry_rule="false"), stance="wait"), "standard host host_backtest host_paper"),
+        (
+            plan(entry(stop_loss_pct=3, target_anchor_type="htf_daily_close")),
+            "standard host host_backtest",
+        ),
+        (plan(trigger_diff={"to_remove": ["x"]}), "host host_paper"),
+    ],
+)
+def test_each_engine_takes_what_it_can_run(reply, valid_under):
+    given = desk(market(bar={"mine": 2.0}, funding_rate_pct=0.01))
+    assert [e for e in ENGINES if check_plan(reply, given, engine=e).valid] == valid_under.split()
+
+
+def test_the_hosts_cap_on_a_target_counts_against_the_reward():
+    reply, calm = plan(entry(stop_loss_pct=11)), {"htf_price_vs_daily_mid": 0.2}
+    for bar, valid in ((calm, False), (calm | {"vol_burst": True}, True), ({}, True)):
+        assert check_plan(reply, desk(market(bar=bar)), engine="host_backtest").valid is valid
+
+
+def test_a_level_is_less_certain_while_the_entry_waits():
+    reply = plan(entry(direction="short", stop_anchor_type="fib_618", entry_rule="close < fib_618"))
+    assert found(check_plan(reply, desk())) == [f"warning bad_stop {FIRST}/stop_anchor_type"]
+    lacking = desk(market(bar={"fib_618": None}))
+    assert f"error unpriced_anchor {FIRST}/stop_anchor_type" in found(check_plan(reply, lacking))
+
+
+CAPPED = desk(positions=[held(20)], limits={"max_symbol_exposure_pct": 25})
+OVER, CLIPPED = f"error over_limit {SIZE}/notional", f"warning size_clipped {SIZE}"
+
+
+@pytest.mark.parametrize(
+    ("reply", "given", "expected"),
+    [
+        (
+            sized(entry(stop_loss_pct=10), notional=1_001),
+            desk(limits={"max_position_risk_pct": 1}),
+            OVER,
+        ),
+        (
+            sized(entry(stop_loss_pct=10), notional=1_000),
+            desk(limits={"max_position_risk_pct": 1}),
+            None,
+        ),
+        (sized(notional=600), desk(account={"cash": 500}), OVER),
+        (sized(notional=600), desk(account={"cash": None}), None),
+        (
+            sized(notional=600),
+            desk(account={"cash": 500}, mandate={"size_multipliers": {"*": 0.5}}),
+            None,
+        ),
+        (sized(notional=2_000), desk(account={"cash": 500}, positions=[held(20)]), None),
+        (sized(entry(entry_rule="rsi_14 < 35"), notional=600), CAPPED, OVER),
+        (sized(notional=2_500), CAPPED, None),
+        (
+            sized(notional=2_000),
+            desk(
+                market(kind="perpetual"), account={"margin_free": 300}, limits={"max_leverage": 5}
+            ),
+            OVER,
+        ),
+        (
+            sized(notional=600),
+            desk(
+                market(),
+                market("DOT-USD", currency="CHF"),
+                positions=[held(1e6, symbol="DOT-USD")],
+                limits={"max_portfolio_exposure_pct": 10},
+            ),
+            None,
+        ),
+        (sized(target_risk_pct=1), CAPPED, f"{CLIPPED}/target_risk_pct"),
+        (
+            sized(vol_target_annual=20),
+            desk(market(bar={"realized_vol_short": 0.01})),
+            f"{CLIPPED}/vol_target_annual",
+        ),
+        (sized(vol_target_annual=0.2), desk(), f"warning no_size {SIZE}/vol_target_annual"),
+        (sized(notional=50), desk(market(lot=1)), f"warning no_size {SIZE}/notional"),
+        (plan(sizing_rules=[]), desk(), f"warning no_size {FIRST}"),
+        (
+            sized(entry(), entry(id="b", symbol="DOT-USD"), notional=6_000),
+            desk(*TWO),
+            "warning size_clipped /sizing_rules",
+        ),
+    ],
+)
+def test_size_is_held_to_the_room_that_is_left(reply, given, expected):
+    for source in (given, strategist.read(given, symbol="SOL-USD", mode="multi_symbol_full")):
+        for engine in ("standard", "host"):
+            assert found(check_plan(reply, source, engine=engine)) == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("mandate", "path"),
+    [
+        ({"directions": ["short"]}, f"{FIRST}/direction"),
+        ({"mode": "flatten_only"}, f"{FIRST}/direction"),
+        ({"size_multipliers": {"solusd": 0}}, f"{FIRST}/direction"),
+        ({"timeframes": ["4h"]}, f"{FIRST}/timeframe"),
+        ({"disabled_categories": ["Mean_Reversion"]}, f"{FIRST}/category"),
+        ({"disabled_triggers": ["dip"]}, f"{FIRST}/id"),
+        ({"max_triggers_per_symbol": 0}, FIRST),
+        ({"templates": ["range_long"]}, "/template_id"),
+        ({"max_trades_per_day": 2}, "/max_trades_per_day"),
+    ],
+)
+def test_a_mandate_binds_however_it_is_given_and_spares_the_exits(mandate, path):
+    reply = plan(entry(), emergency(), template_id="mean_reversion", max_trades_per_day=3)
+    for checked in (
+        check_plan(reply, mandate=mandate),
+        check_plan(reply, state(), mandate=Mandate(**mandate)),
+        check_plan(reply, state() | {"mandate": mandate}),
+        check_plan(reply, strategist.read(state(), symbol="SOL-USD"), mandate=mandate),
+    ):
+        assert found(checked) == [f"error against_mandate {path}"]
+    assert check_plan(plan(entry(entry_rule="false"), emergency()), mandate=mandate).valid
+    assert check_plan(
+        reply, mandate={"templates": ["range_mean_revert"], "timeframes": "60m"}
+    ).valid
+
+
+def test_a_verdict_and_a_recommendation_join_into_the_stricter_mandate():
+    said = verdict(strategist_constraints={"vetoes": ["Shorts."], "must_fix": ["Wait."]})
+    said["constraints"] |= {"symbol_risk_multipliers": {"A": 0.5, "B": 2, "C": -1}}
+    checked = judge.check_verdict(said)
+    assert "warning loosens_risk /constraints/symbol_risk_multipliers/B" in found(checked)
+    advised = recommendation(
+        action("reduce_new_positions", reduce_by_pct=30),
+        action("tighten_cohort_cap", cohort="alts", cap_pct=20),
+        action("set_mode", mode="normal"),
+    )
+    both = checked.unwrap().mandate() & monitor.check_recommendation(advised).unwrap().mandate()
+    assert [both.size_multiplier(name) for name in "ABCD"] == [0.5, 0.7, 0, 0.7]
+    assert (both.mode, both.cohort_caps) == ("conservative", {"alts": 20})
+    assert (both.disabled_triggers, both.directives) == (("dip",), ("Wait.", "Veto: Shorts."))
+    assert Mandate.model_validate_json(both.model_dump_json()) == both
+
+
+@pytest.mark.parametrize(
+    ("triggers", "position", "severities"),
+    [
+        ([entry(entry_rule="false")], {}, "- - - -"),
+        ([entry(id="renamed")], {}, "error warning error error"),
+        ([entry(exit_rule="")], {}, "error warning error error"),
+        ([entry(id="renamed")], {"stop": 90}, "warning warning error warning"),
+        ([entry(id="renamed"), emergency()], {}, "warning warning warning warning"),
+        ([entry(id="renamed")], {"opened_by": None}, "- warning error error"),
+    ],
+)
+def test_a_position_that_loses_its_exit(triggers, position, severities):
+    given = desk(positions=[held(**{"opened_by": "dip"} | position)], triggers=[entry()])
+    for engine, severity in zip(ENGINES, severities.split(), strict=True):
+        expected = [f"{severity} exit_orphaned /triggers"] * (severity != "-")
+        assert found(check_plan(plan(*triggers), given, engine=engine)) == expected
+
+
+ACTIVE = {"m": ("momentum_long", "SOL-USD"), "e": ("emergency_exit", "SOL-USD")}
+PAPER = state() | {
+    "active_triggers_context": "Active:\n"
+    + "\n".join(f"  - {n}  archetype={a}  symbol={s}" for n, (a, s) in ACTIVE.items())
+}
+ADDED = "/trigger_diff/to_add/0"
+
+
+def instance(name="new", archetype="momentum_long", symbol="DOT-USD", **params):
+    own = {"entry_condition": "rsi_14 > 55", "stop_loss_pct": 2} | params
+    fields = {"instance_id": name, "archetype_id": archetype, "symbol": symbol}
+    return fields | {"timeframe": "1h", "params": own}
+
+
+def diff(stance="active", **parts):
+    sizes = [sizing(), sizing(symbol="DOT-USD")]
+    reply = plan(stance=stance, sizing_rules=sizes, trigger_diff=parts)
+    return {name: value for name, value in reply.items() if name != "triggers"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (diff(), None),
+        (diff(to_add=[instance()], to_modify=[instance("m", symbol="SOL-USD")]), None),
+        (diff("wait", to_remove=["m"]), None),
+        (diff("wait"), "wait_ignored /trigger_diff/to_remove"),
+        (diff(to_add=[instance(archetype="moon")]), f"bad_value {ADDED}/archetype_id"),
+        (diff(to_add=[instance(symbol="XRP-USD")]), f"unknown_symbol {ADDED}/symbol"),
+        (
+            diff(to_add=[instance(entry_condition=None)]),
+            f"missing_field {ADDED}/params/entry_condition",
+        ),
+        (
+            diff(to_add=[instance(entry_condition="f(1)")]),
+            f"rule_syntax {ADDED}/params/entry_condition",
+        ),
+        (diff(to_add=[instance(stop_loss_pct=200)]), f"bad_stop {ADDED}/params/stop_loss_pct"),
+        (
+            diff(to_add=[instance(archetype="emergency_exit", exit_condition="low < 90")]),
+            f"dead_name {ADDED}/params/exit_condition",
+        ),
+        (diff(to_add=[instance("m")]), f"diff_no_effect {ADDED}/instance_id"),
+        (diff(to_add="all"), "bad_value /trigger_diff/to_add"),
+        (diff(to_remove=["x"]), "diff_no_effect /trigger_diff/to_remove/0"),
+        (diff(to_remove=["e"]), "diff_no_effect /trigger_diff/to_remove/0"),
+        (diff(to_remove=["m", "m"]), "diff_conflict /trigger_diff/to_remove/1"),
+    ],
+)
+def test_each_part_of_a_diff_is_checked(reply, expected):
+    errors = [f"error {expected}"] * bool(expected)
+    assert found(check_plan(reply, PAPER, engine="host_paper")) == errors
+    # The default engine only warns of these, as it never refused a diff.
+    assert check_plan(reply | {"triggers": [entry()]}, PAPER).valid
+
+
+def test_a_mandate_binds_what_a_diff_adds_and_what_it_leaves():
+    options = {"engine": "host_paper", "mandate": {"directions": ["short"]}}
+    assert found(check_plan(diff(to_add=[instance()]), PAPER, **options)) == [
+        f"error against_mandate {ADDED}/archetype_id",
+        "error against_mandate /trigger_diff/to_remove",
+    ]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_diff_is_asked_for_and_comes_back_as_a_plan_without_nulls(api):
+    with FakeModel(plan(), diff(to_add=[instance(rsi_oversold=None)])) as server:
+        result = strategist.call(PAPER, server.model(api), engine="host_paper", reply="diff")
+    asked = json.dumps(server.requests[0].body)
+    assert ('"to_modify"' in asked, '"triggers"' in asked) == (True, False)
+    assert (result.value.trigger_diff, result.repairs) == ({"to_add": [instance()]}, 1)
+
+
+class Note(BaseModel):
+    mood: int
+
+
+CALLS = {
+    "strategist": lambda model, **options: strategist.call(desk(), model, **options),
+    "judge": lambda model, **options: judge.call(desk(), model, **options),
+    "monitor": lambda model, **options: monitor.call(desk(), model, **options),
+    "assistant": lambda model, **options: assistant.call("How is it?", desk(), model, **options),
+}
+
+
+@pytest.mark.parametrize("role", CALLS)
+@pytest.mark.parametrize(
+    ("reply", "wrap"),
+    [
+        (Note, dict),
+        (llm.Reply(Note), dict),
+        (RootModel[list[Note]], lambda note: {"items": [note]}),
+    ],
+    ids=["model", "Reply", "list"],
+)
+def test_every_role_takes_an_own_reply_and_repairs_an_own_check(role, reply, wrap):
+    def calm(value):
+        return ["the mood is too high" for note in getattr(value, "root", [value]) if note.mood > 5]
+
+    with FakeModel(wrap({"mood": 9}), wrap({"mood": 2})) as server:
+        result = CALLS[role](server.model(), reply=reply, check=calm)
+    first, second = (request.text for request in server.requests)
+    assert "Note {mood: int}" in first
+    assert re.findall(r"JSON (?:Plan|Verdict|Recommendation)|entry_rule", first) == []
+    assert ("the mood is too high" in second, result.repairs) == (True, 1)
+    assert getattr(result.value, "root", [result.value]) == [Note(mood=2)]
+
+
+def test_an_own_check_adds_to_ours():
+    def few(value):
+        return "one trigger at most" if len(value.triggers) > 1 else None
+
+    with FakeModel(plan(entry(stop_loss_pct=200), emergency()), plan()) as server:
+        assert len(strategist.call(desk(), server.model(), check=few).value.triggers) == 1
+    assert all(word in server.requests[1].text for word in ("bad_stop", "one trigger at most"))
