@@ -382,7 +382,7 @@ CALLS = {
     "strategist": lambda model, **options: strategist.call(desk(), model, **options),
     "judge": lambda model, **options: judge.call(desk(), model, **options),
     "monitor": lambda model, **options: monitor.call(desk(), model, **options),
-    "assistant": lambda model, **options: assistant.call("How is it?", desk(), model, **options),
+    "assistant": lambda model, **options: assistant.call(desk(), "How is it?", model, **options),
 }
 
 
