@@ -223,10 +223,10 @@ def test_input_schema_tools_and_reserve_fit_the_window(window, reserve, with_too
 
 
 def test_a_small_window_shrinks_the_prompt_and_says_so(serve):
-    result = llm.call(build, serve("Yes").model(window=8_000), budget=LEAN)
+    result = llm.call(build, serve("Yes").model(window=6_500), budget=LEAN)
     assert result.prompt.tokens.total < build(LEAN).tokens.total
     assert result.rounds[0].estimated
-    assert result.rounds[0].counted <= 8_000 - LEAN.reserve
+    assert result.rounds[0].counted <= 6_500 - LEAN.reserve
     assert "shrank the prompt" in result.warnings[0]
 
 

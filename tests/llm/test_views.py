@@ -174,8 +174,8 @@ def test_a_series_keyed_by_time_stops_at_the_decision(later):
 
 def test_tools_draw_on_the_references_of_the_prompts_engine(serve):
     search = Say(calls=[("search_references", {"query": "pruned triggers off 1h, exit rule form"})])
-    for given, is_hosts in ((state(), True), (synthetic_desk(1), False)):
+    for read, is_hosts in ((state(), True), (synthetic_desk(1), False)):
         server = serve(search, Say(ending="refused", text="No"))
         with pytest.raises(llm.RefusedError):
-            strategist.call(given, server.model(), tools=["search_references"])
+            strategist.call(read, server.model(), tools=["search_references"])
         assert ("host" in server.requests[1].body["messages"][-1]["content"]) == is_hosts

@@ -14,9 +14,11 @@ from string import Template
 
 from tradebrief.data.files import valid_utf8
 
+_LARGEST_PLAIN = 200_000  # A small page stays plain text, so that it can be searched.
+
 
 def document(title: str, gist: str, scripts: Sequence[str], data: object, bulk: str = "") -> str:
-    """The page that `scripts` draw from `data`, and from `bulk`, which is JSON to be compressed.
+    """The page that `scripts` draw from `data`, and from `bulk`, a JSON list that may be large.
 
     `gist` is all that a browser without JavaScript shows.
     """
@@ -27,13 +29,22 @@ def document(title: str, gist: str, scripts: Sequence[str], data: object, bulk: 
         policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
         style=style,
         script=script,
-        data=ascii_json(data).replace("<", "\\u003c"),
-        bulk=base64.b64encode(gzip.compress(bulk.encode(), compresslevel=6, mtime=0)).decode(),
+        data=_inline(ascii_json(data)),
+        bulk=_packed(bulk) if len(bulk) > _LARGEST_PLAIN else _inline(bulk),
     )
 
 
 def ascii_json(data: object) -> str:
     return json.dumps(data, separators=(",", ":"))
+
+
+def _inline(text: str) -> str:
+    """JSON that cannot close the element that holds it."""
+    return text.replace("<", "\\u003c")
+
+
+def _packed(text: str) -> str:
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
 def _asset(name: str) -> str:

@@ -53,14 +53,19 @@ function readRow(cells) {
   };
 }
 
-/** Every row, oldest first where all prompts have a time, and else in the input's order. */
-async function loadRows() {
-  const packed = atob(document.getElementById("bulk").textContent);
+/** The page's JSON list: as it is, or gzipped and in base64 where it is large. */
+async function unpack(text) {
+  if (text.startsWith("[")) return JSON.parse(text);
+  const packed = atob(text);
   const bytes = new Uint8Array(packed.length);
   for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/** Every row, oldest first where all prompts have a time, and else in the input's order. */
+async function loadRows() {
   let cells;
-  [cells, tables] = await new Response(stream).json();
+  [cells, tables] = await unpack(document.getElementById("bulk").textContent);
   const rows = cells.map(readRow);
   const timed = rows.every((row) => row.total == null || row.time != null);
   const time = (row) => (timed ? (row.time ?? Number.MAX_SAFE_INTEGER) : 0);
