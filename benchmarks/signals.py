@@ -3,7 +3,8 @@
     python benchmarks/signals.py
 
 The plan has a long, a short and an emergency exit for every symbol. Each state is raw JSON that
-neither side has seen, as on a backtest's next bar.
+neither side has seen, as on a backtest's next bar. A host's prompt is for its one recommended
+symbol, while `signals` runs them all.
 """
 
 import gc
@@ -13,11 +14,25 @@ from time import process_time
 from tradebrief import strategist
 from tradebrief.testing import synthetic_desk, synthetic_state
 
-STATES = 40
+STATES = 20
 SHAPES = [(1, ("1h",)), (3, ("1h", "4h")), (10, ("1h", "4h")), (10, ("15m", "1h", "4h", "1d"))]
 RULES = {
     "long": "is_flat and close > sma_medium and rsi_14 between 45 and 70",
     "short": "is_flat and close < sma_medium and rsi_14 between 30 and 55",
+}
+
+
+def desk(count: int, timeframes: tuple[str, ...], seed: int) -> dict:
+    return json.loads(synthetic_desk(count, timeframes, seed=seed).model_dump_json())
+
+
+SOURCES = {
+    "desk": desk,
+    "flat desk": lambda *shape: desk(*shape) | {"positions": [], "orders": [], "fills": []},
+    "host": lambda count, timeframes, seed: synthetic_state(count, timeframes, seed=seed),
+    "flat host": lambda count, timeframes, seed: synthetic_state(
+        count, timeframes, seed=seed, positions=0
+    ),
 }
 
 
@@ -47,10 +62,7 @@ def plan_for(symbols: list[str]) -> strategist.Plan:
 def measure(kind: str, count: int, timeframes: tuple[str, ...]) -> None:
     seconds, decisions = {"signals": 0.0, "build": 0.0}, 0
     for seed in range(STATES + 1):
-        if kind == "desk":
-            text = synthetic_desk(count, timeframes, seed=seed).model_dump_json()
-        else:
-            text = json.dumps(synthetic_state(count, timeframes, seed=seed))
+        text = json.dumps(SOURCES[kind](count, timeframes, seed))
         one, other = json.loads(text), json.loads(text)
         plan = plan_for([market["symbol"] for market in one.get("markets") or one["assets"]])
         gc.collect()
@@ -70,6 +82,6 @@ def measure(kind: str, count: int, timeframes: tuple[str, ...]) -> None:
 
 
 if __name__ == "__main__":
-    for kind in ("desk", "host"):
+    for kind in SOURCES:
         for shape in SHAPES:
             measure(kind, *shape)

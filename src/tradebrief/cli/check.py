@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from tradebrief.cli.options import read_mandate
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of, read_json, read_text
 from tradebrief.judge.check_recommendation import check_recommendation
@@ -48,7 +49,7 @@ def read_inputs(args: argparse.Namespace) -> tuple[str, object, dict[str, Any] |
     state = None if args.state is None else read_json(args.state)
     if args.state is not None and not isinstance(state, dict):
         raise InputError(place_of(args.state), "should hold one JSON object, the state")
-    return reply, state, None if args.mandate is None else read_json(args.mandate)
+    return reply, state, None if args.mandate is None else read_mandate(args.mandate)
 
 
 def run(args: argparse.Namespace) -> int:

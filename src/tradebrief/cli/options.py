@@ -88,7 +88,7 @@ def keywords_of(args: argparse.Namespace, config: Config) -> dict[str, Any]:
     if keywords.get("timeframes") == ["template"]:
         keywords["timeframes"] = "template"
     if "mandate" in keywords:
-        keywords["mandate"] = _read_mandate(keywords["mandate"])
+        keywords["mandate"] = read_mandate(keywords["mandate"])
     # `build` has no flags for a model, and takes the budget of the one in the config.
     models = {name: getattr(args, name, None) for name in ("model", "fallback")}
     keywords = config.options(args.role, budget=_budget(args), **models, **keywords)
@@ -117,7 +117,7 @@ def _budget(args: argparse.Namespace) -> BudgetLike:
     return budget if total is None else replace(budget, total=total, system=None, user=None)
 
 
-def _read_mandate(file: str) -> dict[str, Any]:
+def read_mandate(file: str) -> dict[str, Any]:
     """Checked here, so that an error names the file and a replay stops before its first line."""
     from tradebrief.data.reading import own_fields
     from tradebrief.desk.mandate import Mandate
