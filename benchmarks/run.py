@@ -63,6 +63,7 @@ def main() -> int:
         rows = peers.measure(name, states, found)
         if args.plot and not place:
             plot(rows, args.plot)
+    speed.scaling(found)
     cold_start.measure(synthetic_state(10, TIMEFRAMES), found)
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print(found.markdown())

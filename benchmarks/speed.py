@@ -14,11 +14,13 @@ from tradebrief.evaluation import layouts
 from tradebrief.evaluation.layouts import Task
 from tradebrief.evaluation.ranking import ranked_rows
 from tradebrief.strategist.instructions import fixed_text
+from tradebrief.testing import synthetic_state
 
 BUDGET = Budget(6_000)
 MOST_OF_RAW = 0.1
 TIGHT = Budget(2_600)
 MOST_OF_ROOMY = 1.4
+MOST_GROWTH = 14
 RAW, RENDER = "raw JSON and one count", "priompt, rows given"
 
 
@@ -72,6 +74,24 @@ def _tight_over_roomy(states: States) -> float:
             strategist.build(task.state, symbol=task.symbol, budget=budget)
             times[budget].append(process_time() - start)
     return median(times[TIGHT]) / median(times[BUDGET])
+
+
+def scaling(found: Findings) -> None:
+    """`build_each` on a synthetic state, and on one with ten times the symbols."""
+    for few in (10, 30):
+        taken = [_each(synthetic_state(count), 300 // count) for count in (few, 10 * few)]
+        goal, ratio = f"build_each grows at most {MOST_GROWTH} times", taken[1] / taken[0]
+        found.target(goal, f"{few} to {10 * few} symbols", f"{ratio:.1f}", ratio <= MOST_GROWTH)
+
+
+def _each(state: object, turns: int) -> float:
+    """The median processor time, after a turn that warms the caches."""
+    times = []
+    for _ in range(max(turns, 3) + 1):
+        start = process_time()
+        strategist.build_each(state)
+        times.append(process_time() - start)
+    return median(times[1:])
 
 
 def measure(name: str, states: States, found: Findings) -> None:

@@ -4,7 +4,7 @@ Every role, check and tool reads through this one cut. Each part is worked out o
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -41,6 +41,7 @@ from tradebrief.desk.triggers import Trigger
 from tradebrief.prompts.markers import Omission, later
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 
 
 class View:
@@ -56,6 +57,14 @@ class View:
         self.warnings: list[str] = []
         self._mandate = mandate
         self._peers: dict[str, Peer] = {}
+        self._once: dict[str, Any] = {}
+
+    def once(self, name: str, make: Callable[[], T]) -> T:
+        """`make()`, worked out once for all the symbols' prompts that are built from this view."""
+        if name not in self._once:
+            self._once[name] = make()
+        made: T = self._once[name]
+        return made
 
     def known(
         self, records: Iterable[R | None], kind: str, into: list[Omission] | None = None
@@ -156,6 +165,10 @@ class View:
     def trades_today(self) -> int | None:
         """A host lists only its latest fills, so they do not tell the day's count."""
         return None if self.source.engine == "host" else trades_today(self.fills, self.now)
+
+    @lazy_property
+    def fills_of(self) -> dict[str, list[Fill]]:
+        return _by_symbol(self.fills)
 
     def _converted(self, fill: Fill) -> Fill:
         if fill.fee is None or (rate := self.rates.of(fill.fee_currency)) is None:

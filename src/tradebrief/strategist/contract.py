@@ -19,6 +19,9 @@ Mode = Literal[
     "symbol_local_preferred", "symbol_local", "multi_symbol_compact", "multi_symbol_full"
 ]
 
+MOST_FILLS = 12
+"""That a prompt shows."""
+
 
 class Digest(Model):
     """The notes of a larger report that bear on this decision, and what they leave out."""

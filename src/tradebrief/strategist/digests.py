@@ -25,6 +25,8 @@ _BLOCKS = "skipped_due_to_limits"
 _TRENDS = ("equity_trend", "risk_events")
 _MOST_EVALUATIONS = 2
 _MOST_RANKED = 6
+_RESPELLED = "respelled "
+"""Keeps a loose spelling apart from a market that has exactly that name."""
 
 
 def report_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool) -> Digest:
@@ -38,8 +40,8 @@ def report_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool
         {"day": _pick(fields, (*_DAY, *_DAY_PARTS)), _BLOCKS: fields[_BLOCKS]} if account else {}
     )
     unread = ("symbol_pnl", "trigger_stats", *(() if account else (*_DAY, _BLOCKS)))
-    results = sieve.fields(_fields(report.symbol_pnl), (place, "symbol_pnl"))
-    stats = sieve.fields(_own(report.trigger_stats, view, symbol), (place, "trigger_stats"))
+    results = sieve.fields(_results(report.symbol_pnl, view, symbol), (place, "symbol_pnl"))
+    stats = sieve.fields(_own(report, "trigger_stats", view, symbol), (place, "trigger_stats"))
     count = len(report.other) + len(_pick(fields, unread))
     return recall(_report, totals, results, stats, symbol, count, place)
 
@@ -51,7 +53,7 @@ def _report(
     nets = {name: _figure(raw, "net_pct") for name, raw in results.items()}
     for name in sorted(nets, key=lambda name: (nets[name], str(name))):
         losing = symbol is None and nets[name] < 0 and len(found) <= _MOST_RANKED
-        if losing or (symbol is not None and symbol_key(str(name)) == symbol_key(symbol)):
+        if losing or symbol is not None:
             value = _pick(results[name], ("net_pct", "fees_pct")) or results[name]
             found.append((str(name), value, child(f"{place}/symbol_pnl", name)))
     for name in _ranked(stats, lambda raw: -_figure(raw, "blocked")):
@@ -81,7 +83,7 @@ def memory_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool
         _pick(fields, ("category_performance", *_TRENDS) if account else ()), place
     )
     results = sieve.fields(
-        _own(memory.trigger_performance, view, symbol), (place, "trigger_performance")
+        _own(memory, "trigger_performance", view, symbol), (place, "trigger_performance")
     )
     unread = ("recent_evaluations", "trigger_performance", "category_performance")
     count = len(memory.other) + len(_pick(fields, (*unread, *(() if account else _TRENDS))))
@@ -124,21 +126,40 @@ def _digest(found: list[Any], pointer: str, *withheld: Omission) -> Digest:
     return Digest(notes=tuple(notes), withheld=withheld, pointer=pointer)
 
 
-def _own(raw: object, view: View, symbol: str | None) -> Fields:
-    """The entries, by trigger id, that belong to `symbol`; all of them if it is None."""
-    stats = _fields(raw)
+def _results(raw: object, view: View, symbol: str | None) -> Fields:
+    """The entries under any spelling of `symbol`; all of them if it is None."""
+    results = _fields(raw)
+    if symbol is None:
+        return results
+
+    def by_key() -> dict[str, dict[Any, Any]]:
+        groups: dict[str, dict[Any, Any]] = {}
+        for name, result in results.items():
+            groups.setdefault(symbol_key(str(name)), {})[name] = result
+        return groups
+
+    return view.once("symbol_pnl", by_key).get(symbol_key(symbol), {})
+
+
+def _own(holder: object, field: str, view: View, symbol: str | None) -> Fields:
+    """The entries of a field, by trigger id, that belong to `symbol`; all of them if it is None."""
+    stats = _fields(getattr(holder, field))
     if symbol is None:
         return stats
-    ids = {str(fields.get("id")) for fields, _ in view.source.trigger_rows.get(symbol, ())}
-    known = view.symbols.names
 
-    def owns(raw: object) -> bool:
-        owner = (raw if type(raw) is dict else _fields(raw)).get("symbol")
-        if not isinstance(owner, str) or owner in known:
-            return isinstance(owner, str) and owner == symbol
-        return symbol_key(owner) == symbol_key(symbol)
+    def by_owner() -> dict[str, dict[Any, Any]]:
+        groups: dict[str, dict[Any, Any]] = {}
+        for name, raw in stats.items():
+            owner = (raw if type(raw) is dict else _fields(raw)).get("symbol")
+            if isinstance(owner, str):
+                key = owner if owner in view.symbols.names else _RESPELLED + symbol_key(owner)
+                groups.setdefault(key, {})[name] = raw
+        return groups
 
-    return {name: raw for name, raw in stats.items() if name in ids or owns(raw)}
+    owners = view.once(field, by_owner)
+    ids = [str(fields.get("id")) for fields, _ in view.source.trigger_rows.get(symbol, ())]
+    respelled = owners.get(_RESPELLED + symbol_key(symbol), {})
+    return owners.get(symbol, {}) | respelled | {name: stats[name] for name in ids if name in stats}
 
 
 def _ranked(stats: Fields, rank: Callable[[object], float]) -> list[str]:

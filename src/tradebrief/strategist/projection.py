@@ -1,23 +1,30 @@
 """From a desk to the contract of each mode."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tradebrief.data.memo import derive
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.sieve import Sieve
+from tradebrief.desk.account import Fill
 from tradebrief.desk.advice import ALLOCATION, Advice, Note
+from tradebrief.desk.fills import time_order
 from tradebrief.desk.headroom import LimitUse, trades_use
+from tradebrief.desk.holdings import Book
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.view import View
 from tradebrief.prompts.markers import Omission
 from tradebrief.strategist.contract import (
+    MOST_FILLS,
     FocusStrategistPromptInput,
     InstrumentStrategistPromptInput,
     MultiSymbolStrategistPromptInput,
 )
 from tradebrief.strategist.digests import memory_digest, report_digest
+
+_SizeAdvice = tuple[str, object, str]
 
 
 def local_contract(
@@ -108,13 +115,18 @@ def multi_contract(
 
 def _shared(view: View, sieve: Sieve, but: str | None) -> dict[str, Any]:
     """The account's side of a contract. Orders on a symbol that is shown in full go with it."""
+    account, notes, found = view.once("account", partial(_sieved_account, view))
+    sieve.later += found.later
+    sieve.secrets |= found.secrets
     shown = view.markets.keys() if but is None else (but,)
-    orders = [order for name, own in view.orders.items() if name not in shown for order in own]
-    return {
-        "account": sieve.model(view.book),
-        "other": sieve.parts(tuple(view.source.notes)),
-        "orders": sieve.parts(tuple(orders)) or None,
-    }
+    resting = (order for name, own in view.orders.items() if name not in shown for order in own)
+    orders = sieve.parts(tuple(resting))
+    return {"account": account, "other": notes, "orders": orders or None}
+
+
+def _sieved_account(view: View) -> tuple[Book, tuple[Note, ...], Sieve]:
+    sieve = Sieve(view.now)
+    return sieve.model(view.book), sieve.parts(tuple(view.source.notes)), sieve
 
 
 def _warnings(view: View, shown: Sequence[Instrument]) -> list[str]:
@@ -143,7 +155,7 @@ def _briefing(
         guidance.append(source.listing)
     elif source.listing:
         withheld.append(Omission(1, "trigger listings", source.listing.pointer))
-    fills = [fill for fill in view.fills if account or fill.symbol == symbol]
+    fills = _fills(view, symbol, account=account)
     withheld.append(Omission(len(view.fills) - len(fills), "peer fills", source.origin("fills")))
     advice = view.advice
     return {
@@ -158,6 +170,18 @@ def _briefing(
         "report": report_digest(view, symbol, sieve, account=account),
         "memory": memory_digest(view, symbol, sieve, account=account),
     }
+
+
+def _fills(view: View, symbol: str | None, *, account: bool) -> list[Fill]:
+    """Those of `symbol`, after as many of its peers' newest as a prompt can show."""
+    if symbol is None:
+        return view.fills
+    own = view.fills_of.get(symbol, [])
+    newest = view.fills[-MOST_FILLS - len(own) :] if account else []
+    if len(newest) == len(view.fills):
+        return newest
+    fills = [*(fill for fill in newest if fill.symbol != symbol), *own]
+    return sorted(fills, key=lambda fill: time_order(fill.timestamp))
 
 
 def _limit_use(view: View, symbol: str | None) -> list[LimitUse]:
@@ -185,7 +209,17 @@ def _share(advice: Advice, *, account: bool) -> Advice:
 
 def _sizing(view: View, symbol: str | None, withheld: list[Omission]) -> list[Note]:
     every = view.size_advice
-    own = [entry for entry in every if symbol in (None, entry[0])]
-    rest = [place for name, _, place in every if symbol not in (None, name)]
-    withheld.append(Omission(len(rest), "peer size adjustments", common_pointer(rest)))
-    return [Note(name=name, value=value, pointer=place) for name, value, place in own]
+    if symbol is not None and every:
+        by_symbol, pointer = view.once("size advice", partial(_by_symbol, every))
+        own = by_symbol.get(symbol, [])
+        withheld.append(Omission(len(every) - len(own), "peer size adjustments", pointer))
+        every = own
+    return [Note(name=name, value=value, pointer=place) for name, value, place in every]
+
+
+def _by_symbol(every: list[_SizeAdvice]) -> tuple[dict[str, list[_SizeAdvice]], str]:
+    """Each symbol's advice, and the pointer to what holds it all."""
+    groups: dict[str, list[_SizeAdvice]] = {}
+    for entry in every:
+        groups.setdefault(entry[0], []).append(entry)
+    return groups, common_pointer(place for _, _, place in every)

@@ -59,6 +59,7 @@ def account_section(account: Account, *, priority: int = 45) -> Section:
 PEER_COLUMNS = "symbol,close,trend_state,vol_state,regime,exposure_pct"
 
 
+@lru_cache(maxsize=256)
 def peer_line(peer: Peer, close: str | None = None) -> str:
     labels = _labels(peer.trend_state, peer.vol_state, peer.regime)
     price = close or scalar(peer.close, LEVEL_DIGITS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from tradebrief.data.times import format_age, format_time
 from tradebrief.desk.account import side_of
@@ -14,8 +14,9 @@ from tradebrief.prompts.values import pairs, scalar
 from tradebrief.shaping.sections.columns import Column, cells, headings, never_shown, populated, row
 from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
 
-PROTECTED_POSITIONS = 40
-_PROTECTED_DETAILS = 12
+_PROTECTED_POSITIONS = 40
+_MOST_ROWS = 500
+PROTECTED_DETAILS = 12
 
 # Venues list stops apart from positions, so one that we were not given may still exist.
 _NO_STOPS = "stops: unknown"
@@ -46,25 +47,23 @@ def positions_section(
     now: datetime | None,
     *,
     further: tuple[str, Callable[[Holding], str]] | None = None,
-    first: Sequence[Holding] = (),
-    protected: int = PROTECTED_POSITIONS,
-    most: int | None = None,
+    protected: int = _PROTECTED_POSITIONS,
+    most: int = _MOST_ROWS,
 ) -> Section:
     """Open positions, largest first, or None where they were not given.
 
     The first `protected` are the last thing in a prompt to go, and those that do not fit are
-    totalled. `first` lead the list. `further` is the headings and cells of further columns.
+    totalled. `further` is the headings and cells of further columns.
     """
     if not positions:
         text = "not given" if positions is None else "none: every symbol is flat"
         return Section("positions", [text], title="Positions", required=True, dedupe=False)
-    ranked = _led_by(first, positions)
-    listed = ranked if most is None else ranked[:most]
+    listed = positions[:most]
     columns = populated(_columns(now), listed)
     names = ["symbol,side,quantity,exposure_pct", *(further[:1] if further else ())]
     header = ",".join([*names, *headings(columns, listed)])
     # Rows with an entry and a stop are several times as long, so fewer of them are protected.
-    protected = min(protected, _PROTECTED_DETAILS) if columns else protected
+    protected = min(protected, PROTECTED_DETAILS) if columns else protected
 
     def line(position: Holding) -> str:
         size = format_down(position.quantity, LEVEL_DIGITS)
@@ -74,7 +73,7 @@ def positions_section(
 
     items = [
         Item(
-            partial(line, position),
+            line(position),
             priority=LAST_TO_GO + 2 if rank < protected else OVERFLOW,
             id=position.symbol,
         )
@@ -82,7 +81,7 @@ def positions_section(
     ]
     return Section(
         "positions",
-        [*items, *never_shown(len(ranked) - len(listed), OVERFLOW)],
+        [*items, *never_shown(len(positions) - len(listed), OVERFLOW)],
         title="Positions",
         header=header if any(c.field == "stop" for c in columns) else f"{_NO_STOPS}\n{header}",
         counted=True,
@@ -90,17 +89,13 @@ def positions_section(
         pointer=pointer,
         max_items=most,
         contiguous=True,
-        tail=lambda shown: position_totals(ranked[shown:]),
+        tail=cache(partial(_totals, positions)),
         dedupe=False,
     )
 
 
-def _led_by(first: Sequence[Holding], positions: Sequence[Holding]) -> Sequence[Holding]:
-    symbols = {position.symbol for position in first}
-    return [*first, *[p for p in positions if p.symbol not in symbols]] if first else positions
-
-
-def position_totals(positions: Sequence[Holding]) -> str:
+def _totals(every: Sequence[Holding], shown: int) -> str:
+    positions = every[shown:]
     shares = [p.exposure_pct for p in positions if p.exposure_pct is not None]
     totals = {
         "long": sum([p.quantity > 0 for p in positions]),

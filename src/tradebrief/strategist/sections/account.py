@@ -1,22 +1,27 @@
 """The account and its recent past."""
 
+import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
+from typing import ClassVar
 
 from tradebrief.data.frozen import changed
+from tradebrief.data.lazy import lazy_property
 from tradebrief.data.memo import derive
 from tradebrief.desk import headroom
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Holding
+from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.shaping.sections import limits, notes, portfolio, trading
 from tradebrief.shaping.sections.columns import never_shown
-from tradebrief.shaping.sections.positions import positions_section
+from tradebrief.shaping.sections.positions import PROTECTED_DETAILS, positions_section
 from tradebrief.strategist.brief import Brief
-from tradebrief.strategist.contract import Digest
+from tradebrief.strategist.contract import MOST_FILLS, Digest
 from tradebrief.strategist.sections import priorities
 
 _NEAR_PEERS = 30
-_MOST_FILLS = 12
 
 
 def risk_limits(brief: Brief) -> Section:
@@ -31,42 +36,86 @@ def account(brief: Brief) -> Section | None:
     return changed(section, minor_kinds=(section.kind,))
 
 
+class _Held:
+    """What the prompts for all the symbols of one account share."""
+
+    latest: ClassVar["_Held | None"] = None
+
+    def __init__(self, positions: Sequence[Holding] | None, brief: Brief) -> None:
+        self.positions, self.account, self.envelope = (
+            positions,
+            brief.account,
+            brief.briefing.envelope,
+        )
+        self.sections: dict[object, Section] = {}
+
+    @classmethod
+    def of(cls, brief: Brief) -> "_Held":
+        """`build_each` gives every symbol the same account, so the latest is kept."""
+        if brief.briefing.positions_given is False:
+            return cls(None, brief)
+        if brief.account is None:
+            return cls(brief.decided[0].holdings or (), brief)
+        held = cls.latest
+        if not (
+            held and held.account is brief.account and held.envelope is brief.briefing.envelope
+        ):
+            held = cls.latest = cls(brief.account.positions, brief)
+        return held
+
+    @lazy_property
+    def account_uses(self) -> list[LimitUse]:
+        account = self.account
+        return headroom.account_uses(account, self.positions, self.envelope) if account else []
+
+    @lazy_property
+    def uses(self) -> list[LimitUse]:
+        return [*chain(*headroom.position_uses(self.positions or (), self.envelope))]
+
+    @lazy_property
+    def breaches(self) -> list[LimitUse]:
+        return [use for use in self.uses if use.is_breached]
+
+
 def limit_use(brief: Brief) -> Section | None:
     """The room in the account and for the symbols being decided, and every breach."""
-    account, focus, envelope = brief.account, brief.focus, brief.briefing.envelope
-    held = _held(brief)
-    uses = headroom.account_uses(account, held, envelope) if account else []
-    uses += brief.briefing.limit_use or ()
-    each = [use for ranked in headroom.position_uses(held or (), envelope) for use in ranked]
-    if focus and (account or held):
-        own = None if held is None else [h for h in held if h.symbol == focus.symbol]
-        exposure = headroom.symbol_use(focus.symbol, own, envelope)
+    held, focus = _Held.of(brief), brief.focus
+    uses = [*held.account_uses, *(brief.briefing.limit_use or ())]
+    if focus is None:
+        uses += [*held.breaches, *(use for use in held.uses if not use.is_breached)]
+    elif brief.account or held.positions:
+        own = [holding for holding in held.positions or () if holding.symbol == focus.symbol]
+        exposure = headroom.symbol_use(
+            focus.symbol, None if held.positions is None else own, held.envelope
+        )
         uses += filter(None, [exposure])
-        uses += [use for use in each if use.subject == focus.symbol and use != exposure]
-        each = [use for use in each if use.subject != focus.symbol]
-    uses += [use for use in each if use.is_breached]
-    if not focus:
-        uses += [use for use in each if not use.is_breached]
+        uses += chain(*headroom.position_uses(own, held.envelope)[1:]) if focus.holdings else ()
+        uses += [use for use in held.breaches if use.subject != focus.symbol]
     return limits.use_section(uses, brief.origin("positions"), priorities.LIMIT_USE)
 
 
-def _held(brief: Brief) -> Sequence[Holding] | None:
-    """The positions that this prompt may see, or None if they were not given."""
-    if brief.briefing.positions_given is False:
-        return None
-    return brief.account.positions if brief.account else brief.decided[0].holdings or ()
-
-
 def positions(brief: Brief) -> Section | None:
-    held = _held(brief)
-    if not (held or brief.account):
+    held, own = _Held.of(brief), brief.focus and brief.focus.holdings
+    if not (held.positions or brief.account):
         return None
-    return positions_section(
-        held,
+    pointer, now, most = (
         brief.origin("positions"),
         brief.briefing.decision_time,
-        first=(brief.focus and brief.focus.holdings) or (),
+        _rows(brief, 60, 40),
     )
+    if own and held.positions and not all(h in held.positions[:PROTECTED_DETAILS] for h in own):
+        # Its stop must not be cut with the smaller positions of its peers.
+        rest = [holding for holding in held.positions if holding.symbol != own[0].symbol]
+        return positions_section([*own, *rest], pointer, now, most=most)
+    if (key := (pointer, now, most)) not in held.sections:
+        held.sections[key] = positions_section(held.positions, pointer, now, most=most)
+    return held.sections[key]
+
+
+def _rows(brief: Brief, tokens_a_row: int, least: int) -> int:
+    """How long a list may grow: one more row for so many tokens of the budget."""
+    ceiling = brief.budget.ceiling or brief.budget.user
+    return max(ceiling // tokens_a_row, least) if ceiling else sys.maxsize
 
 
 def orders(brief: Brief) -> Section | None:
@@ -80,7 +129,7 @@ def fills(brief: Brief) -> Section | None:
         return None
     symbol = brief.focus.symbol if brief.focus else None
     newest = sorted(brief.briefing.fills, key=lambda fill: fill.symbol == symbol)[::-1]
-    header, line = trading.fill_table(listed := newest[:_MOST_FILLS])
+    header, line = trading.fill_table(listed := newest[:MOST_FILLS])
     items = [
         Item(partial(line, fill), priority=priorities.OWN_FILLS if fill.symbol == symbol else None)
         for fill in listed
@@ -94,7 +143,7 @@ def fills(brief: Brief) -> Section | None:
         priority=priorities.PEERS,
         kind="fills",
         pointer=brief.origin("fills"),
-        max_items=_MOST_FILLS,
+        max_items=MOST_FILLS,
         contiguous=True,
         dedupe=False,
     )
@@ -109,7 +158,7 @@ def peers(brief: Brief) -> Section | None:
             priority=priorities.PEERS if rank < _NEAR_PEERS else priorities.FAR_PEERS,
             id=peer.symbol,
         )
-        for rank, peer in enumerate(brief.peers)
+        for rank, peer in enumerate(brief.peers[: _rows(brief, 200, _NEAR_PEERS)])
     ]
     return Section(
         "peers",
@@ -120,6 +169,7 @@ def peers(brief: Brief) -> Section | None:
         kind="peers",
         pointer=brief.origin("markets"),
         contiguous=True,
+        withheld=[Omission(len(brief.peers) - len(items), "peers", brief.origin("markets"))],
         dedupe=False,
     )
 
