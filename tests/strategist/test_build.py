@@ -334,7 +334,7 @@ def test_vetoes_and_enforced_multipliers_outlast_indicators_behind_a_long_list()
     put(state, f"{CONTEXT}/judge_feedback/constraints/symbol_risk_multipliers", {"btcusd": 0.0})
     text = user_text(btc(state, budget=2_200))
     assert "veto: No mean_reversion" in text
-    assert "size_multipliers=(BTC-USD=0)" in text
+    assert "enforced_risk_multiplier=0" in text
 
 
 def test_a_yes_beside_a_size_is_not_taken_for_the_size():

@@ -38,7 +38,7 @@ _STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown|of unknown position)
 _OF_SYMBOL = re.compile(r"(.+) (?:indicators|structure and regime|in full)(?: \(.* x1e-(\d\d?)\))?")
 _USE = re.compile(r"(\w+)(?: (.+))?: \S+ of \S+?(?: (BREACHED)|, room (\S+))")
 _LIST = re.compile(r"(?:^| )(\w+)=\[([^\]]*)\]")
-_FACTORS = re.compile(r"size_multipliers=\(([^)]*)\)")
+_ENFORCED = "enforced_risk_multiplier"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?")
 _HOSTS_OWN = "rules read the host's own:"
 _TRIGGER = re.compile(r'((?:"[^"]*"|[^"|])++)(?<= )\| (.*)')
@@ -135,9 +135,12 @@ def _allowed(lines: Sequence[str]) -> Read:
         for name, listed in _LIST.findall(line):
             yield Fact("allowed", name), words(map(_unquoted, filter(None, listed.split(", "))))
         yield from ((Fact("allowed", n), cell) for n, cell in _pairs(line) if n.startswith("max_"))
-        # Only a one-symbol prompt has a single factor.
-        if (found := _FACTORS.search(line)) and len(factors := _pairs(found[1])) == 1:
-            yield Fact("allowed", "size_multiplier"), factors[0][1]
+
+
+def _sizes(lines: Sequence[str]) -> Read:
+    """Only a one-symbol prompt has a single multiplier."""
+    factors = [cell for line in lines for name, cell in _pairs(line) if name == _ENFORCED]
+    return iter([(Fact("allowed", "size_multiplier"), factors[0])] if len(factors) == 1 else [])
 
 
 def _markets(lines: Sequence[str]) -> Read:
@@ -228,6 +231,7 @@ _READERS: Mapping[str, Callable[[Sequence[str]], Read]] = {
     "Positions": _positions,
     "Resting orders": _resting,
     "Allowed": _allowed,
+    "Size adjustments": _sizes,
     "Judge's orders": _orders,
     "Quotes and terms": _terms,
     **dict.fromkeys(("Key indicators", "Levels", "Markets", "Peers", "Symbols"), _markets),

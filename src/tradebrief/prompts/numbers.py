@@ -48,6 +48,9 @@ def format_price(value: float) -> str:
 
 def shifted(text: str, places: int) -> str:
     """A printed number times ten to the power of `places`, with its digits unchanged."""
+    whole, _, fraction = text.partition(".")
+    if whole == "0" and len(fraction) <= places and fraction.isdigit():  # Nearly every price.
+        return fraction.ljust(places, "0").lstrip("0")
     if not text[-1:].isdigit():
         return text
     value = Decimal(text).scaleb(places, _EXACT)

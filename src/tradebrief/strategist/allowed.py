@@ -1,8 +1,10 @@
 """What is in force for one decision. The prompt, the routing and the checks all ask here."""
 
 import re
+from functools import partial
 from typing import Any, get_args
 
+from tradebrief.data.memo import derive
 from tradebrief.data.values import fields_of
 from tradebrief.desk.advice import ENFORCED, Constraints
 from tradebrief.desk.mandate import MODES, Mandate, stricter_mode
@@ -14,23 +16,29 @@ _ENTRY_CATEGORIES = frozenset(get_args(Category)) - {"emergency_exit", "other"}
 
 def in_force(briefing: Briefing) -> Mandate:
     """The explicit mandate, the portfolio's mode and the judge's enforced constraints, as one."""
-    judge = briefing.advice.constraints or Constraints()
     # A contract holds the judge's multipliers among its notes on size, under their symbols.
-    factors: dict[str, Any] = judge.symbol_risk_multipliers | {
-        note.name: fields[ENFORCED]
+    factors = [
+        (note.name, fields[ENFORCED])
         for note in briefing.sizing
         if ENFORCED in (fields := fields_of(note.value) or {})
-    }
-    modes = [mode for mode in (briefing.portfolio_mode, judge.risk_mode) if mode in MODES]
+    ]
+    advice, mode = briefing.advice, briefing.portfolio_mode
+    make = partial(_imposed, advice.constraints, mode, dict(factors))
+    return briefing.mandate & derive(advice, ("imposed", mode, repr(factors)), make)
+
+
+def _imposed(constraints: Constraints | None, mode: str, own: dict[str, Any]) -> Mandate:
+    judge = constraints or Constraints()
+    factors = judge.symbol_risk_multipliers | own
     imposed = {
-        "mode": stricter_mode(*modes),
+        "mode": stricter_mode(*[one for one in (mode, judge.risk_mode) if one in MODES]),
         "disabled_categories": judge.disabled_categories,
         "disabled_triggers": judge.disabled_trigger_ids,
         "size_multipliers": {name: max(f, 0) for name, f in factors.items() if f == f},
         "max_trades_per_day": _count(judge.max_trades_per_day),
         "max_triggers_per_symbol": _count(judge.max_triggers_per_symbol_per_day),
     }
-    return briefing.mandate & Mandate.checked(imposed, judge.pointer)
+    return Mandate.checked(imposed, judge.pointer)
 
 
 def vetoed_categories(briefing: Briefing) -> frozenset[str]:

@@ -20,7 +20,9 @@ Mode = Literal[
 ]
 
 MOST_FILLS = 12
-"""That a prompt shows."""
+"""The most fills that a prompt shows."""
+PEER_SIZES = "peer size adjustments"
+"""The kind of omission that counts the judge's word on the size of other symbols."""
 
 
 class Digest(Model):

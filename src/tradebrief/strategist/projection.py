@@ -18,6 +18,7 @@ from tradebrief.desk.view import View
 from tradebrief.prompts.markers import Omission
 from tradebrief.strategist.contract import (
     MOST_FILLS,
+    PEER_SIZES,
     FocusStrategistPromptInput,
     InstrumentStrategistPromptInput,
     MultiSymbolStrategistPromptInput,
@@ -212,7 +213,7 @@ def _sizing(view: View, symbol: str | None, withheld: list[Omission]) -> list[No
     if symbol is not None and every:
         by_symbol, pointer = view.once("size advice", partial(_by_symbol, every))
         own = by_symbol.get(symbol, [])
-        withheld.append(Omission(len(every) - len(own), "peer size adjustments", pointer))
+        withheld.append(Omission(len(every) - len(own), PEER_SIZES, pointer))
         every = own
     return [Note(name=name, value=value, pointer=place) for name, value, place in every]
 

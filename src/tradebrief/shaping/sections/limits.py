@@ -124,19 +124,24 @@ def allowed_section(mandate: Mandate, symbol: str | None, *, required: bool) -> 
     )
 
 
+def multipliers_of(mandate: Mandate, symbol: str | None) -> dict[str, float]:
+    """The size multiplier of `symbol` if it has one, or with None all of them."""
+    factors = mandate.size_multipliers
+    if symbol is None or not factors:
+        return dict(sorted(factors.items()))
+    is_named = not {EVERY_SYMBOL, symbol_key(symbol)}.isdisjoint(map(symbol_key, factors))
+    return {symbol: mandate.size_multiplier(symbol)} if is_named else {}
+
+
 def _restrictions(mandate: Mandate, symbol: str | None) -> str:
     directions = ("long", "short") if mandate.directions is None else mandate.directions
     may_open = directions and mandate.mode not in EXITS_ONLY
-    factors = mandate.size_multipliers
-    if symbol is not None:
-        is_named = not {EVERY_SYMBOL, symbol_key(symbol)}.isdisjoint(map(symbol_key, factors))
-        factors = {symbol: mandate.size_multiplier(symbol)} if is_named else {}
     lists = {
         "timeframes": mandate.timeframes,
         "templates": mandate.templates,
         "disabled_categories": mandate.disabled_categories or None,
         "disabled_triggers": mandate.disabled_triggers or None,
-        "size_multipliers": factors or None,
+        "size_multipliers": multipliers_of(mandate, symbol) or None,
         "cohort_caps": mandate.cohort_caps or None,
     }
     counts = ("max_trades_per_day", "max_triggers_per_symbol")

@@ -12,9 +12,10 @@ from tradebrief.prompts.numbers import EXACT_DIGITS
 from tradebrief.prompts.section import Item, Section
 from tradebrief.prompts.text import cell, clip, closing, cut, fence, size_of
 from tradebrief.prompts.values import pairs, summarize
-from tradebrief.shaping.sections.limits import allowed_section
+from tradebrief.shaping.sections.limits import allowed_section, multipliers_of
 from tradebrief.shaping.sections.notes import extras, note_line, notes_section
 from tradebrief.strategist.brief import Brief
+from tradebrief.strategist.contract import PEER_SIZES
 from tradebrief.strategist.sections import priorities
 
 _PROTECTED_ORDERS = 20
@@ -30,14 +31,11 @@ def _remark(remark: Remark, priority: int | None = None) -> Item:
 
 
 def allowed(brief: Brief) -> Section:
-    """What is in force. Of the disabled triggers, those of the symbols being decided come first."""
-    mandate = brief.allowed
-    if len(mandate.disabled_triggers) > 1:
-        own = {trigger.id for one in brief.decided for trigger in one.triggers}
-        ranked = sorted(mandate.disabled_triggers, key=lambda name: name not in own)
-        mandate = mandate.model_copy(update={"disabled_triggers": tuple(ranked)})
-    symbol = brief.focus.symbol if brief.focus else None
-    return allowed_section(mandate, symbol, required=brief.briefing.mandate is not None)
+    """What is in force, but for the multipliers, which stand with the rest that is said of size."""
+    own = {trigger.id for one in brief.decided for trigger in one.triggers}
+    ranked = sorted(brief.allowed.disabled_triggers, key=lambda name: name not in own)
+    shown = brief.allowed.model_copy(update={"disabled_triggers": ranked, "size_multipliers": {}})
+    return allowed_section(shown, None, required=brief.briefing.mandate is not None)
 
 
 def orders(brief: Brief) -> Section:
@@ -102,19 +100,25 @@ def _advice(advice: Advice, pointer: str) -> Section:
 
 
 def sizing(brief: Brief) -> Section | None:
-    """Allocations and the judge's advice on size. Its enforced multipliers are under Allowed."""
-    notes = [
-        note for note in brief.briefing.sizing if ENFORCED not in (fields_of(note.value) or ())
-    ]
+    """The multipliers in force, allocations, and the judge's advice on size."""
+    factors = multipliers_of(brief.allowed, brief.focus.symbol if brief.focus else None)
+    given = brief.briefing.sizing
+    notes = [Note(name=name, value={ENFORCED: factor}) for name, factor in factors.items()]
+    notes += [note for note in given if ENFORCED not in (fields_of(note.value) or ())]
+    if not notes and brief.focus and any(o.kind == PEER_SIZES for o in brief.briefing.withheld):
+        # The judge's remarks may speak of cutting size, so say that this symbol is not meant.
+        notes = [Note(name=brief.focus.symbol, value="none")]
     if not notes:
         return None
-    binding = any(note.name.startswith(ALLOCATION) for note in notes)
+    # Multipliers and allocations are enforced, so they rank with the judge's orders.
+    binding = factors or any(note.name.startswith(ALLOCATION) for note in notes)
+    enforced = priorities.ORDERS - 2 if brief.focus else priorities.OWN_FILLS
     return notes_section(
         "sizing",
         "Size adjustments",
         _merged(notes) if len(notes) > 1 else notes,
-        priority=priorities.OWN_FILLS if binding else priorities.SIZING,
-        pointer=common_pointer(note.pointer for note in notes),
+        priority=enforced if binding else priorities.SIZING,
+        pointer=common_pointer(note.pointer for note in given) if given else brief.allowed.pointer,
         digits=EXACT_DIGITS,
     )
 
