@@ -126,6 +126,13 @@ PEER = [held(30, symbol="DOT-USD")]
         (desk(limits={"max_position_risk_pct": 0.4}), 20, "max_position_risk_pct"),
         (desk(limits={"max_symbol_exposure_pct": 12}), 12, "max_symbol_exposure_pct"),
         (desk(*TWO, positions=PEER, limits={"max_portfolio_exposure_pct": 37}), 7, "portfolio"),
+        (
+            desk(
+                market(kind="perpetual"), account={"cash": 900}, limits={"max_leverage": math.inf}
+            ),
+            9,
+            "the cash",
+        ),
         (desk(market(fee_pct=1), account={"cash": 1_010}), 10, "the cash"),
         (
             desk(
@@ -216,6 +223,7 @@ UNPRICED = desk(
         (plan(entry(stop_anchor_type="fib_618")), desk(market(bar=ABOVE)), "not below"),
         (plan(entry(target_anchor_type="sma_medium")), desk(market(bar=ABOVE)), "not above"),
         (plan(entry(entry_rule="true")), desk(positions=[held(-1)]), "net against"),
+        (plan(entry(entry_rule="mine > 1")), desk(), "has no mine"),
         (plan(entry(entry_rule="abs(x)")), desk(), "cannot be read"),
     ],
 )
@@ -236,6 +244,7 @@ FALLING, LOSING = "close < sma_medium", "unrealized_pnl_pct < -4"
         ([entry(exit_rule=FALLING)], held(), ("close", 10)),
         ([entry(exit_rule=FALLING)], held(opened_by="another"), None),
         ([entry(exit_rule=FALLING)], held(-10), None),
+        ([entry(exit_rule=FALLING, exit_fraction=0)], held(), None),
         ([entry(exit_rule=FALLING, hold_rule="rsi_14 < 40")], held(), None),
         ([entry(exit_rule=FALLING, exit_fraction=0.35)], held(), ("reduce", 3)),
         (

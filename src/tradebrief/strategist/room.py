@@ -60,7 +60,8 @@ class Room:
     def __init__(self, scope: Scope) -> None:
         self._scope, self._limits = scope, scope.briefing.envelope
         self._uses: dict[str, list[LimitUse]] = {}
-        self._most_leverage = self._limits.number("max_leverage")
+        most = self._limits.number("max_leverage")
+        self._most_leverage = None if most == math.inf else most
         self._changes: defaultdict[tuple[object, ...], float] = defaultdict(float)
         """By limit, the exposure or risk that was added; by position, the share that was closed."""
         self._spent_at_worst = self._spent_at_best = 0.0
@@ -117,8 +118,8 @@ class Room:
 
     def leverage(self, opening: Opening) -> float | None:
         """As stated, else that of the symbol's position, else for a derivative the limit."""
-        held = (holding.leverage for holding in opening.market.held)
-        known = opening.leverage or next(filter(None, held), None)
+        held = (one.leverage for one in opening.market.held if 0 < (one.leverage or 0) < math.inf)
+        known = opening.leverage or next(held, None)
         return known or (self._most_leverage if on_margin(opening.market.terms) else None)
 
     def _exposures(self, symbol: str) -> list[LimitUse]:

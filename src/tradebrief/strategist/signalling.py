@@ -11,7 +11,8 @@ from tradebrief.desk.holdings import Holding
 from tradebrief.desk.limits import Envelope
 from tradebrief.desk.mandate import Mandate
 from tradebrief.llm.extract import ReplyLike, read
-from tradebrief.rules import RuleError, parse, resolve
+from tradebrief.rules import RuleError, is_known, parse, resolve
+from tradebrief.rules.identifiers import PLAIN_NAMES
 from tradebrief.strategist.check_decisions import refusals
 from tradebrief.strategist.check_mandate import against_template, against_trigger
 from tradebrief.strategist.decisions import Decision, Decisions
@@ -36,7 +37,7 @@ def signals(
 ) -> Decisions:
     """What `plan` does on `desk` now: exits, then sized entries, at most one for a symbol.
 
-    It keeps nothing between calls. `warn` is told of each trigger that held and was not acted on.
+    It keeps nothing between calls. `warn` is told why a trigger could not be tested or acted on.
     """
     if desk is None:
         raise InputError("desk", "give the desk or the state to run the plan on")
@@ -82,11 +83,17 @@ class _Bar:
     def _holds(
         self, text: str | None, one: Trigger, market: Facts, held: Sequence[Holding]
     ) -> bool:
+        if not text:
+            return False
         try:
-            return bool(text) and market.holds(parse(text or ""), one.timeframe, held)
+            rule = parse(text)
         except RuleError as bad:
             self.warn(f"{one.id}: a rule cannot be read: {bad}")
             return False
+        for name in sorted(rule.names - PLAIN_NAMES):
+            if not (is_known(name) or market.has_own(name, one.timeframe)):
+                self.warn(f"{one.id}: the market has no {name}, so a test of it is false")
+        return market.holds(rule, one.timeframe, held)
 
     def exit(self, symbol: str) -> Decision | None:
         if (market := self.scope.market(symbol)) is None:
@@ -134,7 +141,11 @@ class _Bar:
 
         waits = any(holds(t.hold_rule, t) for t in triggers if t.is_entry)
         due = [
-            _Exit(min(t.exit_fraction or 1, 1), f"The exit rule of {t.id} holds.", t.id)
+            _Exit(
+                1 if t.exit_fraction is None else min(t.exit_fraction, 1),
+                f"The exit rule of {t.id} holds.",
+                t.id,
+            )
             for t in triggers
             if holds(t.exit_rule, t) and (t.is_emergency or not (waits or holds(t.hold_rule, t)))
         ]
