@@ -260,3 +260,12 @@ def test_what_can_be_sold_is_lost_if_it_rounds_up():
 def test_a_traders_questions_are_marked(fact, raw, right, wrong):
     assert fact.name in question(fact)
     assert (is_right(fact, raw, right), is_right(fact, raw, wrong)) == (True, False)
+
+
+def test_peers_that_breach_one_limit_share_a_line_and_are_all_read():
+    state = copy.deepcopy(synthetic_state(12, ["1h"], positions=12))
+    state["risk_params"]["max_symbol_exposure_pct"] = 0.01
+    prompt = strategist.build(state)
+    result = fidelity(state, prompt)
+    assert prompt.section("limit_use").text.count("BREACHED by") == 2
+    assert (sum(fact.kind == "room" for fact in result.facts), result.lost) == (13, ())

@@ -37,6 +37,7 @@ _WITH_SYMBOL = re.compile(r"(?:^| )(.{1,300}?)\([^()]+\)(?= |$)")
 _STANDING = re.compile(r"(.+) is (?:flat|long|short|unknown|of unknown position) (.*)")
 _OF_SYMBOL = re.compile(r"(.+) (?:indicators|structure and regime|in full)(?: \(.* x1e-(\d\d?)\))?")
 _USE = re.compile(r"(\w+)(?: (.+))?: \S+ of \S+?(?: (BREACHED)|, room (\S+))")
+_BREACHES = re.compile(r"(\w+) is BREACHED by (.+)")
 _LIST = re.compile(r"(?:^| )(\w+)=\[([^\]]*)\]")
 _ENFORCED = "enforced_risk_multiplier"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?")
@@ -79,9 +80,15 @@ def _limits(lines: Sequence[str]) -> Read:
 
 def _room(lines: Sequence[str]) -> Read:
     seen = Counter[tuple[str, str]]()
-    for found in filter(None, map(_USE.fullmatch, lines)):
-        seen[key := (found[1], _unquoted(found[2] or ACCOUNT))] += 1
-        yield Fact("room", key[0], nth(key[1], seen[key])), "breached" if found[3] else found[4]
+    for line in lines:
+        read = []
+        if found := _BREACHES.fullmatch(line):
+            read = [(found[1], subject, "breached") for subject in found[2].split(", ")]
+        elif found := _USE.fullmatch(line):
+            read = [(found[1], found[2] or ACCOUNT, "breached" if found[3] else found[4])]
+        for name, subject, room in read:
+            seen[key := (name, _unquoted(subject))] += 1
+            yield Fact("room", name, nth(key[1], seen[key])), room
 
 
 def _results(lines: Sequence[str]) -> Read:

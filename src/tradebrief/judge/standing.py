@@ -48,11 +48,11 @@ def limit_use(review: Contract) -> Section:
     """The account's exposure and the day's loss, and every breach."""
     held, envelope = _held(review), review.envelope
     each = [use for uses in headroom.position_uses(held or (), envelope) for use in uses]
-    uses = [use for use in each if use.is_breached]
+    uses, breaches = [], [use for use in each if use.is_breached]
     if isinstance(review, AccountJudgePromptInput):
         account = Account(equity=review.day.equity, day_start_equity=review.day_start_equity)
-        uses = headroom.measurable(headroom.account_uses(account, held, envelope)) + uses
-    return limits.use_section(uses, review.origin("positions"), _LIMIT_USE)
+        uses = headroom.measurable(headroom.account_uses(account, held, envelope))
+    return limits.use_section(uses, review.origin("positions"), _LIMIT_USE, breaches=breaches)
 
 
 def allowed(review: Contract) -> Section | None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 
 from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.limits import Envelope, Limit
@@ -19,6 +20,7 @@ from tradebrief.shaping.sections.portfolio import LAST_TO_GO, OVERFLOW
 _PROTECTED_LIMITS = 20
 _PROTECTED_USES = 12
 _MOST_USES = 25
+_IN_A_LINE = 8
 _LONGEST_LIST = 1_200
 
 
@@ -83,19 +85,32 @@ def sources(evidence: Sequence[str]) -> str:
 
 
 def use_section(
-    uses: Sequence[LimitUse], pointer: str, priority: float, *, detailed: bool = False
+    uses: Sequence[LimitUse],
+    pointer: str,
+    priority: float,
+    *,
+    breaches: Sequence[LimitUse] = (),
+    detailed: bool = False,
 ) -> Section:
-    """The first few of `uses` stand at `priority`, and the rest go before the market's data."""
+    """The first few lines stand at `priority`, and the rest go before the market's data.
+
+    `breaches` follow `uses`. Several of one limit are only named, since positions show the sizes.
+    """
+    lines = [(use_line(use, detailed=detailed), 1) for use in uses[:_MOST_USES]]
+    for name, alike in groupby(breaches, key=lambda use: use.name):
+        group = list(alike)
+        for start in range(0, min(len(group), _MOST_USES * _IN_A_LINE), _IN_A_LINE):
+            part = group[start : start + _IN_A_LINE]
+            named = f"{name} is BREACHED by {', '.join([cell(use.subject) for use in part])}"
+            lines.append((named if len(group) > 1 else use_line(part[0]), len(part)))
     items = [
-        Item(
-            partial(use_line, use, detailed=detailed),
-            priority=priority if rank < _PROTECTED_USES else OVERFLOW,
-        )
-        for rank, use in enumerate(uses[:_MOST_USES])
+        Item(line, priority=priority if rank < _PROTECTED_USES else OVERFLOW, count=count)
+        for rank, (line, count) in enumerate(lines[:_MOST_USES])
     ]
+    rest = len(uses) + len(breaches) - sum([item.count for item in items])
     return Section(
         "limit_use",
-        [*items, *never_shown(len(uses) - len(items), OVERFLOW)],
+        [*items, *never_shown(rest, OVERFLOW)],
         title="Use of limits",
         kind="uses of limits",
         pointer=pointer,

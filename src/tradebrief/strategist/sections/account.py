@@ -81,6 +81,7 @@ def limit_use(brief: Brief) -> Section | None:
     """The room in the account and for the symbols being decided, and every breach."""
     held, focus = _Held.of(brief), brief.focus
     uses = [*held.account_uses, *(brief.briefing.limit_use or ())]
+    peers = []
     if focus is None:
         uses += [*held.breaches, *(use for use in held.uses if not use.is_breached)]
     elif brief.account or held.positions:
@@ -90,8 +91,8 @@ def limit_use(brief: Brief) -> Section | None:
         )
         uses += filter(None, [exposure])
         uses += chain(*headroom.position_uses(own, held.envelope)[1:]) if focus.holdings else ()
-        uses += [use for use in held.breaches if use.subject != focus.symbol]
-    return limits.use_section(uses, brief.origin("positions"), priorities.LIMIT_USE)
+        peers = [use for use in held.breaches if use.subject != focus.symbol]
+    return limits.use_section(uses, brief.origin("positions"), priorities.LIMIT_USE, breaches=peers)
 
 
 def positions(brief: Brief) -> Section | None:
