@@ -97,3 +97,10 @@ def test_a_multi_symbol_prompt_shows_what_its_templates_read(seed):
     read &= {name for name, v in state["assets"][0]["indicators"][0].items() if v is not None}
     assert read
     assert read <= set(columns)
+
+
+@pytest.mark.parametrize(("budget", "warns"), [("lean", False), (1_600, True)])
+def test_cutting_guidance_warns(budget, warns):
+    notes = " ".join(f"Note {n} is to wait for the bar to close." for n in range(200))
+    warnings = strategist.build(desk(guidance=notes), budget=budget).warnings
+    assert any("'guidance' is not shown whole" in warning for warning in warnings) == warns

@@ -80,6 +80,9 @@ def _warnings(sections: Sequence[Section], prompt: Prompt, used: dict[str, int])
     budget = prompt.budget
     for section in sections:
         yield from section.warnings
+        entry = prompt.section(section.name) if section.warn_if_cut else None
+        if entry and (entry.cut or entry.shortened):
+            yield f"section {section.name!r} is not shown whole; shorten it, or give it more room"
     for name, limit in budget.limits.items():
         if used[name] > budget.warn_at * limit:
             yield f"{name} tokens are at {used[name] / limit:.0%} of their limit of {limit}"

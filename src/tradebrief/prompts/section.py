@@ -125,6 +125,8 @@ class Section:
     """The same bytes in every prompt: leading fixed sections form the cacheable prefix."""
     warnings: Sequence[str] = ()
     """Copied to the prompt's warnings."""
+    warn_if_cut: bool = False
+    """Warn when an item is cut or shortened, as an operator's own words should not be."""
 
     def __post_init__(self) -> None:
         place = f"section {self.name!r}"

@@ -180,6 +180,7 @@ def guidance(brief: Brief) -> Section | None:
         title="Operator's notes",
         priority=priorities.GUIDANCE,
         kind="texts",
+        warn_if_cut=True,
         pointer=common_pointer(note.pointer for note in notes),
     )
 
