@@ -11,7 +11,7 @@ from sample_replies import plan
 
 from tradebrief.evaluation import read_back
 from tradebrief.evaluation.questions import question
-from tradebrief.evaluation.trials import JSON, OURS, RAW
+from tradebrief.evaluation.trials import JSON, OURS, RAW, VERBOSE
 from tradebrief.testing import synthetic_state
 
 STATES = [synthetic_state(1, ["1h"], seed=seed) for seed in range(2)]
@@ -82,8 +82,10 @@ def test_a_batch_sends_the_requests_and_gets_the_figures_of_a_live_model(evaluat
     assert sorted(bodies[:sent]) == sorted(bodies[sent:])
     account = {"answered": sent, "missing": 0, "missing_repairs": 0, "unmatched": 0, "examples": []}
     assert batch == live | {"batch": account}
-    assert [row["repair_rounds"] for row in live["decisions"]] == [0, 1]
-    assert [row["statuses"] for row in unrepaired["decisions"]] == [{"valid": 1}, {"unparsable": 1}]
+    repairs = {row["arm"]: row["repair_rounds"] for row in live["decisions"]}
+    assert repairs == {OURS: 0, JSON: 1, VERBOSE: 0}
+    statuses = {row["arm"]: row["statuses"] for row in unrepaired["decisions"]}
+    assert statuses == {OURS: {"valid": 1}, JSON: {"unparsable": 1}, VERBOSE: {"valid": 1}}
     assert unrepaired["batch"]["missing_repairs"] == len(lines(second)) == 2
     assert {key for line in lines(first) for key in line} == {"custom_id", "method", "url", "body"}
 

@@ -6,11 +6,11 @@ from random import Random
 import pytest
 from fake_model import FakeModel, Say
 
-from tradebrief import InputError, count_tokens
+from tradebrief import InputError, count_tokens, strategist
 from tradebrief.evaluation import Fact, facts_of, read_back
 from tradebrief.evaluation.outcomes import lead, rate
 from tradebrief.evaluation.questions import choose, is_right, question
-from tradebrief.evaluation.trials import JSON, OURS, Answer
+from tradebrief.evaluation.trials import JSON, OURS, VERBOSE, Answer
 from tradebrief.llm.cache import Cache
 from tradebrief.testing import synthetic_judge_state, synthetic_state
 
@@ -94,16 +94,18 @@ def test_plans_are_checked_and_repaired_in_three_arms_within_one_budget(evaluate
     assert max(count_tokens(request.text) for request in server.requests) < 3_500
 
 
-def test_the_default_budget_measures_plans_and_names_the_arm_that_it_cannot_hold(cli, tmp_path):
+def test_a_budget_measures_plans_and_names_the_arm_that_it_cannot_hold(cli, tmp_path):
+    verbose = count_tokens(strategist.build(STATES[0], schema=VERBOSE).prefix)
+    (profile := tmp_path / "narrow.toml").write_text(f"[strategist]\nsystem = {verbose - 1}")
     (file := tmp_path / "states.json").write_text(json.dumps(STATES))
     with FakeModel("prose") as server:
         words = ("eval", file, *server.flags(), "--cache", tmp_path / "cache", "--questions", 0)
-        lean, stretch = cli(*words, "--json"), cli(*words, "--budgets", "stretch")
-        tight = cli(*words, "--budgets", 2_000)
-    rows = json.loads(lean.out)["decisions"]
+        narrow, lean = cli(*words, "--budgets", profile, "--json"), cli(*words)
+        tight = cli(*words, "--budgets", verbose)
+    rows = json.loads(narrow.out)["decisions"]
     assert [(row["arm"], row["valid"]["of"]) for row in rows] == [(OURS, 2), (JSON, 2)]
-    assert lean.err.count("schema_verbose is left out") == 1
-    assert ("strategist: schema_verbose" in stretch.out, stretch.err) == (True, "")
+    assert narrow.err.count("schema_verbose is left out") == 1
+    assert ("strategist: schema_verbose" in lean.out, lean.err) == (True, "")
     assert (tight.status, "states.json[0]: section 'schema'" in tight.err) == (2, True)
 
 

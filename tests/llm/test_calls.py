@@ -97,7 +97,7 @@ def test_a_dropped_connection_names_the_server(serve, api, monkeypatch):
         (Say(json.dumps(plan()), ending="filtered"), llm.RefusedError, "refused"),
         (Say(json.dumps(plan()), ending="cut_off"), llm.CutOffError, "cut_off"),
         (Say(json.dumps(plan())[:-30]), llm.CutOffError, "cut_off"),
-        (Say(json.dumps(plan()), input_tokens=1_000), llm.TruncatedPromptError, "error"),
+        (Say(json.dumps(plan()), input_tokens=100), llm.TruncatedPromptError, "error"),
     ],
 )
 def test_a_failure_is_never_repaired_into_a_decision(serve, api, say, error, status):

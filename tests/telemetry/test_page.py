@@ -258,9 +258,10 @@ def test_a_copy_is_the_prompt_to_the_byte(visit):
 
 
 def test_every_listed_prompt_shows_each_cut_under_its_section(visit, little_text):
-    prompt = strategist.build(synthetic_state(10), budget=2_400)
+    # Find a budget at which some cut sections have their own marker and some share one.
+    prompts = (strategist.build(synthetic_state(10), budget=n) for n in range(2_000, 3_500, 100))
+    prompt = next(p for p in prompts if len({bool(e.markers) for e in p.sections if e.cut}) == 2)
     cut = [entry for entry in prompt.sections if entry.cut]
-    assert {bool(entry.markers) for entry in cut} == {True, False}
     page = visit(report_html(Record.of(prompt, text=True, line=n) for n in range(30)))
     for place, has_text in ((0, True), (29, False)):
         page.locator(".list button").nth(place).click()
