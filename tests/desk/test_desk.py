@@ -254,6 +254,43 @@ def test_the_judge_names_a_period_that_is_not_today():
 
 
 @pytest.mark.parametrize(
+    ("opening", "shown"),
+    [
+        ({"2025-06-02T20:00Z": 12_500}, True),
+        ({"2025-06-02": 12_500}, True),
+        ({"2025-06-03": 12_500}, False),  # That day's close is after the start.
+        ({"2025-01-02T20:00Z": 12_500}, False),
+    ],
+)
+def test_a_periods_return_is_measured_only_from_its_start(opening, shown):
+    review = {"start": "2025-06-03T00:00Z", "equity": opening | {"2025-06-05T00:00Z": 11_000}}
+    text = user_text(judge.build(desk(review=review)))
+    assert ("return_pct=-20" in text) is shown
+    assert ("return_pct=" in text) is shown
+    assert "max_drawdown_pct=20" in text or not shown
+
+
+def test_a_review_of_an_earlier_time_ends_at_the_equity_known_then():
+    curve = {"2025-06-03T00:00Z": 8_000, "2025-06-05T00:00Z": 8_800}
+    given = desk(market(as_of="2025-06-05T00:00Z"), review={"equity": curve})
+    assert "return_pct=10" in user_text(judge.build(given, at="2025-06-06T00:00Z"))
+
+
+def test_a_finished_order_is_counted_and_protects_nothing():
+    order = {"symbol": "ACME", "side": "sell", "type": "stop", "trigger_price": 95}
+    positions = [{"symbol": "ACME", "quantity": 1}]
+    assert view(positions=positions, orders=[order]).holdings[0].stop == 95
+    given = {"positions": positions, "orders": [order | {"status": "Canceled"}]}
+    assert view(**given).holdings[0].stop is None
+    assert "1 finished orders" in user_text(strategist.build(desk(**given), symbol="ACME"))
+
+
+@pytest.mark.parametrize(("taken", "price"), [(NOW, 107), ("2025-06-10T16:00Z", 100)])
+def test_a_quote_is_dated_by_its_own_time(taken, price):
+    assert view(market(price=107, timestamp=taken)).markets["ACME"].price == price
+
+
+@pytest.mark.parametrize(
     ("now", "calendar", "shown"),
     [
         ("2025-06-10T19:59Z", "XNYS", False),

@@ -208,6 +208,12 @@ class Sieve:
             return self._withheld(place)
         return self.value(value, place, name)
 
+    def adopt(self, other: "Sieve") -> None:
+        """Count what `other` took out as this one's own."""
+        self.later += other.later
+        self.secrets |= other.secrets
+        self.today |= other.today
+
     def look_at(self, parts: Sequence[Model]) -> None:
         """Note the credentials in parts that a prompt only counts."""
         looking = Sieve(None)

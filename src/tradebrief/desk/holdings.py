@@ -10,6 +10,7 @@ from tradebrief.desk.terms import Terms
 
 RESIDUE_PCT = 1e-7
 """A holding worth under a billionth of equity is what floating-point sums leave of a flat one."""
+_SIZE = frozenset(("symbol", "quantity", "exposure_pct"))
 
 
 class Holding(Model):
@@ -40,7 +41,7 @@ class Holding(Model):
     @property
     def is_detailed(self) -> bool:
         """Whether more is known of it than its size."""
-        return any(value is not None for value in [*self.__dict__.values()][3:])
+        return any(value is not None for name, value in vars(self).items() if name not in _SIZE)
 
     @property
     def rank(self) -> tuple[bool, float, str, bool]:
@@ -106,7 +107,7 @@ def valued(position: Position, valuer: Valuer, orders: Sequence[Order]) -> Holdi
             fields[name] = value
     if position.other:
         fields |= {"other": position.other, "pointer": position.pointer}
-    if quantity == quantity and (len(fields) > 3 or orders):
+    if quantity == quantity and (fields.keys() > _SIZE or orders):
         fields |= _measured(fields, quantity, valuer, orders)
     return Holding(**fields)
 

@@ -26,7 +26,7 @@ _NEVER_CLOSES = {"stock": False, "future": False, "option": False, "perpetual": 
 
 
 class MarketView:
-    """`quoted` is when the market's quote was taken, which is the desk's own time.
+    """`quoted` is the desk's own time, which dates a quote that has none of its own.
 
     A host's rules read its own nearest levels, so `for_host` keeps those as they were given.
     """
@@ -42,12 +42,16 @@ class MarketView:
         self._for_host = for_host
         self.given, self.now = given, now
         self.symbol, self.pointer = given.symbol, given.pointer
-        self._quote_is_later = is_later(quoted, now)
+        self._quoted = quoted
+
+    @lazy_property
+    def _quote_is_later(self) -> bool:
+        return is_later(self.given.quoted_at or self._quoted, self.now)
 
     @lazy_property
     def terms(self) -> Terms:
         terms = self.given.terms
-        hide = self._quote_is_later and terms is not NO_TERMS
+        hide = terms is not NO_TERMS and self._quote_is_later
         return terms.model_copy(update=dict.fromkeys(_QUOTE)) if hide else terms
 
     @property
@@ -108,7 +112,7 @@ class MarketView:
         if self.last:
             return self.last.close
         summary = self.known(self.given.summary)
-        return summary.close if summary else None
+        return summary.close if summary and (summary.known or not self._quote_is_later) else None
 
     @property
     def age(self) -> str:

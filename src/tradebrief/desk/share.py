@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
-from tradebrief.data.dating import is_later
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.reading import Model, New, Pointer, Time
 from tradebrief.data.sieve import Sieve
@@ -81,6 +80,6 @@ def later_omissions(sieve: Sieve) -> list[Omission]:
 
 def _hindsight(view: View) -> list[str]:
     """An account has no history to cut, so an earlier decision time cannot undo what it holds."""
-    if view.desk.engine == "host" or not is_later(view.desk.time, view.now):
+    if view.desk.engine == "host" or not view.looks_back:
         return []
     return ["the account and its positions are from the desk's time, after the decision time"]

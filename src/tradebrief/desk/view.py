@@ -59,6 +59,11 @@ class View:
         self._peers: dict[str, Peer] = {}
         self._once: dict[str, Any] = {}
 
+    @property
+    def looks_back(self) -> bool:
+        """Whether the account and its positions are of a time after the decision."""
+        return is_later(self.desk.time, self.now)
+
     def once(self, name: str, make: Callable[[], T]) -> T:
         """`make()`, worked out once for all the symbols' prompts that are built from this view."""
         if name not in self._once:
@@ -113,7 +118,11 @@ class View:
 
     @lazy_property
     def orders(self) -> dict[str, list[Order]]:
-        return _by_symbol(self.known(self.desk.orders, "orders"))
+        known = self.known(self.desk.orders, "orders")
+        resting = [order for order in known if order.is_resting]
+        if finished := len(known) - len(resting):
+            self.withheld.append(Omission(finished, "finished orders", "/orders"))
+        return _by_symbol(resting)
 
     @lazy_property
     def holdings(self) -> tuple[Holding, ...]:
@@ -150,8 +159,8 @@ class View:
         """Oldest first and each once, with fees in the account's currency where it has a rate."""
         once = each_once(self.known(self.desk.fills, "fills"), self.warnings)
         fills = [self._converted(fill) if fill.fee_currency else fill for fill in once]
-        # The positions tell what was open before the fills only at the desk's own time.
-        if self.desk.positions is None or self.now != self.desk.time:
+        # The positions tell what was open before the fills only if none of those is withheld.
+        if self.desk.positions is None or self.looks_back:
             return fills
         worked: dict[str, Fill] = {}
         for symbol, own in _by_symbol(fills).items():

@@ -1,14 +1,16 @@
 """The period under review, with what the desk does not say of it worked out from the fills."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from tradebrief.desk.account import Fill
 from tradebrief.desk.fills import time_order
-from tradebrief.desk.history import Review
+from tradebrief.desk.history import EquityPoint, Review
 from tradebrief.desk.view import View
 from tradebrief.judge.contract import Day
+
+_LONG_WEEKEND = timedelta(days=4)
 
 
 class Period:
@@ -36,7 +38,7 @@ class Period:
 
     @property
     def day(self) -> Day:
-        review, equity, anchor = self._review, self._view.desk.account.equity, self._start_equity()
+        review, equity, anchor = self._review, self._equity, self._start_equity()
         given = {name: getattr(review, name, None) for name in Day.model_fields if name != "equity"}
         worked: dict[str, Any] = {"equity": equity, "anchor_equity": anchor}
         if review.all_fills:
@@ -46,14 +48,19 @@ class Period:
             worked["trade_count"] = len(self.fills) or None
         return Day(**worked | {name: value for name, value in given.items() if value is not None})
 
+    @property
+    def _equity(self) -> float | None:
+        if self._view.looks_back and self._curve:
+            return self._curve[-1].equity
+        return self._view.desk.account.equity
+
     def _start_equity(self) -> float | None:
         """It must be from the start itself, since a later figure would give a wrong return."""
         start, now = self.start, self._view.now
         if self._review.start_equity is not None:
             return self._review.start_equity
-        before = [p.equity for p in self._curve if start and p.timestamp and p.timestamp <= start]
-        if before:
-            return before[-1]
+        if start and (point := self._point_at(start)):
+            return point.equity
         is_today = start is None or (
             now and start == now.replace(hour=0, minute=0, second=0, microsecond=0)
         )
@@ -61,6 +68,17 @@ class Period:
         return (
             self._curve[0].equity if opening is None and start is None and self._curve else opening
         )
+
+    def _point_at(self, start: datetime) -> EquityPoint | None:
+        """The last point known by `start`, unless the account may have moved on since."""
+        if self._review.start is None:  # The period then opens with its first record.
+            return next((point for point in self._curve if point.timestamp == start), None)
+        before = [(p.known, p) for p in self._curve if p.known and p.known <= start]
+        if not before:
+            return None
+        known, point = before[-1]
+        traded = any(fill.timestamp and known < fill.timestamp < start for fill in self._view.fills)
+        return None if traded or start - known > _LONG_WEEKEND else point
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -70,11 +88,11 @@ class Period:
         return {**_trade_metrics(self.fills), **self._drawdown(), **given}
 
     def _drawdown(self) -> dict[str, float]:
-        start, now = self.start, self._view.desk.account.equity
+        start, now = self.start, self._equity
         within = [
             p.equity for p in self._curve if not (start and p.timestamp and p.timestamp < start)
         ]
-        peak = deepest = 0.0
+        peak, deepest = self._start_equity() or 0.0, 0.0
         for equity in (*within, *([] if now is None else [now])):
             peak = max(peak, equity)
             deepest = max(deepest, 1 - equity / peak if peak else 0)

@@ -117,8 +117,7 @@ def multi_contract(
 def _shared(view: View, sieve: Sieve, but: str | None) -> dict[str, Any]:
     """The account's side of a contract. Orders on a symbol that is shown in full go with it."""
     account, notes, found = view.once("account", partial(_sieved_account, view))
-    sieve.later += found.later
-    sieve.secrets |= found.secrets
+    sieve.adopt(found)
     shown = view.markets.keys() if but is None else (but,)
     resting = (order for name, own in view.orders.items() if name not in shown for order in own)
     orders = sieve.parts(tuple(resting))
