@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -85,6 +86,7 @@ def test_examples_run(page, tmp_path):
     file, folder = tmp_path / f"{page.stem}_page.py", tmp_path / "empty"
     file.write_text(script(read(page)), encoding="utf-8")
     folder.mkdir()
+    shutil.copytree(ROOT / "examples/prices", folder / "examples/prices")
     run([sys.executable, file], folder)
 
 
