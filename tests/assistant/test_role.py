@@ -202,7 +202,11 @@ def test_styles_differ_and_are_extended_in_one_place(monkeypatch):
         ({}, {"docs": "# Title\n\nText"}, r"Document\(text\)"),
         ({}, {"docs": 5}, "give a file's path"),
         ({}, {"events": []}, "give now="),
-        ({}, {"tools": [{"name": "quote"}]}, "tools: give each as an assistant.Tool, not a dict"),
+        (
+            {},
+            {"tools": [{"name": "quote"}]},
+            "tools: give each as an assistant.ToolGuide, not a dict",
+        ),
         ({}, {"examples": [("a", "b")]}, "assistant.Example"),
         ({}, {"workspace": ["prices"]}, "assistant.Connection"),
         ({}, {"live": [Source("orders", down)]}, "assistant.Reading, not a Source"),

@@ -111,7 +111,7 @@ KINDS = {
     ),
     "tools": (
         many(st.text("ab c", min_size=1)),
-        lambda data: providers.tools([providers.Tool("tool", when=text) for text in data]),
+        lambda data: providers.tools([providers.ToolGuide("tool", when=text) for text in data]),
         len,
     ),
     "examples": (

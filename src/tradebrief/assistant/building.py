@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from tradebrief.adapters.states import any_desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
-from tradebrief.assistant.providers import Connection, Example, Tool
+from tradebrief.assistant.providers import Connection, Example, ToolGuide
 from tradebrief.assistant.role import GROUNDING, ROLE, Inquiry
 from tradebrief.assistant.searching import search
 from tradebrief.data.errors import InputError
@@ -43,7 +43,7 @@ class Options(job.Options, total=False):
     events: object
     """Recent events, in any shape that `sections.dated` reads."""
     workspace: Sequence[Connection]
-    tools: Sequence[Tool]
+    tools: Sequence[ToolGuide]
     examples: Sequence[Example]
     store: Store | PathLike | None
     """A reference store to search for the question."""

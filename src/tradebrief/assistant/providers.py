@@ -48,7 +48,7 @@ STYLES: dict[str, str] = dict(re.findall(r"^- (\w+): (.+)$", packaged("styles"),
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolGuide:
     """What a model should know about a tool, beyond its schema."""
 
     name: str
@@ -60,6 +60,10 @@ class Tool:
 
     def __post_init__(self) -> None:
         require_texts(self, "name", "when", "how", "results", "on_failure")
+
+
+Tool = ToolGuide
+"""The name in 0.1.0, which is easily taken for `llm.Tool`."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +116,10 @@ def style(name: str = "formal") -> Section:
     return fixed_section("style", f"## Style\n{text}")
 
 
-def tools(records: Iterable[Tool], **options: Unpack[Options]) -> Section:
+def tools(records: Iterable[ToolGuide], **options: Unpack[Options]) -> Section:
     """When and how to use each tool, the first the last to go."""
 
-    def guidance(tool: Tool) -> Item:
+    def guidance(tool: ToolGuide) -> Item:
         parts = {
             "When to use it": tool.when,
             "How to call it": tool.how,
@@ -125,7 +129,7 @@ def tools(records: Iterable[Tool], **options: Unpack[Options]) -> Section:
         lines = [f"- {label}: {' '.join(text.split())}" for label, text in parts.items() if text]
         return Item("\n".join([f"### {cell(tool.name)}", *lines]), id=tool.name)
 
-    items = [guidance(tool) for tool in list_of(Tool, records, "tools")]
+    items = [guidance(tool) for tool in list_of(ToolGuide, records, "tools")]
     settings: Options = {"role": "system", "pointer": "", **options}
     return section_of("tools", items, settings, kind="tools", fixed=True)
 

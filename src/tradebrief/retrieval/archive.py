@@ -14,7 +14,7 @@ import numpy as np
 
 from tradebrief.data.errors import InputError
 from tradebrief.retrieval.chunking import Chunk
-from tradebrief.retrieval.documents import Document, Scope
+from tradebrief.retrieval.documents import ReferenceDoc, Scope
 from tradebrief.retrieval.embedder import Vectors
 from tradebrief.retrieval.lexical import TERMS_VERSION, Postings
 
@@ -144,7 +144,7 @@ def _read(bundle: zipfile.ZipFile, place: str) -> Archive:
         remedy = "upgrade tradebrief, or index into a new folder"
         raise NewerStoreError(place, f"holds {found}, and this release reads {VERSION}; {remedy}")
     documents = [
-        Document(**{**_tuples(fields), "scope": Scope(**_tuples(fields["scope"]))})
+        ReferenceDoc(**{**_tuples(fields), "scope": Scope(**_tuples(fields["scope"]))})
         for fields in record("documents")
     ]
     chunks = [Chunk(name, documents[n], *rest) for name, n, *rest in record("chunks")]

@@ -12,7 +12,7 @@ from tradebrief.retrieval.catalog import Catalog, Method
 from tradebrief.retrieval.chunking import Chunk
 from tradebrief.retrieval.conditions import Situation
 from tradebrief.retrieval.corpus import Corpus, Mask
-from tradebrief.retrieval.documents import Document, Filter, admits, has_value, label
+from tradebrief.retrieval.documents import Filter, ReferenceDoc, admits, has_value, label
 from tradebrief.retrieval.filesearch import Folder
 from tradebrief.retrieval.lexical import Scores
 from tradebrief.retrieval.orders import WAITING, Orders, side_of
@@ -55,7 +55,7 @@ class Request(NamedTuple):
 class Lead(NamedTuple):
     """A template's first chunk."""
 
-    document: Document
+    document: ReferenceDoc
     row: int
     reference: Reference
     names: str
@@ -113,10 +113,10 @@ def _lead(catalog: Catalog, row: int, request: Request) -> Lead:
     return Lead(document, row, reference, _names(document, request))
 
 
-def _offered(catalog: Catalog, request: Request) -> dict[int, Document]:
+def _offered(catalog: Catalog, request: Request) -> dict[int, ReferenceDoc]:
     """The templates that the orders allow."""
 
-    def find() -> dict[int, Document]:
+    def find() -> dict[int, ReferenceDoc]:
         chunks, written = catalog.chunks, _written(catalog, request)
         # A user's version of one of our templates keeps its category, unless it declares another.
         ours = {c.document.id: c.document.scope.categories for c in chunks[catalog.own_size :]}
@@ -130,7 +130,7 @@ def _offered(catalog: Catalog, request: Request) -> dict[int, Document]:
     return remembered(catalog, ("offered", request.era, request.orders, request.audience), find)
 
 
-def _last_resort(offered: dict[int, Document], request: Request) -> list[int]:
+def _last_resort(offered: dict[int, ReferenceDoc], request: Request) -> list[int]:
     """Waiting, or where the mandate lists templates and not that one, those that it lists."""
     if (row := _named(offered, WAITING)) is not None:
         return [row]
@@ -139,11 +139,11 @@ def _last_resort(offered: dict[int, Document], request: Request) -> list[int]:
     return [row for row, document in listed if admits(where, document.scope)]
 
 
-def _templates(catalog: Catalog, era: float) -> dict[int, Document]:
+def _templates(catalog: Catalog, era: float) -> dict[int, ReferenceDoc]:
     """The row of each template's first chunk."""
 
-    def find() -> dict[int, Document]:
-        firsts: dict[Document, int] = {}
+    def find() -> dict[int, ReferenceDoc]:
+        firsts: dict[ReferenceDoc, int] = {}
         mask = catalog.admitted(Filter(kind="strategy")) & catalog.visible(era)
         for row in np.flatnonzero(mask).tolist():
             firsts.setdefault(catalog.chunks[row].document, row)
@@ -152,14 +152,16 @@ def _templates(catalog: Catalog, era: float) -> dict[int, Document]:
     return remembered(catalog, ("templates", era), find)
 
 
-def _named(templates: dict[int, Document], name: str) -> int | None:
+def _named(templates: dict[int, ReferenceDoc], name: str) -> int | None:
     name = label(name)
     by_id = [row for row, d in templates.items() if label(d.id) == name]
     by_file = [row for row, d in templates.items() if name and label(d.template_file) == name]
     return next(iter(by_id + by_file), None)
 
 
-def _most_specific(catalog: Catalog, templates: dict[int, Document], request: Request) -> list[int]:
+def _most_specific(
+    catalog: Catalog, templates: dict[int, ReferenceDoc], request: Request
+) -> list[int]:
     """Of the templates that apply, those that name the regime, then a cue, then the lean."""
     sides = request.orders.sides
     lean = request.situation.lean or (sides[0] if len(sides) == 1 else None)
@@ -192,7 +194,7 @@ def _allowed(corpus: Corpus, orders: Orders) -> Mask:
     return np.array([orders.allow(chunk.document) for chunk in corpus.chunks], np.bool_)
 
 
-def _names(document: Document, request: Request) -> str:
+def _names(document: ReferenceDoc, request: Request) -> str:
     if request.audience.reply != "plan" or document.id == WAITING:
         return ""
     names = [name for name in document.identifiers if name not in ALWAYS_ALLOWED]
@@ -268,7 +270,7 @@ def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
     return sorted(rows, key=lambda row: (documents.index(chunks[row].document), row))
 
 
-def _for_followers(catalog: Catalog) -> tuple[Mask, dict[Document, list[int]], Scores]:
+def _for_followers(catalog: Catalog) -> tuple[Mask, dict[ReferenceDoc, list[int]], Scores]:
     """The chunks outside the host's templates, each strategy's rows, and each chunk's bonus.
 
     The templates' advice must not mix. What names a regime or a cue earns the bonus: it is worth
@@ -276,7 +278,7 @@ def _for_followers(catalog: Catalog) -> tuple[Mask, dict[Document, list[int]], S
     """
     chunks = catalog.chunks
     neutral = np.ones(len(catalog.chunks), np.bool_)
-    rows: dict[Document, list[int]] = {}
+    rows: dict[ReferenceDoc, list[int]] = {}
     for row in np.flatnonzero(catalog.admitted(Filter(kind="strategy"))).tolist():
         rows.setdefault(chunks[row].document, []).append(row)
         neutral[row] = find_template(chunks[row].document.id) is None

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tradebrief.retrieval.audience import MARK
-from tradebrief.retrieval.documents import DATE_KEYS, Document, known_from, read_document, slug
+from tradebrief.retrieval.documents import DATE_KEYS, ReferenceDoc, known_from, read_document, slug
 from tradebrief.retrieval.frontmatter import FrontMatter
 
 PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
@@ -35,7 +35,7 @@ Fits = Callable[[str], bool]
 
 class Chunk(NamedTuple):
     id: str
-    document: Document
+    document: ReferenceDoc
     title: str
     """The document's title and the headings above the text."""
     text: str
@@ -57,7 +57,7 @@ class Chunk(NamedTuple):
 class Source(NamedTuple):
     """A file that has been read."""
 
-    document: Document
+    document: ReferenceDoc
     front: FrontMatter
 
     @classmethod
@@ -148,7 +148,7 @@ def _dates(section: Part, place: str) -> list[float]:
     return [known_from(text, f"{place}:{number}") for number, text in found]
 
 
-def _title(document: Document, headings: tuple[str, ...], fits: Fits) -> str:
+def _title(document: ReferenceDoc, headings: tuple[str, ...], fits: Fits) -> str:
     names = list(dict.fromkeys(filter(None, (document.title, *headings))))
     title = " > ".join(names if len(names) <= 3 else (names[0], *names[-2:])) or document.id
     while title and not fits(f"{title} {title} {title}"):  # Leave two thirds for the text.

@@ -46,7 +46,7 @@ class Scope(NamedTuple):
     """The categories of the entries that it recommends."""
 
 
-class Document(NamedTuple):
+class ReferenceDoc(NamedTuple):
     id: str
     path: str
     """Relative to the folder that was read."""
@@ -120,7 +120,7 @@ def has_timeframe(timeframes: Collection[str] | None, timeframe: str) -> bool:
     return timeframe_minutes(timeframe) in map(timeframe_minutes, timeframes)
 
 
-def read_document(front: FrontMatter, path: str) -> Document:
+def read_document(front: FrontMatter, path: str) -> ReferenceDoc:
     """The document that a file's front matter describes. Every key is optional."""
     identifiers = front.names("identifiers", "rules")
     timeframes = front.names("timeframes", "timeframe")
@@ -144,7 +144,7 @@ def read_document(front: FrontMatter, path: str) -> Document:
     name = slug(front.text("id") or PurePosixPath(path).stem) or "document"
     title = front.text("title")[:120]
     tags = front.names("tags")
-    return Document(name, path, title, scope, template_file, identifiers, timeframes, tags)
+    return ReferenceDoc(name, path, title, scope, template_file, identifiers, timeframes, tags)
 
 
 def slug(text: str) -> str:

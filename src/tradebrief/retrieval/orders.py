@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tradebrief.desk.mandate import EXITS_ONLY, Mandate
 from tradebrief.retrieval.audience import SIDES
 from tradebrief.retrieval.conditions import Conditions
-from tradebrief.retrieval.documents import Document, has_timeframe, label
+from tradebrief.retrieval.documents import ReferenceDoc, has_timeframe, label
 from tradebrief.rules.templates import find_template
 
 WAITING = "uncertain_wait"
@@ -40,7 +40,7 @@ class Orders(NamedTuple):
             mandate.timeframes,
         )
 
-    def allow(self, document: Document) -> bool:
+    def allow(self, document: ReferenceDoc) -> bool:
         """Whether nothing that the document says of itself goes against the orders."""
         scope, side = document.scope, side_of(document)
         if scope.kind == "strategy" and not self._lists(document):
@@ -54,22 +54,22 @@ class Orders(NamedTuple):
         named = scope.categories or map(label, document.tags)
         return side in (None, *self.sides) and self.disabled.isdisjoint(named)
 
-    def allow_template(self, document: Document, text: str) -> bool:
+    def allow_template(self, document: ReferenceDoc, text: str) -> bool:
         """A template that declares no category has those that its `text` spells."""
         spelled = () if document.scope.categories else re.findall(r"\w+", text.lower())
         return self.allow(document) and (self.disabled - _NO_SETUP).isdisjoint(spelled)
 
-    def _lists(self, template: Document) -> bool:
+    def _lists(self, template: ReferenceDoc) -> bool:
         names = label(template.id), label(template.template_file)
         return self.templates is None or not self.templates.isdisjoint(names)
 
 
-def side_of(document: Document) -> str | None:
+def side_of(document: ReferenceDoc) -> str | None:
     known = find_template(document.id) if document.scope.kind == "strategy" else None
     return document.scope.direction or (known and known.side) or None
 
 
-def _is_about_entries(document: Document) -> bool:
+def _is_about_entries(document: ReferenceDoc) -> bool:
     scope = document.scope
     if scope.kind == "strategy":
         return document.id != WAITING
