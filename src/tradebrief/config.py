@@ -31,7 +31,7 @@ from tradebrief.profiles import (
 )
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.runner.job import budget_with, read_house_rules
+from tradebrief.runner.job import HouseRules, budget_with, read_house_rules
 
 if TYPE_CHECKING:
     from tradebrief.llm.results import Result
@@ -117,8 +117,8 @@ class Config:
         if "flags" in stated:
             options["flags"] = {**stated["flags"], **options["flags"]}
         if budget is None or type(budget) is int:
-            names = self._names(role, model, fallback)
-            own = self._budget(role, *names, read_house_rules(options.get("house_rules")))
+            name, _ = self._names(role, model, fallback)
+            own = self._budget(role, name, read_house_rules(options.get("house_rules")))
             budget = own if budget is None else replace(own, total=budget, system=None, user=None)
         return options | {"budget": budget_for(role, budget)}
 
@@ -126,13 +126,32 @@ class Config:
         """The further keywords for the role's own `call`: repairs, tools and the tools' limits."""
         return self._table(role).stated(_FOR_CALLS)
 
-    def model(self, role: str, /, name: str | None = None, *, fallback: str | None = None) -> Model:
-        """The role's model with its fallback. Either name may be that of a table in `models`."""
+    def model(
+        self,
+        role: str,
+        /,
+        name: str | None = None,
+        *,
+        fallback: str | None = None,
+        budget: BudgetLike = None,
+        house_rules: HouseRules = None,
+    ) -> Model:
+        """The role's model with its fallback. Either name may be that of a table in `models`.
+
+        The fallback carries its own budget. If you give `options` a `budget` or `house_rules`,
+        give them here too, so that they hold for both models.
+        """
         first, second = self._names(role, name, fallback)
         if first is None:
             remedy = f"name one with --model or model=, or under [{role}] in the config file"
             raise InputError("model", f"the {role} has none; {remedy}")
-        other = None if second is None else self._named(second, role)
+        if second is None:
+            return self._named(first, role)
+        usual, own = (
+            self.options(role, model=alias, budget=budget, house_rules=house_rules)["budget"]
+            for alias in (first, second)
+        )
+        other = replace(self._named(second, role), budget=None if own == usual else own)
         return replace(self._named(first, role), fallback=other)
 
     def describes(self, model: str) -> bool:
@@ -170,39 +189,27 @@ class Config:
         if (table := self._file.models.get(alias)) is None:
             return Model(alias)
         fields = {key: value for key, value in table.stated().items() if key not in _PACKAGES}
-        # A fallback shares the call's budget, so its own reserve has to travel on the model.
+        # Set on the model, its reserve also holds under a budget that the caller gives.
         if own := getattr(table, role, None):
             fields.setdefault("reserve", own.reserve)
         return Model(**{"name": alias, **fields})
 
-    def _budget(self, role: str, model: str | None, fallback: str | None, rules: str) -> Budget:
-        """The profile's budget, under the role's table, under the model's."""
-
-        def own_table(alias: str | None) -> Any:
-            return getattr(self._file.models.get(alias or ""), role, None)
-
-        def of(alias: str | None) -> Budget:
-            budget = PROFILES[self._file.profile][role]
-            tables = (self._table(role), own_table(alias))
-            # House rules move a profile's limits, but never those that the user has stated.
-            if not any(table and table.stated(_LIMITS) for table in tables):
-                budget = budget_with(role, budget, rules)
-            for table in tables:
-                budget = overlaid(budget, table, role)
-            return budget
-
-        budget, theirs = of(model), own_table(fallback)
-        if not (theirs and theirs.stated(_LIMITS)):
-            return budget
-        # A call has one budget, which must hold for whichever of the two models answers.
-        ours = budget.limits
-        lower: Any = {name: min(n, ours.get(name, n)) for name, n in of(fallback).limits.items()}
-        return replace(budget, **lower)
+    def _budget(self, role: str, model: str | None, rules: str) -> Budget:
+        """The profile's budget, overridden by the role's table and then by the model's."""
+        budget = PROFILES[self._file.profile][role]
+        tables = (self._table(role), getattr(self._file.models.get(model or ""), role, None))
+        # House rules move a profile's limits, but never those that the user has stated.
+        if not any(table and table.stated(_LIMITS) for table in tables):
+            budget = budget_with(role, budget, rules)
+        for table in tables:
+            budget = overlaid(budget, table, role)
+        return budget
 
     def _for_call(self, role: str, keywords: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
         options, model = self.limits(role) | self.options(role, **keywords), keywords.get("model")
         if not isinstance(model, Model):
-            model = self.model(role, model, fallback=keywords.get("fallback"))
+            given = {key: keywords.get(key) for key in ("fallback", "budget", "house_rules")}
+            model = self.model(role, model, **given)
         return model, options
 
     def _check(self, role: str) -> None:

@@ -77,9 +77,11 @@ class Dialogue:
             require_count(name, limit)
         self.budget, self.reply, self.tools = budget, reply, tools
         self.models = with_fallbacks(model)
-        self._build, self._whole = build, build(budget)
-        self.role = str(self._whole.meta.get("role") or "")
-        self.label: str | None = self._whole.meta.get("label")
+        self._build = build
+        self._built: list[tuple[Budget, Prompt]] = []
+        meta = self.build(model.budget or budget).meta
+        self.role = str(meta.get("role") or "")
+        self.label: str | None = meta.get("label")
         for each in self.models:  # Refuse an unusable fallback now, and not during an outage.
             self._require_usable(each)
         self.rounds: list[Round] = []
@@ -90,13 +92,20 @@ class Dialogue:
         """Raise if the window is unknown or too small, or the tokenizer does not load."""
         _ = model.capacity, exact_counter(model)
         if model is not self.models[0] and model.tokenizer != "provider":
-            Requests(model, self.budget, self.reply, self.tools).fit(self.build)
+            Requests(model, model.budget or self.budget, self.reply, self.tools).fit(self.build)
 
     def build(self, budget: Budget) -> Prompt:
-        return self._whole if budget == self.budget else self._build(budget)
+        """The prompt within `budget`. Each is built once, however many rounds ask for it."""
+        for within, prompt in self._built:
+            if within == budget:
+                return prompt
+        self._built.append((budget, prompt := self._build(budget)))
+        return prompt
 
     def start(self, model: Model, ask_count: Callable[[dict[str, Any]], int]) -> None:
-        self.requests = Requests(model, self.budget, self.reply, self.tools, ask_count)
+        budget = model.budget or self.budget
+        self.requests = Requests(model, budget, self.reply, self.tools, ask_count)
+        self._whole = self.build(budget)
         self._first: Prompt | None = None
         self._lookups: list[Item] = []
         self._calls: list[ToolCall] = []
@@ -135,7 +144,7 @@ class Dialogue:
     def _later_round(self, first: Prompt) -> tuple[Prompt, int]:
         if self._calls:
             answered = [(call, answer_call(call, self.tools)) for call in self._calls]
-            item, used = tool_round(answered, self._tokens_left, self.budget)
+            item, used = tool_round(answered, self._tokens_left, self.requests.budget)
             self._lookups.append(item)
             self._calls, self._tokens_left = [], self._tokens_left - used
         sections = [Section("tool_results", self._lookups, dedupe=False)]

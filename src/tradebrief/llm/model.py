@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from tradebrief.data.errors import InputError
+from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.counting import Counter
 
 Api = Literal["responses", "chat", "anthropic"]
@@ -48,6 +49,8 @@ class Model:
     """By default `anthropic` for a Claude, `chat` at a base URL, and otherwise `responses`."""
     window: int | None = None
     """Tokens of input and reply together. Needed for any but OpenAI's and Anthropic's models."""
+    budget: Budget | None = None
+    """What this model's prompts stay within, in place of the call's budget. Suits a fallback."""
     reserve: int | None = None
     """The most tokens for a reply, reasoning included, in place of the budget's reserve."""
     tokenizer: str | Path | Counter | None = None
@@ -79,6 +82,8 @@ class Model:
         for name in ("window", "reserve"):
             if (tokens := getattr(self, name)) is not None:
                 require_count(name, tokens, least=1)
+        if not isinstance(self.budget, Budget | None):
+            raise InputError("budget", f"give a Budget, such as Budget(3000), not {self.budget!r}")
         if self.structured not in (True, False, "always"):
             raise InputError("structured", f"give True, False or 'always', not {self.structured!r}")
         require_count("retries", self.retries)

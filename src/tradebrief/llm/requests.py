@@ -211,7 +211,8 @@ def fit_window(
     Raises `BudgetError` when what is required does not fit beside the schema, tools and reserve.
     """
     build, budget = as_build(build, budget)
-    return _fit_once(Requests(Model.of(model), budget, as_reply(reply), tools), build)[0]
+    model = Model.of(model)
+    return _fit_once(Requests(model, model.budget or budget, as_reply(reply), tools), build)[0]
 
 
 def _fit_once(requests: Requests, build: Build) -> tuple[Prompt, int]:
@@ -228,7 +229,8 @@ def request(
     """Keywords for your own client's `create`. Raises `BudgetError` if they overflow the window."""
     if not isinstance(prompt, Prompt):
         raise InputError("prompt", "give a finished Prompt, such as fit_window returns")
-    requests = Requests(Model.of(model), prompt.budget, as_reply(reply), tools)
+    model = Model.of(model)
+    requests = Requests(model, model.budget or prompt.budget, as_reply(reply), tools)
     _, size = _fit_once(requests, as_build(prompt, None)[0])
     if why := requests.schema[1]:
         raise InputError("reply", f"{why}; use Model(structured=False)")
