@@ -129,10 +129,12 @@ def test_a_models_own_budget_holds_whenever_it_may_be_asked(saved):
 
     assert budget() == budget_for("strategist")
     assert budget(model="small") == budget(model="Small") == Budget(2_700, reserve=900)
-    assert budget(fallback="small") == Budget(2_700, system=2_000, user=3_500)
+    assert budget(fallback="small") == budget()
     model = config.model("strategist", fallback="small")
     assert (model.name, model.window, model.settings) == ("Big-70B", 90_000, {"temperature": 0})
     assert (model.fallback.name, model.fallback.reserve) == ("small", 900)
+    assert model.fallback.budget == Budget(2_700, reserve=900)
+    assert config.model("strategist", "small", fallback="big").fallback.budget == budget()
     assert config.model("strategist", fallback="gpt-5").fallback.base_url is None
     with pytest.raises(InputError, match=r"under \[judge\]"):
         config.model("judge")
@@ -159,6 +161,27 @@ def test_the_fallback_answers_at_its_own_server(saved):
     assert (len(first.requests), len(second.requests)) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "given"), [(6_000, 2_500, None), (2_500, 6_000, None), (4_000, 6_000, 2_500)]
+)
+def test_each_model_is_asked_within_its_own_budget_unless_one_is_given(
+    saved, cli, file, ours, theirs, given
+):
+    with FakeModel("no plan") as first, FakeModel("no plan", plan(), plan()) as second:
+        spare = f'[models.spare]\nbase_url = "{second.url}"\nwindow = 99000\n'
+        totals = (
+            f"[models.local.strategist]\ntotal={ours}\n[models.spare.strategist]\ntotal={theirs}"
+        )
+        path = saved(served(first, more='fallback = "spare"') + spare + totals)
+        result = Config.load(path).call("strategist", state(), budget=given)
+        flags = ["--budget", given] if given else []
+        assert cli("call", "strategist", file, "--config", path, *flags).status == 0
+    expected = [given or total for total in (ours, ours, theirs, theirs)]
+    assert [each.prompt.budget.total for each in result.rounds] == expected
+    assert not any("shrank" in warning for warning in result.warnings)
+    assert second.requests[2].body == second.requests[0].body
+
+
 def test_flags_beat_a_models_table_and_its_key_stays_with_its_server(saved, cli, file, monkeypatch):
     monkeypatch.setenv("BIG_KEY", "made-up")
     with FakeModel(plan()) as server:
@@ -177,13 +200,39 @@ def test_a_replay_calls_a_model_only_when_the_command_names_it(saved, cli, file,
         assert "1 with a valid" in cli(*words, "--out", tmp_path / "run", "--model", "local").out
 
 
-def test_eval_takes_the_model_and_says_what_it_leaves(saved, cli, file, tmp_path):
-    with FakeModel("7") as server:
-        path = saved(served(server, more='house_rules = "rules.md"'))
-        words = ["--model", "local", "--questions", 1, "--decisions", 0, "--no-raw"]
-        done = cli("eval", file, "--config", path, *words, "--cache", tmp_path / "answers")
-    assert (done.status, server.requests[0].body["model"]) == (0, "fake")
-    assert "takes only models" in done.err
+@pytest.mark.parametrize("reply", ["plan", "decisions"])
+def test_eval_measures_the_request_that_call_sends(saved, cli, file, tmp_path, reply):
+    (mandate := tmp_path / "mandate.json").write_text('{"directions": ["short"]}')
+    with FakeModel(plan()) as server:
+        more = f'house_rules = "rules.md"\ntotal = 3300\nreply = "{reply}"\nrepairs = 0'
+        words = ["--config", saved(served(server, more=more)), "--model", "local", "--repairs", 0]
+        words += ["--mandate", mandate, "--engine", "standard", "--symbol", "SOL-USD"]
+        assert cli("call", "strategist", file, *words).status == 1
+        done = cli("eval", file, *words, "--questions", 0, "--cache", tmp_path / "cache", "--json")
+    called, ours, in_json, _, raw = server.requests
+    assert ours.body == called.body
+    assert all(RULES in request.text for request in server.requests)
+    assert all('{"mandate":{"directions":["short"]}}' in arm.text for arm in (in_json, raw))
+    summary = json.loads(done.out)
+    assert (summary["budget"], summary["decisions"][0]["valid"]["hits"]) == ("config", 0)
+
+
+def test_eval_without_a_model_takes_each_roles_settings(saved, cli, tmp_path):
+    (file := tmp_path / "states.json").write_text(json.dumps([state(), a_judge_state()]))
+
+    def tokens(*flags):
+        rows = json.loads(cli("eval", file, "--json", *flags).out)["fidelity"]
+        ours = (row for row in rows if row["layout"] == "tradebrief")
+        return {(row["role"], row["budget"]): row["mean_tokens"] for row in ours}
+
+    own = tokens("--config", saved("[strategist]\ntotal = 2500"))
+    assert own["strategist", "config"] == own["strategist", 2_500]
+    flags = ("--budgets", 6_000, "--house-rules", tmp_path / "rules.md", "--engine", "host")
+    ruled = tokens(*flags)
+    assert {role for role, total in ruled if ruled[role, total] > own[role, total]} == {
+        "strategist",
+        "judge",
+    }
 
 
 def test_a_profile_is_a_config_and_a_fuller_one_says_how_to_pass_it(saved):

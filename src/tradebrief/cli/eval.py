@@ -24,8 +24,8 @@ from tradebrief.evaluation.batch import MOST_BYTES, MOST_REQUESTS, Batch, batch_
 from tradebrief.evaluation.layouts import LAYOUTS, WITHOUT_EXTRAS
 from tradebrief.evaluation.outcomes import summarize
 from tradebrief.evaluation.plot import check_plot, plot
-from tradebrief.evaluation.states import Case, cases_of, read_states
-from tradebrief.evaluation.sweep import BUDGETS, sweep
+from tradebrief.evaluation.states import CONFIGURED, Case, cases_of, read_states
+from tradebrief.evaluation.sweep import TOTALS, sweep
 from tradebrief.evaluation.trials import Answer, Decision, Trials
 from tradebrief.llm.cache import Cache
 from tradebrief.llm.errors import ModelError
@@ -48,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", metavar="FILE", type=Path, help="draw facts kept against budget (the plot extra)")
     add("--json", action="store_true", help="print the results as JSON")
     options.add_config_argument(parser)
+    options.add_rule_arguments(parser.add_argument_group("the prompt").add_argument)
+    parser.set_defaults(budget=None, profile=None)  # `--budgets` takes the place of both.
     model_flags.add_model_arguments(parser)
     add = parser.add_argument_group("with a model").add_argument
     add("--questions", type=int, default=20, metavar="N", help="look-ups a prompt; 20 by default")
@@ -76,18 +78,21 @@ def _budgets(text: str) -> list[int | str]:
 
 def run(args: argparse.Namespace) -> int:
     config = options.config_of(args)
-    if any(config.options(role) != Config().options(role) for role in ("strategist", "judge")):
-        _warn(
-            "eval measures the built-in prompts at --budgets; from the config it takes only models"
-        )
-    cases = cases_of(read_states(args.files), args.symbol)
+    settings = _settings(args, config)
+    cases = cases_of(read_states(args.files), args.symbol, settings)
+    own_budget = any(
+        keywords["budget"]
+        != Config().options(role, house_rules=keywords.get("house_rules"))["budget"]
+        for role, keywords in settings.items()
+    )
+    usual = CONFIGURED if own_budget else "lean"
     if args.requests or args.responses:
-        return _in_batch(args, cases)
+        return _in_batch(args, cases, usual)
     if args.model:
-        return _with_model(args, cases)
+        return _with_model(args, cases, usual)
     if args.base_url:
         raise InputError("--base-url", "name the model too, with --model")
-    budgets = args.budgets or BUDGETS
+    budgets = args.budgets or (*TOTALS, usual)
     if args.plot:
         check_plot(args.plot, budgets)
     layouts = tuple(LAYOUTS) if args.peers else WITHOUT_EXTRAS
@@ -96,6 +101,15 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         plot(rows, args.plot)
     return 0
+
+
+def _settings(args: argparse.Namespace, config: Config) -> dict[str, dict[str, Any]]:
+    """Each role's keywords for `build`: those of the config, with the flags on top."""
+    mandate = None if args.mandate is None else options.read_mandate(args.mandate)
+    shared = {"model": args.model, "house_rules": args.house_rules, "mandate": mandate}
+    strategist = config.options("strategist", engine=args.engine, **shared)
+    options.require_references(strategist)
+    return {"strategist": strategist, "judge": config.options("judge", **shared)}
 
 
 def _fidelity(rows: Rows) -> Iterator[str]:
@@ -126,11 +140,11 @@ def _model(args: argparse.Namespace) -> Model:
     return replace(model_flags.model_of(args, options.config_of(args), "strategist"), fallback=None)
 
 
-def _with_model(args: argparse.Namespace, cases: Iterator[Case]) -> int:
+def _with_model(args: argparse.Namespace, cases: Iterator[Case], usual: str) -> int:
     _check_flags(args)
     model = _model(args)
     deadline = math.inf if args.minutes is None else time.monotonic() + 60 * args.minutes
-    trials, status = _trials(args, model, Live(Cache(args.cache), deadline)), 0
+    trials, status = _trials(args, model, Live(Cache(args.cache), deadline), usual), 0
     results: list[Answer | Decision] = []
     try:
         _collect(trials, cases, results)
@@ -139,11 +153,11 @@ def _with_model(args: argparse.Namespace, cases: Iterator[Case]) -> int:
     except (ModelError, KeyboardInterrupt) as stop:
         _say(f"stopped: {str(stop) or 'interrupted'}. Run it again to resume.")
         status = 1 if isinstance(stop, ModelError) else 130
-    _print(args, {"model": args.model, "budget": trials.budget or "lean", **summarize(results)})
+    _print(args, {"model": args.model, "budget": trials.budget, **summarize(results)})
     return status
 
 
-def _in_batch(args: argparse.Namespace, cases: Iterator[Case]) -> int:
+def _in_batch(args: argparse.Namespace, cases: Iterator[Case], usual: str) -> int:
     _check_flags(args)
     if args.minutes is not None:
         raise InputError("--minutes", "a batch calls no model; leave it out")
@@ -154,13 +168,13 @@ def _in_batch(args: argparse.Namespace, cases: Iterator[Case]) -> int:
     results: list[Answer | Decision] = []
     with replacing(args.requests) if args.requests else nullcontext() as out:
         batch = Batch(model, files, out, _warn)
-        trials = _trials(args, model, batch)
+        trials = _trials(args, model, batch, usual)
         _collect(trials, cases, results)
         batch.require_some_match()
     account = batch.account()
     if files:
         name = args.model or ", ".join(batch.models) or model.name
-        figures = {"budget": trials.budget or "lean", **summarize(results)}
+        figures = {"budget": trials.budget, **summarize(results)}
         _print(args, {"model": name, **figures, "batch": account})
     elif args.json:
         print(json.dumps({"model": model.name, "batch": account}, indent=2))
@@ -205,11 +219,11 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise InputError("--minutes", f"give a number, 0 or more, not {args.minutes:g}")
 
 
-def _trials(args: argparse.Namespace, model: Model, source: Source) -> Trials:
+def _trials(args: argparse.Namespace, model: Model, source: Source, usual: str) -> Trials:
     return Trials(
         model,
         source,
-        args.budgets[0] if args.budgets else None,
+        args.budgets[0] if args.budgets else usual,
         questions=args.questions,
         decisions=math.inf if args.decisions is None else args.decisions,
         answer_tokens=args.answer_tokens,

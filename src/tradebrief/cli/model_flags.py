@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any, get_args
 
+from tradebrief.cli.options import budget_of
 from tradebrief.config import Config
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import parse_json
@@ -52,7 +53,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def model_of(args: argparse.Namespace, config: Config, role: str) -> Model:
     """The role's model in the config, or the one that `--model` names, with the flags on top."""
-    model = config.model(role, args.model, fallback=args.fallback)
+    prompt: dict[str, Any] = {"budget": budget_of(args, role), "house_rules": args.house_rules}
+    model = config.model(role, args.model, fallback=args.fallback, **prompt)
     fields = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
     if args.no_structured and args.always_structured:
         raise InputError("--always-structured", "contradicts --no-structured; give one of them")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -50,6 +51,13 @@ def add_config_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help=purpose)
 
 
+def add_rule_arguments(add: Callable[..., object]) -> None:
+    """The flags that say what a reply has to obey."""
+    add("--engine", type=str.lower, choices=ENGINES, help="what will run the strategist's reply")
+    add("--house-rules", type=Path, metavar="FILE", help="your standing rules, which are never cut")
+    add("--mandate", metavar="FILE", help="JSON that binds this decision, beside the state's own")
+
+
 def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_argument(parser)
     add = parser.add_argument_group("the prompt").add_argument
@@ -61,10 +69,8 @@ def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeframes", type=_names, metavar="LIST", help="such as 1h,4h; or template")
     add("--escalate", type=_names, metavar="LIST", help="other symbols to show in full")
     add("--schema", choices=("schema_core", "schema_verbose"), help="the reply contract to show")
-    add("--engine", type=str.lower, choices=ENGINES, help="what will run the strategist's reply")
     add("--reply", type=str.lower, choices=REPLIES, help="what to ask the strategist for")
-    add("--house-rules", type=Path, metavar="FILE", help="your standing rules, which are never cut")
-    add("--mandate", metavar="FILE", help="JSON that binds this decision, beside the state's own")
+    add_rule_arguments(add)
     add("--label", metavar="TEXT", help="a name for this version of the prompts")
     add("--store", metavar="STORE", help="a reference store made by `tradebrief index`")
     add("--files", metavar="DIR", help="a folder of documents to search as well")
@@ -91,29 +97,34 @@ def keywords_of(args: argparse.Namespace, config: Config) -> dict[str, Any]:
         keywords["mandate"] = read_mandate(keywords["mandate"])
     # `build` has no flags for a model, and takes the budget of the one in the config.
     models = {name: getattr(args, name, None) for name in ("model", "fallback")}
-    keywords = config.options(args.role, budget=_budget(args), **models, **keywords)
+    keywords = config.options(args.role, budget=budget_of(args, args.role), **models, **keywords)
+    require_references(keywords, "files" if args.files is None else "--files")
+    return keywords
+
+
+def require_references(keywords: dict[str, Any], files_place: str = "files") -> None:
+    """Refuse a store or a folder of documents that cannot be read."""
     if "store" in keywords:
         from tradebrief.retrieval.routing import current_store
 
         # A service carries on without its store, but someone at a terminal wants to know.
         current_store(keywords["store"])
     if "files" in keywords and not Path(keywords["files"]).is_dir():
-        place = "files" if args.files is None else "--files"
-        raise InputError(place, f"{keywords['files']} is not a folder; name one that exists")
-    return keywords
+        raise InputError(files_place, f"{keywords['files']} is not a folder; name one that exists")
 
 
 def role_module(role: str) -> Any:
     return getattr(tradebrief, role)
 
 
-def _budget(args: argparse.Namespace) -> BudgetLike:
+def budget_of(args: argparse.Namespace, role: str) -> BudgetLike:
+    """What `--budget` and `--profile` ask for, or None if neither is given."""
     total: int | None = args.budget
     if total is not None and total < 1:
         raise InputError("--budget", f"give a positive number of tokens, not {total}")
     if args.profile is None:
         return total
-    budget = budget_for(args.role, args.profile)
+    budget = budget_for(role, args.profile)
     return budget if total is None else replace(budget, total=total, system=None, user=None)
 
 

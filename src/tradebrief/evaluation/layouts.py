@@ -4,6 +4,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -34,6 +35,8 @@ class Task(NamedTuple):
     budget: Budget
     instructions: str
     """The system text that a rival is given."""
+    options: Mapping[str, Any] = MappingProxyType({})
+    """Further keywords for our own `build`, such as `house_rules`."""
 
     @property
     def room(self) -> int:
@@ -65,7 +68,7 @@ def compact(data: object) -> str:
 
 
 def ours(task: Task) -> Text:
-    prompt = build(task.state, symbol=task.symbol, budget=task.budget)
+    prompt = build(task.state, symbol=task.symbol, budget=task.budget, **task.options)
     user = user_text(prompt)
     return Text(prompt.messages[0]["content"], user, lambda: read_back(user))
 

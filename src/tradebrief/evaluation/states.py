@@ -2,16 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tradebrief.backtest.lines import is_indented, parse_line
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import parse_json, place_of, read_text
 from tradebrief.data.lines import Line, open_bytes, read_lines
-from tradebrief.evaluation.layouts import build
+from tradebrief.evaluation.layouts import Task, build
 from tradebrief.evaluation.listing import role_of
+from tradebrief.profiles import BudgetLike
+from tradebrief.prompts.budget import Budget
+from tradebrief.runner.job import budget_with, read_house_rules
 
+CONFIGURED = "config"
+"""The name, in results, of the budget that a config file gives."""
 _MOST_SYMBOLS = 10
 
 
@@ -23,6 +29,19 @@ class Case(NamedTuple):
     state: Any
     symbol: str | None
     instructions: str
+    options: Mapping[str, Any]
+    """Further keywords for the role's `build`, such as `house_rules`."""
+    budget: Budget
+    """The budget that the user has configured for the role."""
+
+    def task(self, budget: BudgetLike) -> Task:
+        """The prompt to make at a total, a profile or the `CONFIGURED` budget."""
+        if type(budget) is int:
+            budget = replace(self.budget, total=budget, system=None, user=None)
+        elif budget in (None, CONFIGURED):
+            budget = self.budget
+        within = budget_with(self.role, budget, read_house_rules(self.options.get("house_rules")))
+        return Task(self.state, self.symbol, within, self.instructions, self.options)
 
 
 def read_states(paths: Iterable[str | os.PathLike[str]]) -> Iterator[tuple[str, Any]]:
@@ -67,17 +86,24 @@ def _is_json(text: str) -> bool:
         return False
 
 
-def cases_of(states: Iterable[tuple[str, Any]], symbol: str | None = None) -> Iterator[Case]:
-    """The prompt that `build` gives for each state.
+def cases_of(
+    states: Iterable[tuple[str, Any]],
+    symbol: str | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Iterator[Case]:
+    """The prompt that `build` gives for each state, with its role's keywords in `settings`.
 
-    One for the whole account says little of any symbol, so those of its first ten follow it.
+    A prompt about the whole account says little of any one symbol, so it is followed by a prompt
+    for each of its first ten symbols.
     """
     for place, state in states:
         try:
             role = role_of(state)
-            prompt = build(state, symbol=symbol)
+            options = dict(settings[role] if settings else {})
+            budget = options.pop("budget", None)
+            prompt = build(state, symbol=symbol, budget=budget, **options)
         except InputError as error:
             raise InputError(place, str(error)) from None
         chosen = prompt.meta["symbol"]
         for one in [chosen] if chosen else [None, *prompt.meta["symbols"][:_MOST_SYMBOLS]]:
-            yield Case(place, role, state, one, prompt.prefix)
+            yield Case(place, role, state, one, prompt.prefix, options, prompt.budget)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tradebrief.data.errors import BudgetError
-from tradebrief.evaluation.layouts import FRAMING, LAYOUTS, WITHOUT_EXTRAS, Task, count
+from tradebrief.evaluation.layouts import FRAMING, LAYOUTS, WITHOUT_EXTRAS, count
 from tradebrief.evaluation.scoring import score
 from tradebrief.evaluation.states import Case
-from tradebrief.profiles import budget_for
 from tradebrief.telemetry.quality import share
 
-BUDGETS: tuple[int | str, ...] = (1_500, 2_000, 2_500, 3_000, 4_000, 6_000, "lean")
+TOTALS = (1_500, 2_000, 2_500, 3_000, 4_000, 6_000)
+BUDGETS: tuple[int | str, ...] = (*TOTALS, "lean")
 _MOST_EXAMPLES = 10
 
 
@@ -28,10 +28,10 @@ class Point:
     examples: list[str] = field(default_factory=list)
 
     def add(self, case: Case) -> None:
-        budget = budget_for(self.role, self.budget)
+        task = case.task(self.budget)
         self.counts["prompts"] += 1
         try:
-            text = LAYOUTS[self.layout](Task(case.state, case.symbol, budget, case.instructions))
+            text = LAYOUTS[self.layout](task)
         except BudgetError:
             self.counts["refused"] += 1
             result = score(case.state, case.symbol, {})  # No prompt keeps nothing.
@@ -39,7 +39,7 @@ class Point:
             used = {"system": count(text.system), "user": count(text.user)}
             used["total"] = sum(used.values()) + FRAMING
             self.counts["tokens"] += used["total"]
-            self.counts["overruns"] += any(used[name] > n for name, n in budget.limits.items())
+            self.counts["overruns"] += any(used[name] > n for name, n in task.budget.limits.items())
             result = score(case.state, case.symbol, text.read())
         self.counts.update(facts=len(result.facts), rules=len(result.rules))
         self.counts["changed"] += len(result.changed)

@@ -10,24 +10,26 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from tradebrief import judge, llm, strategist
+from tradebrief import llm
 from tradebrief.backtest.recording import would_recur
 from tradebrief.data.errors import BudgetError, InputError
 from tradebrief.data.secrets import scrub
 from tradebrief.evaluation.asking import Question, Source, UnansweredError
 from tradebrief.evaluation.facts import is_kept
-from tradebrief.evaluation.layouts import Task, build, ours, ranked_json
+from tradebrief.evaluation.layouts import Task, build, compact, ours, ranked_json
 from tradebrief.evaluation.listing import facts_of
 from tradebrief.evaluation.questions import choose, is_right, question
 from tradebrief.evaluation.states import Case
+from tradebrief.judge.building import JudgeJob
 from tradebrief.llm.relay import OutOfTimeError
 from tradebrief.llm.requests import Build, Requests, as_build
-from tradebrief.profiles import BudgetLike, budget_for
+from tradebrief.profiles import BudgetLike
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.section import Section
 from tradebrief.rules.templates import find_template
+from tradebrief.strategist.building import StrategistJob
 from tradebrief.telemetry.raw import compact_json
 
 OURS, JSON, VERBOSE, RAW = "tradebrief", "ranked JSON", "schema_verbose", "raw JSON"
@@ -94,7 +96,7 @@ class Trials:
                 raise InputError(case.place, str(error)) from None
 
     def _look_up(self, number: int, case: Case, raw: str | None) -> list[Answer]:
-        task = Task(case.state, case.symbol, budget_for(case.role, self.budget), case.instructions)
+        task = case.task(self.budget)
         texts = {OURS: ours(task), JSON: ranked_json(task)}
         shown = [text.read() for text in texts.values()]
         facts = facts_of(case.state, case.symbol)
@@ -125,17 +127,24 @@ class Trials:
         return answers
 
     def _decide(self, number: int, case: Case, raw: str | None) -> list[Decision]:
-        def core(budget: Budget, **options: str) -> Prompt:
+        # Every arm's reply is held to a given mandate, so the JSON arms have to show it too.
+        given = case.options.get("mandate")
+        mandate = f"\n{compact({'mandate': given})}" if given else ""
+
+        def core(budget: Budget, **changes: str) -> Prompt:
+            options = {**case.options, **changes}
             return build(case.state, symbol=case.symbol, budget=budget, **options)
 
         def in_json(budget: Budget) -> Prompt:
             """Our whole system message, references included, over the state in JSON."""
             prompt = core(budget)
             system = prompt.messages[0]["content"]
-            user = ranked_json(Task(case.state, case.symbol, budget, system)).user
+            task = Task(case.state, case.symbol, budget, system)
+            left = replace(budget, user=max(task.room - budget.counter(mandate), 0))
+            user = ranked_json(task._replace(budget=left)).user + mandate
             return replace(_prompt(system, user), budget=budget, meta=prompt.meta)
 
-        budget = budget_for(case.role, self.budget)
+        budget = case.task(self.budget).budget
         builds: dict[str, Build] = {
             OURS: core,
             JSON: in_json,
@@ -145,7 +154,8 @@ class Trials:
         arms = {name: ask(make, budget) for name, make in builds.items()}
         # Built first, so that a budget too small for one arm costs no call.
         control = in_json(budget)
-        routed = find_template(control.meta.get("template_id"))
+        names_template = case.options.get("reply") != "decisions"
+        routed = find_template(control.meta.get("template_id")) if names_template else None
         try:
             arms[VERBOSE].build(budget)
         except BudgetError as error:
@@ -158,7 +168,9 @@ class Trials:
                 f"{error.budget:,}; to measure it, give a larger one, as --budgets stretch does"
             )
         if raw:
-            whole = replace(_prompt(control.messages[0]["content"], raw), meta=control.meta)
+            whole = replace(
+                _prompt(control.messages[0]["content"], raw + mandate), meta=control.meta
+            )
             unlimited = ask(*as_build(whole, replace(_UNLIMITED, reserve=budget.reserve)))
             if self._holds_raw(unlimited):
                 arms[RAW] = unlimited
@@ -204,7 +216,6 @@ def _prompt(system: str, user: str) -> Prompt:
 
 
 def _reply(case: Case) -> llm.Reply[Any]:
-    about = {"state": case.state, "symbol": case.symbol}
-    if case.role == "strategist":
-        return llm.Reply(strategist.Plan, partial(strategist.check_plan, **about))
-    return llm.Reply(judge.Verdict, partial(judge.check_verdict, **about))
+    """The reply and the checks that the role's own `call` would use."""
+    job = StrategistJob if case.role == "strategist" else JudgeJob
+    return job(case.state, {**case.options, "symbol": case.symbol}).reply()
