@@ -247,7 +247,7 @@ def test_a_judges_metrics_are_left_out_only_where_they_repeat():
 
 
 def test_a_record_with_a_field_that_is_not_text_is_refused():
-    with pytest.raises(InputError, match=r"Tool\.how: expected text, not list"):
+    with pytest.raises(InputError, match=r"ToolGuide\.how: expected text, not list"):
         Tool("quote", when="always", how=["Ask."])
     with pytest.raises(InputError, match=r"Connection\.note: expected text"):
         Connection("prices", "feed", note=None)
