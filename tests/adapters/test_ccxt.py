@@ -232,3 +232,9 @@ def test_a_count_of_digits_is_never_taken_for_a_step(mode, steps):
 def test_bad_input_names_its_place_and_remedy(parts, message):
     with pytest.raises(InputError, match=message):
         desk(**parts)
+
+
+def test_the_parts_of_one_order_are_one_of_the_days_trades():
+    part = {"symbol": SPOT, "side": "buy", "amount": 1, "price": 200, "timestamp": NOW_MS}
+    trades = [part | {"id": str(n), "order": order} for n, order in enumerate("aaab")]
+    assert View(desk(trades=trades)).trades_today == 2

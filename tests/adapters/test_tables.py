@@ -147,3 +147,56 @@ def test_what_is_not_given_stays_unknown():
 def test_what_a_table_leaves_open_is_asked(parts, message):
     with pytest.raises(InputError, match=message):
         desk(**parts)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("Long/Short", "Short"), ("B/S", "S"), ("Trade Type", "sell"), ("Type", "Sell Short")],
+)
+def test_a_side_is_found_by_what_its_column_holds(column, cell):
+    table = f"Symbol,{column},Qty,Time\nACME,{cell},100,2024-03-25 10:00\n"
+    assert desk(positions=table).positions[0].quantity == -100
+    assert desk(fills=table).fills[0].side == "sell"
+
+
+def test_a_short_never_passes_for_a_long():
+    (short,) = desk(positions="Symbol,Qty,Price,Market Value\nACME,100,11,(1100)\n").positions
+    assert short.quantity == -100
+    with pytest.raises(InputError, match="line 2: the side 'Vente' is unknown"):
+        desk(positions="Symbol,Side,Qty\nACME,Vente,100\n")
+
+
+def test_a_total_is_no_position_and_a_priced_row_needs_its_symbol():
+    rows = "Symbol,Qty,Last,Value\nACME,100,11,1100\n"
+    assert [one.symbol for one in desk(positions=rows + "Total,100,11,1100\n").positions] == [
+        "ACME"
+    ]
+    with pytest.raises(InputError, match="no symbol"):
+        desk(positions=rows + ",5,20,100\n")
+
+
+def test_a_cost_in_another_currency_than_the_price_is_not_taken_for_the_entry():
+    rows = "Symbol,Qty,Currency,Price,Market Value,Cost Basis\n"
+    pence, yen = desk(
+        positions=rows + "A,1000,GBX,70,700,650\nB,100,JPY,13000,8580,8000\n"
+    ).positions
+    assert (pence.entry_price, yen.entry_price, yen.other) == (65, None, {"cost": 8000})
+
+
+def test_a_table_of_orders_gives_only_what_was_filled():
+    orders = (
+        "Time,Symbol,Side,Qty,Filled,Price,Avg Price,Status\n"
+        "2024-03-25 10:00,ACME,Buy,100,40,10,9.9,Cancelled\n"
+        "2024-03-25 11:00,ACME,Buy,100,0,10,,Cancelled\n"
+    )
+    assert [(fill.qty, fill.price) for fill in desk(fills=orders).fills] == [(40, 9.9)]
+    bare = "Time,Symbol,Side,Qty,Price,Status\n2024-03-25 10:00,ACME,Buy,100,10,"
+    assert [len(desk(fills=bare + status).fills) for status in ("Filled", "Rejected")] == [1, 0]
+
+
+def test_a_fills_amounts_keep_their_currency():
+    head, row = "Time,Symbol,Qty,Price,", "\n2024-03-25 10:00,ACME,-100,13000,"
+    (yen,) = desk(fills=f"{head}Currency,Commission,Realized PnL{row}JPY,-800,50000").fills
+    assert (yen.fee, yen.fee_currency, yen.pnl, yen.other) == (800, "JPY", None, {"pnl_JPY": 50000})
+    (rebate,) = desk(fills=f"{head}Fee,Fee Coin{row}-0.01,BNB").fills
+    assert (rebate.fee, rebate.fee_currency) == (-0.01, "BNB")

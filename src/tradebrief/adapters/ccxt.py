@@ -1,5 +1,6 @@
 """A desk from ccxt's unified structures."""
 
+from collections import Counter
 from typing import Any
 
 from tradebrief.adapters.ccxt_balance import (
@@ -63,7 +64,7 @@ def from_ccxt(
     held = [p for entry in entries(positions, "/positions") if (p := read_position(entry, venue))]
     has_contracts = bool(held)
     resting = [o for entry in entries(orders, "/orders") if (o := _order(entry, venue))]
-    fills = [_fill(entry, venue) for entry in entries(trades, "/trades")]
+    fills = _fills([*entries(trades, "/trades")], venue)
     # Candles say which markets are watched. Failing them, quotes do, and then the listing.
     for symbol in () if ohlcv else [*venue.tickers, *venue.funding]:
         venue.add(symbol, "/tickers")
@@ -138,6 +139,13 @@ def _order(entry: Entry, venue: Markets) -> Json | None:
         stop_loss=stop,
         take_profit=target,
     )
+
+
+def _fills(trades: list[Entry], venue: Markets) -> list[Json]:
+    """The parts of one order name it, so that they count as one of the day's trades."""
+    parts = Counter(trade.get("order") for trade in trades)
+    shared = {order: order for order, count in parts.items() if count > 1}
+    return [_fill(one, venue) | known(order=shared.get(one.get("order"))) for one in trades]
 
 
 def _fill(entry: Entry, venue: Markets) -> Json:

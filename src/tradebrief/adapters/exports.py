@@ -1,7 +1,7 @@
 """A broker's table of positions or fills, as records under the desk's own names."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.table import Table
 from tradebrief.data.tables import KEY, read_tables
 from tradebrief.data.values import plain
+from tradebrief.desk.account import trade_side
 from tradebrief.desk.bars.columns import bare
 
 # The first spelling that a table has wins.
@@ -46,16 +47,25 @@ _FILLS = _SHARED | {
     "time": "datetime timestamp filledat executedat exectime transactiontime tradedate "
     "activitydate rundate date time",
     "clock": "time tradetime",
-    "price": "price tprice tradeprice fillprice filledavgprice avgprice execprice",
+    "price": "fillprice filledavgprice avgfillprice execprice price tprice tradeprice avgprice",
     "id": "fillid execid executionid ibexecid tradeid id",
     "fee": "fee commission feescomm commfee ibcommission fees",
     "more_fees": "fees",
+    "fee_currency": "feecurrency feecoin feeasset commissionasset ibcommissioncurrency",
+    "order_id": "orderid iborderid",
     "pnl": "pnl realizedpnl",
 }
 _NUMBERS = (
     *("quantity", "multiplier", "entry_price", "average_cost", "cost", "mark", "value"),
     *("stop", "target", "price", "fee", "more_fees", "pnl"),
 )
+_FILLED = ("filled", "filledqty", "filledquantity", "executed", "executedqty")
+_SIDE_NAMES = ("side", "direction", "positionside", "buysell", "longshort")
+_AVERAGES = ("avgprice", "averageprice")
+_NO_SIDE = ("", "--", "both", "net", "flat", "none")
+_SIDE_WORDS = {"BTO": "buy", "BTC": "buy", "STO": "sell", "STC": "sell", "L": "buy"}
+_SIDE_IN_PROSE = re.compile(r"(?:you )?(bought|sold)\b.*", re.IGNORECASE)
+_SIDE_COLUMN = re.compile(r"side|type|direction|action|buy|long|^(?:bs|ls|position)$")
 _TITLES = {"positions": "position|holding", "fills": "trade|fill|execution|transaction"}
 
 
@@ -64,6 +74,8 @@ class Line(NamedTuple):
     fields: dict[str, Any]
     """What the desk has a name for. `unit` is the currency sign of the price, if it has one."""
     other: dict[str, Any]
+    is_ordered: bool
+    """Whether the quantity may be what was ordered, since its column does not say filled."""
 
 
 def read_export(source: object, part: str, spelling: Spelling, zone: tzinfo) -> Iterator[Line]:
@@ -80,7 +92,19 @@ def read_export(source: object, part: str, spelling: Spelling, zone: tzinfo) -> 
         if not usable:
             raise InputError(tables[0].place, f"none of its tables holds {part}; leave it out")
     for table in usable:
-        yield from _lines(_without_repeats(table), _find(table, spellings), spelling, zone)
+        found = _find(table, spellings)
+        is_stated = "side" in found and bare(table.names[found["side"]]) in _SIDE_NAMES
+        for line in _lines(_without_repeats(table), found, spelling, zone):
+            if is_stated and part == "positions":
+                _require_side(line)
+            yield line
+
+
+def _require_side(line: Line) -> None:
+    """An unsigned position whose side was not understood would pass for a long."""
+    side = side_in(str(line.fields.get("side", "")))
+    if line.fields.get("quantity", 0) > 0 and side.lower() not in ("buy", "sell", *_NO_SIDE):
+        raise InputError(line.place, f"the side {side[:40]!r} is unknown; write long or short")
 
 
 def _find(table: Table, spellings: Mapping[str, str]) -> dict[str, int]:
@@ -99,10 +123,30 @@ def _find(table: Table, spellings: Mapping[str, str]) -> dict[str, int]:
         and found.keys() & {"value", "cost", "entry_price", "average_cost"}
     ):
         found.setdefault("mark", keys.index("price"))
-    if "side" not in found and "type" in keys:
-        types = {str(cell).lower() for cell in table.columns[keys.index("type")]}
-        found |= {"side": keys.index("type")} if types & {"buy", "sell", "long", "short"} else {}
+    # A table of orders has the size and the limit that were asked for, beside what was filled.
+    for at, key in enumerate(keys):
+        if "time" in spellings and key in _FILLED and _holds_numbers(table.columns[at]):
+            found["quantity"] = at
+            if average := next((name for name in _AVERAGES if name in keys), None):
+                found["price"] = keys.index(average)
+    # A side that is missed makes a sale a purchase, so it is also found by what its column holds.
+    for at, key in enumerate(keys):
+        is_free = "side" not in found and at not in found.values() and _SIDE_COLUMN.search(key)
+        if is_free and any(side_in(str(cell)) in ("buy", "sell") for cell in table.columns[at]):
+            found["side"] = at
     return found
+
+
+def _holds_numbers(column: Iterable[Any]) -> bool:
+    """Not times, flags or shares in percent, which a column named Filled may hold too."""
+    cells = [plain(cell) for cell in column]
+    return all(re.fullmatch(r"[-\d., ]*", str(cell)) for cell in cells if cell is not None)
+
+
+def side_in(cell: str) -> str:
+    """`buy` or `sell` from a cell of an export. Any other word is left as it is."""
+    prose = _SIDE_IN_PROSE.fullmatch(cell)
+    return str(trade_side(prose[1] if prose else _SIDE_WORDS.get(cell.strip().upper(), cell)))
 
 
 def _without_repeats(table: Table) -> Table:
@@ -126,8 +170,10 @@ def _lines(table: Table, found: dict[str, int], spelling: Spelling, zone: tzinfo
     units = [(amount(str(cell), mark or ".") or (0, ""))[1] for cell in prices]
     for field in numeric:
         cells[field] = read_numbers(cells[field], field, mark, table.at, spelling.ask_decimal)
-    if "fee" in found and bare(table.names[found["fee"]]) in ("commfee", "ibcommission"):
-        cells["fee"] = [fee and -fee for fee in cells["fee"]]  # Written as money that left.
+    if "fee" in found and _is_outflow(bare(table.names[found["fee"]]), cells["fee"]):
+        for field in cells.keys() & {"fee", "more_fees"}:
+            if field == "fee" or all((fee or 0) <= 0 for fee in cells[field]):
+                cells[field] = [fee and -fee for fee in cells[field]]
     if "clock" in cells and "time" in cells:
         cells["time"] = with_clocks(cells["time"], cells.pop("clock")) or cells["time"]
     for field in cells.keys() & {"time", "opened_at"}:
@@ -143,12 +189,19 @@ def _lines(table: Table, found: dict[str, int], spelling: Spelling, zone: tzinfo
         for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
         if at not in found.values()
     }
+    is_ordered = bare(table.names[found["quantity"]]) not in _FILLED
     for row in range(table.size):
         fields, other = (
             {name: column[row] for name, column in each.items() if _is_given(column, row)}
             for each in (cells | {"unit": units or [""] * table.size}, others)
         )
-        yield Line(table.at(row), fields, other)
+        yield Line(table.at(row), fields, other, is_ordered)
+
+
+def _is_outflow(name: str, fees: list[Any]) -> bool:
+    """Whether fees are written as money that left. Elsewhere a negative fee is a rebate."""
+    never_positive = all((fee or 0) <= 0 for fee in fees)
+    return name in ("commfee", "ibcommission") or ("comm" in name and never_positive)
 
 
 def _is_given(column: list[Any], row: int) -> bool:

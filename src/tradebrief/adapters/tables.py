@@ -7,14 +7,15 @@ from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any, Literal
 
-from tradebrief.adapters.exports import Line, read_export
+from tradebrief.adapters.exports import Line, read_export, side_in
+from tradebrief.adapters.venue import is_near
 from tradebrief.data.cells import Spelling, read_zone
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import mapping, sequence
 from tradebrief.data.values import fields_of
-from tradebrief.desk.account import Fill, Position, trade_side
-from tradebrief.desk.bars.columns import is_header
+from tradebrief.desk.account import Fill, Position
+from tradebrief.desk.bars.columns import bare, is_header
 from tradebrief.desk.bars.naming import symbol_in
 from tradebrief.desk.bars.rows import Row, bars_by_symbol
 from tradebrief.desk.bars.sheets import usual_gap
@@ -25,9 +26,9 @@ from tradebrief.desk.writing import written
 
 _TIMEFRAME = re.compile(r"\d+(?:[smhdw]|min|wk|mo)|1[DWM]|\d+H")
 _NO_HOLDING = re.compile(r"\b(total|cash|pending activity)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:\w+ |sub)?totals?:?", re.IGNORECASE)
 _OPTION = re.compile(r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)")
-_SIDE_IN_PROSE = re.compile(r"(?:you )?(bought|sold)\b.*", re.IGNORECASE)
-_SHORT_SIDES = {"BTO": "buy", "BTC": "buy", "STO": "sell", "STC": "sell"}
+_NOT_FILLED = re.compile(r"cancel+ed|rejected|expired|failed|pending|working|new", re.IGNORECASE)
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
 _TERMS = ("currency", "multiplier", "kind", "unit", "mark", "value", "cost")
 _DAY = 86_400
@@ -118,7 +119,7 @@ class _Markets:
         self.by_symbol = {str(market.get("symbol")): market for market in listed}
         self._declared = list(self.by_symbol)
         self._words: dict[str, frozenset[str]] = {}
-        self._currency = (fields_of(account) or {}).get("currency")
+        self.currency = (fields_of(account) or {}).get("currency")
 
     def at(self, symbol: str) -> dict[str, Any]:
         if symbol not in self.by_symbol:
@@ -162,7 +163,7 @@ class _Markets:
         kind, unit = str(fields.get("kind", "")).lower(), fields.get("unit")
         is_option = "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
         # Every dollar is written $, so it differs only from a currency that is no dollar.
-        foreign = self._currency and unit and not (unit == "$" and "D" in self._currency)
+        foreign = self.currency and unit and not (unit == "$" and "D" in self.currency)
         terms = {
             "kind": "option" if is_option else "future" if "fut" in kind else None,
             "currency": fields.get("currency") or (foreign and _SIGNS.get(unit or "", unit)),
@@ -193,17 +194,29 @@ def _record(line: Line, market: Mapping[str, Any]) -> dict[str, Any]:
 
 def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
     fields, quantity = line.fields, abs(line.fields.get("quantity", 0))
-    if "symbol" not in fields and quantity and not fields.keys() & {"value", "cost"}:
+    symbol = str(fields.get("symbol", "")).strip()
+    is_sum = fields.keys() & {"value", "cost"} and not fields.keys() & {"mark", "entry_price"}
+    if quantity and not (symbol or is_sum):
         raise InputError(line.place, "has a quantity and no symbol; add it")
-    if "symbol" not in fields or (not quantity and _NO_HOLDING.search(str(fields["symbol"]))):
+    if not symbol or _TOTAL.fullmatch(symbol) or (not quantity and _NO_HOLDING.search(symbol)):
         return None
     market = markets.described(line)
+    record, ratio = _record(line, market), None
     if quantity and fields.get("mark") and abs(fields.get("value", 0)) >= 1:
-        _check_value(market, abs(fields["value"] / fields["mark"]) / quantity, line.place)
-    record = _record(line, market)
+        _check_value(market, ratio := abs(fields["value"] / fields["mark"]) / quantity, line.place)
+        # Some brokers show a short only by its negative value. A future's value may be its P&L.
+        if fields["value"] < 0 < fields["mark"] and market.get("kind") != "future":
+            record.setdefault("side", "short")
+    if (side := side_in(str(record.get("side", "")))) in ("buy", "sell"):
+        record["side"] = side
     size = market.get("multiplier") or (None if market.get("kind") in ("option", "future") else 1)
     if size and quantity and "cost" in fields:
-        record.setdefault("entry_price", abs(fields["cost"]) / quantity / size)
+        # The cost is in the value's currency, which may not be the price's.
+        scale = next((s for s in (1, 0.01) if is_near((ratio or size) / size, s, 0.02)), None)
+        if scale:
+            record.setdefault("entry_price", abs(fields["cost"]) / quantity / size / scale)
+        else:
+            record["cost"] = fields["cost"]
     # Interactive Brokers' average cost is that of a whole contract, and other brokers' of a unit.
     cost, mark = fields.get("average_cost"), fields.get("mark", 0)
     if cost and "entry_price" not in record and (size == 1 or (size and cost < mark * size / 3)):
@@ -229,13 +242,25 @@ def _fill(line: Line, markets: _Markets) -> dict[str, Any] | None:
         if "quantity" in fields and "price" in fields:
             raise InputError(line.place, "has a quantity and no symbol; add it")
         return None
+    if fields.get("quantity") == 0 or (line.is_ordered and _has_not_filled(line)):
+        return None
     record = _record(line, markets.described(line))
-    side = str(record.get("side", ""))
-    prose = _SIDE_IN_PROSE.fullmatch(side)
-    side = trade_side(prose[1] if prose else _SHORT_SIDES.get(side, side))
+    side = side_in(str(record.get("side", "")))
     if "quantity" in fields:
         side = side or ("sell" if fields["quantity"] < 0 else "buy")
         record["quantity"] = abs(fields["quantity"])
     if "more_fees" in record:
         record["fee"] = record.get("fee", 0) + record.pop("more_fees")
+    # A row's amounts are in its own currency, and a fill's in the account's.
+    currency = fields.get("currency")
+    if currency and markets.currency and currency != markets.currency:
+        if "fee" in record:
+            record.setdefault("fee_currency", {"GBp": "GBP", "GBX": "GBP"}.get(currency, currency))
+        if "pnl" in record:
+            record[f"pnl_{currency}"] = record.pop("pnl")
     return record | {"side": side}
+
+
+def _has_not_filled(line: Line) -> bool:
+    statuses = (cell for name, cell in line.other.items() if bare(name).endswith("status"))
+    return any(_NOT_FILLED.fullmatch(str(status).strip()) for status in statuses)
