@@ -6,6 +6,8 @@ import pytest
 from states import a_state, lines_of, user_text
 
 from tradebrief import BudgetError, judge, monitor, strategist
+from tradebrief.desk import Mandate
+from tradebrief.judge import Verdict
 from tradebrief.strategist.allowed import in_force, vetoed_categories
 from tradebrief.strategist.contract import briefing_of
 
@@ -104,3 +106,15 @@ def test_cutting_guidance_warns(budget, warns):
     notes = " ".join(f"Note {n} is to wait for the bar to close." for n in range(200))
     warnings = strategist.build(desk(guidance=notes), budget=budget).warnings
     assert any("'guidance' is not shown whole" in warning for warning in warnings) == warns
+
+
+def test_a_veto_steers_routing_through_a_verdicts_mandate_too():
+    advice = {"vetoes": ["No mean_reversion."], "boost": ["More volatility_breakout."]}
+    given = briefing(mandate=Verdict(strategist_constraints=advice).mandate())
+    assert vetoed_categories(given) == {"mean_reversion"}
+
+
+def test_a_mandate_binds_under_a_plans_or_a_verdicts_names_and_joins_a_dict():
+    written = {"allowed_directions": ["long"], "timeframe": "4h", "risk_mode": "emergency"}
+    for rules in (in_force(briefing(mandate=written)), Mandate() & written, written & Mandate()):
+        assert (rules.directions, rules.timeframes, rules.mode) == (("long",), ("4h",), "emergency")

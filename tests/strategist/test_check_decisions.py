@@ -131,3 +131,79 @@ def test_decisions_are_asked_for_and_repaired_against_the_whole_desk(api):
     assert ("Decisions {" in first, "entry_rule" in first) == (True, False)
     assert "max_portfolio_exposure_pct" in second.removeprefix(first)
     assert (result.value.decisions[0].quantity, result.repairs) == (5, 1)
+
+
+def codes(decisions, given, **options):
+    checked = check_decisions({"decisions": decisions}, given, **options)
+    return [finding.code for finding in checked.findings]
+
+
+def test_each_decision_meets_the_position_as_the_others_left_it():
+    given = desk(positions=[held(20, stop=99)], limits={"max_position_risk_pct": 1})
+    wider, more = do("adjust", stop=96), buy(quantity=20)  # They risk 0.8% and 0.6%.
+    assert codes([wider], given) == codes([more], given) == []
+    assert codes([more, wider], given) == ["over_limit"]
+    assert codes([do("adjust", stop=92)], given) == ["over_limit"]
+    assert codes([do("adjust", stop=92), do("reduce", quantity=10)], given) == []
+    assert codes([do("close"), do("close", side="long")], given) == ["repeated_action"]
+    twice = [do("reduce", quantity=15), do("reduce", quantity=15, side="long")]
+    assert codes(twice, given) == ["not_held"]
+
+
+def test_a_stop_is_not_moved_past_liquidation():
+    given = desk(positions=[held(-10, stop=104, liquidation_price=110)])
+    assert [codes([do("adjust", stop=stop)], given) for stop in (109, 111)] == [[], ["bad_stop"]]
+
+
+def test_closing_frees_only_the_funds_that_the_position_held():
+    levered = desk(
+        market(kind="perpetual"), account={"margin_free": 100}, positions=[held(-50, leverage=10)]
+    )
+    flips = ([do("close"), buy(quantity=n, leverage=10)] for n in (60, 61))  # 100 + 500 of margin.
+    assert [codes(flip, levered) for flip in flips] == [[], ["over_limit"]]
+    sold = desk(market(kind="stock"), account={"cash": 15_000}, positions=[held(-50)])
+    flips = ([do("close"), buy(quantity=n)] for n in (100, 101))
+    assert [codes(flip, sold) for flip in flips] == [[], ["over_limit"]]
+
+
+def test_a_stated_leverage_does_not_stretch_a_cash_account():
+    levered, stock = [buy(quantity=150, leverage=2)], market(kind="stock")
+    assert codes(levered, desk(stock)) == ["over_limit"]
+    assert codes(levered, desk(stock, limits={"max_leverage": 2})) == []
+
+
+def test_the_days_risk_budget_counts_what_was_opened_earlier_that_day():
+    def given(opened_at):
+        position = held(20, symbol="DOT-USD", stop=96, opened_at=opened_at)  # It risks 0.8%.
+        return desk(*TWO, positions=[position], limits={"max_daily_risk_budget_pct": 1})
+
+    assert codes([buy()], given("2020-01-01T00:00Z")) == []
+    assert codes([buy()], given(NOW)) == ["over_limit"]
+    assert codes([buy(quantity=6)], given(NOW)) == []
+
+
+def test_a_disabled_trigger_opens_nothing():
+    mandate = {"disabled_triggers": ["dip"]}
+    assert codes([buy(trigger_id="dip")], desk(), mandate=mandate) == ["against_mandate"]
+
+
+def test_a_saved_contract_keeps_its_symbols_cohort_cap():
+    given = FULL | {"cohorts": {"alts": ["SOL-USD", "DOT-USD"]}}
+    given["limits"] = {"max_cohort_exposure_pct": 30}
+    contract = strategist.read(given, symbol="SOL-USD")
+    assert [codes([buy(quantity=n)], contract) for n in (5, 6)] == [[], ["over_limit"]]
+    assert codes([buy(quantity=5)], contract, mandate={"cohort_caps": {"alts": 28}})
+
+
+def test_an_addition_takes_the_leverage_of_its_position():
+    def given(**limits):
+        return desk(market(kind="perpetual"), positions=[held(1, leverage=50)], limits=limits)
+
+    assert codes([buy()], given(max_leverage=5)) == ["over_limit"]
+    assert codes([buy()], given()) == ["bad_stop"]  # 3% at 50 times is more than the margin.
+    assert codes([buy(leverage=5)], given(max_leverage=5)) == []
+
+
+def test_a_short_beyond_the_cash_says_that_its_margin_is_unknown():
+    sells = ([buy(action="open_short", quantity=n, stop=103, target=90)] for n in (100, 101))
+    assert [codes(sell, desk()) for sell in sells] == [[], ["size_unchecked"]]

@@ -15,7 +15,7 @@ from sample_replies import emergency, entry, plan, recommendation, verdict, way_
 from tradebrief import Desk, InputError, telemetry
 from tradebrief.desk.view import View
 from tradebrief.llm import InvalidReplyError
-from tradebrief.strategist import check_decisions, signals
+from tradebrief.strategist import check_decisions, check_plan, signals
 from tradebrief.testing import desks
 
 ABOVE = {"fib_618": 103.0, "sma_medium": 91.0, "bollinger_middle": 92.0, "htf_daily_close": 95.0}
@@ -425,3 +425,18 @@ def test_in_the_example_a_models_verdict_binds_its_plan(tmp_path):
         stats = runpy.run_path(str(EXAMPLE))["main"](words)
     assert "against_mandate" in server.requests[-1].text
     assert (len(server.requests), stats["# Trades"]) == (4, 0)
+
+
+@pytest.mark.parametrize("as_of", ["2000-01-01T00:00Z", "2100-01-01T00:00Z"])
+def test_an_older_or_later_snapshot_is_not_the_bar(as_of):
+    other = {"timeframe": "1h", "as_of": as_of, "close": 50.0, "atr_14": 9.0, "rsi_14": 30.0}
+    given = market()
+    given["snapshots"].append(other)
+    assert only(plan(entry(stop_anchor_type="atr")), desk(given)).stop == 97
+
+
+def test_an_entry_that_can_never_open_says_why():
+    assert "no 4h bars" in why_none(plan(entry(timeframe="4h")), desk())
+    assert "disabled" in why_none(plan(), desk(), mandate={"disabled_categories": "Mean Reversion"})
+    no_rate = check_plan(sized(target_risk_pct=1), desk(market(currency="JPY")))
+    assert [finding.code for finding in no_rate.findings] == ["no_size"]

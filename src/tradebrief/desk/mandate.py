@@ -1,10 +1,11 @@
 """What binds one decision, whoever imposed it."""
 
 import math
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from tradebrief.data.reading import AnyObject, Label, Record, as_label
 from tradebrief.desk.symbols import symbol_key
@@ -14,21 +15,34 @@ MODES = ("normal", "conservative", "flatten_only", "emergency")
 """From the least careful."""
 EXITS_ONLY = ("flatten_only", "emergency")
 EVERY_SYMBOL = "*"
+VETO = "Veto: "
+"""How a directive that was a judge's veto begins."""
 
 _Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Labelled = BeforeValidator(as_label)
+_Category = Annotated[Label, AfterValidator(lambda name: re.sub(r"[\s-]+", "_", name))]
 _Amounts = Annotated[dict[str, Annotated[float, Field(ge=0)]], AnyObject]
 
 
 class Mandate(Record):
     """An absent list allows all, and an empty one nothing. `a & b` is the stricter of two."""
 
+    # The names that a plan or a verdict has for the same things would otherwise bind nothing.
+    ALIASES: ClassVar = {
+        **{f"allowed_{name}": name for name in ("directions", "timeframes", "templates")},
+        "risk_mode": "mode",
+        "disabled_trigger_ids": "disabled_triggers",
+        "symbol_risk_multipliers": "size_multipliers",
+        "max_triggers_per_symbol_per_day": "max_triggers_per_symbol",
+        **{name: f"{name}s" for name in ("direction", "timeframe", "template", "directive")},
+    }
+
     directions: Annotated[
         tuple[Annotated[Literal["long", "short"], _Labelled], ...] | None, _Several
     ] = None
     timeframes: Annotated[tuple[str, ...] | None, _Several] = None
     templates: Annotated[tuple[Label, ...] | None, _Several] = None
-    disabled_categories: Annotated[tuple[Label, ...], _Several] = ()
+    disabled_categories: Annotated[tuple[_Category, ...], _Several] = ()
     disabled_triggers: Annotated[tuple[str, ...], _Several] = ()
     mode: Annotated[
         Literal["normal", "conservative", "flatten_only", "emergency"] | None, _Labelled
@@ -54,9 +68,11 @@ class Mandate(Record):
         named = [factor for name, factor in given.items() if symbol_key(name) == key]
         return min(named, default=given.get(EVERY_SYMBOL, otherwise))
 
-    def __and__(self, other: "Mandate | None") -> Self:
+    def __and__(self, other: "Mandate | Mapping[str, Any] | None") -> Self:
         if other is None:
             return self
+        if not isinstance(other, Mandate):
+            other = Mandate.read(other, "/mandate")
         both = (self, other)
         timeframes = self.timeframes and filter(other.allows_timeframe, self.timeframes)
         fields: dict[str, Any] = {

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from tradebrief.data.errors import InputError
-from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.mandate import VETO, Mandate
 from tradebrief.llm.reply_model import ReplyModel
 
 ENTRY_CATEGORIES = ("trend_continuation", "reversal", "volatility_breakout", "mean_reversion")
@@ -94,7 +94,7 @@ class Verdict(ReplyModel):
         stance, regime = advice.recommended_stance, advice.regime_correction
         directives = [
             *advice.must_fix,
-            *(f"Veto: {text}" for text in advice.vetoes),
+            *(VETO + text for text in advice.vetoes),
             *(f"Favour: {text}" for text in advice.boost),
             *(f"Size of {name}: {text}" for name, text in advice.sizing_adjustments.items()),
             *([f"Regime: {regime}"] if regime else ()),

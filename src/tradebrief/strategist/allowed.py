@@ -7,7 +7,7 @@ from typing import Any, get_args
 from tradebrief.data.memo import derive
 from tradebrief.data.values import fields_of
 from tradebrief.desk.advice import ENFORCED, Constraints
-from tradebrief.desk.mandate import MODES, Mandate, stricter_mode
+from tradebrief.desk.mandate import MODES, VETO, Mandate, stricter_mode
 from tradebrief.strategist.contract import Briefing
 from tradebrief.strategist.plan import Category
 
@@ -44,6 +44,8 @@ def _imposed(constraints: Constraints | None, mode: str, own: dict[str, Any]) ->
 def vetoed_categories(briefing: Briefing) -> frozenset[str]:
     """The categories whose id a veto spells. A veto is free text, so this only steers routing."""
     vetoes = [remark.text for remark in briefing.advice.remarks if remark.kind == "veto"]
+    if briefing.mandate:
+        vetoes += [text for text in briefing.mandate.directives if text.startswith(VETO)]
     return _ENTRY_CATEGORIES.intersection(re.findall(r"\w+", " ".join(vetoes).lower(), re.ASCII))
 
 

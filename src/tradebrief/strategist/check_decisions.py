@@ -13,11 +13,12 @@ from tradebrief.strategist.decisions import Decision, Decisions
 from tradebrief.strategist.engines import EngineName
 from tradebrief.strategist.facts import Facts
 from tradebrief.strategist.levels import SIGNS, level_fault
-from tradebrief.strategist.room import Opening, Room, passes
+from tradebrief.strategist.room import Opening, Room, on_margin, passes
 from tradebrief.strategist.scope import MandateLike, Scope, read_scope
 from tradebrief.strategist.sizing import advice_to_lower, in_lots, is_too_small, size_of
 
 _EXITS = ("close", "reduce")
+_ORDER = {"close": 0, "reduce": 0, "adjust": 1}  # Openings come last.
 _USED = {
     "open": ("quantity", "risk_pct", "stop", "target", "leverage"),
     "close": ("quantity",),
@@ -37,8 +38,8 @@ def check_decisions(
 ) -> Checked[Decisions]:
     """Read decisions from a model's text, a dict or a model, and say all that is wrong with them.
 
-    Exits are applied first and then openings in order, each within the room that is left. Every
-    engine takes the same decisions. A bad reply gives findings; a bad state raises.
+    Exits are applied first, then adjustments, and then openings in order, each within the room that
+    is left. Every engine takes the same decisions. A bad reply gives findings; a bad state raises.
     """
     scope = read_scope(state, symbol, engine, mandate)
     checked, _ = read(reply, Decisions)
@@ -46,7 +47,8 @@ def check_decisions(
         return checked
     findings, room = list(checked.findings), Room(scope)
     first: dict[tuple[str | None, ...], str] = {}
-    for index, one in sorted(enumerate(checked.value.decisions), key=lambda e: bool(e[1].opens)):
+    numbered = enumerate(checked.value.decisions)
+    for index, one in sorted(numbered, key=lambda pair: _ORDER.get(pair[1].action, 2)):
         path = f"/decisions/{index}"
         step = "open" if one.opens else "exit" if one.action in _EXITS else one.action
         slot = (one.symbol, step, None if one.opens else one.side)
@@ -127,18 +129,29 @@ def _opening(one: Decision, path: str, scope: Scope, room: Room) -> Iterator[Fin
     side, market, limits = one.opens or "", scope.market(one.symbol), scope.briefing.envelope
     for code, message in refusals(scope, room, one.symbol, side):
         yield error(code, path, message, "remove the opening")
+    if one.trigger_id in scope.in_force.disabled_triggers:
+        message = f"{quoted(one.trigger_id or '')} is disabled"
+        yield error("against_mandate", f"{path}/trigger_id", message, "remove the opening")
     stated = {"leverage": "max_leverage", "risk_pct": "max_position_risk_pct"}
     faults = _level_findings(one, side, path, market)
     for field, name in stated.items():
         if passes(getattr(one, field) or 0, limit := limits.number(name)):
             remedy = f"lower it to {limit:.10g} or less"
             faults.append(error("over_limit", f"{path}/{field}", f"it goes past {name}", remedy))
+    leverage = one.leverage
+    if market and leverage is None and on_margin(market.terms):
+        # A venue keeps one leverage for a symbol, so an addition takes that of the position.
+        leverage = max((holding.leverage or 0 for holding in market.held), default=None)
+        if passes(leverage or 0, limit := limits.number("max_leverage")):
+            message = f"the position's leverage, {leverage:.10g}, goes past max_leverage"
+            remedy = f"give a leverage of {limit:.10g} or less"
+            faults.append(error("over_limit", f"{path}/leverage", message, remedy))
     yield from faults
     if market is None or faults:
         room.opened += 1
         return
     distance = abs(1 - one.stop / market.price) if one.stop and market.price else None
-    if distance and (one.leverage or 1) > 1 and distance * (one.leverage or 1) >= 1:
+    if distance and leverage and 1 < leverage < math.inf and distance * leverage >= 1:
         message = "the margin is gone before the price reaches the stop"
         yield error("bad_stop", f"{path}/leverage", message, "lower it, or move the stop closer")
     yield from _size_findings(one, path, Opening(market, side, distance, one.leverage), room)
@@ -164,13 +177,19 @@ def _size_findings(one: Decision, path: str, opening: Opening, room: Room) -> It
     if not size:
         room.opened += 1
         return
-    cap = min(room.caps(opening), key=lambda cap: cap.most, default=None)
+    caps = room.caps(opening)
+    cap = min(caps, key=lambda cap: cap.most, default=None)
     if cap and passes(size, cap.most):
         remedy = advice_to_lower(
             figure * cap.most / size, market.terms.lot if one.quantity else None
         )
         message = f"with what is held, {size:.4g}% of equity goes past {cap.name}"
         yield error("over_limit", path, message, remedy)
+    elif market.terms.kind not in ("future", "fx") and (  # These are usually worth more than cash.
+        doubt := next((c for c in caps if c.most == math.inf and passes(size, c.sure)), None)
+    ):
+        message = f"{size:.4g}% of equity is more than {doubt.name}, and its margin is unknown"
+        yield warning("size_unchecked", path, message, "give its leverage, or lower it")
     room.open(opening, min(size, cap.most) if cap else size)
 
 
@@ -192,19 +211,21 @@ def _change(one: Decision, path: str, scope: Scope, room: Room) -> Iterator[Find
     if not held:
         message = f"the desk lists no {one.side or 'position'} in {quoted(one.symbol)}"
         yield error("not_held", path, message, "remove the decision")
+    elif not (held := [holding for holding in held if room.left(holding) > 0]):
+        yield error("repeated_action", path, "another decision closes this position", "keep one")
     elif {"long", "short"} <= sides and (one.quantity or one.action == "adjust"):
         message = f"{quoted(one.symbol)} has a long and a short"
         yield error("missing_field", f"{path}/side", message, "say which is meant")
     elif one.action in _EXITS:
         yield from _exit(one, f"{path}/quantity", held, scope, room)
     elif "unknown" not in sides:
-        yield from _adjustment(one, path, held, scope)
+        yield from _adjustment(one, path, held, scope, room)
 
 
 def _exit(
     one: Decision, path: str, held: Sequence[Holding], scope: Scope, room: Room
 ) -> Iterator[Finding]:
-    whole = sum(abs(holding.quantity) for holding in held)
+    whole = sum(abs(holding.quantity) * room.left(holding) for holding in held)
     quantity = one.quantity or whole
     if passes(quantity, whole):
         yield error("not_held", path, f"only {whole:.12g} is held", "lower it")
@@ -218,17 +239,23 @@ def _exit(
         room.close(holding, share)
 
 
-def _adjustment(one: Decision, path: str, held: Sequence[Holding], scope: Scope) -> list[Finding]:
-    market, limit = (
-        scope.market(one.symbol),
-        scope.briefing.envelope.number("max_position_risk_pct"),
-    )
-    faults = _level_findings(one, side_of(held[0].quantity), path, market)
+def _adjustment(
+    one: Decision, path: str, held: Sequence[Holding], scope: Scope, room: Room
+) -> list[Finding]:
+    market, side = scope.market(one.symbol), side_of(held[0].quantity)
+    limit = scope.briefing.envelope.number("max_position_risk_pct")
+    faults = _level_findings(one, side, path, market)
     if faults or not (one.stop and market and market.price):
         return faults
-    risk = sum(abs(h.exposure_pct or 0) for h in held) * abs(1 - one.stop / market.price)
+    distance = abs(1 - one.stop / market.price)
+    for holding in held:
+        if (end := holding.liquidation_price) and SIGNS[side] * (one.stop - end) <= 0:
+            message = f"the position is liquidated at {end:.8g}, before the stop"
+            return [error("bad_stop", f"{path}/stop", message, "keep the stop closer")]
+        room.move_stop(holding, distance)
+    risk = sum(abs(h.exposure_pct or 0) * room.left(h) for h in held) * distance
     # A stop that takes risk away is welcome, even if too much is left.
-    before = sum(math.inf if h.risk_pct is None else h.risk_pct for h in held)
+    before = sum(math.inf if h.risk_pct is None else h.risk_pct * room.left(h) for h in held)
     if passes(risk, limit) and passes(risk, before):
         message = f"{risk:.4g}% of equity would be at risk, past max_position_risk_pct"
         return [error("over_limit", f"{path}/stop", message, "keep the stop closer")]

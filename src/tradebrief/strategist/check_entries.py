@@ -150,6 +150,9 @@ class _Sizes:
             message = f"{worth}, and {name} leaves {most if sure is None else sure:.4g}%"
             return warning("size_clipped", at, message, "lower it, or let the limit set the size")
         contract = size_of(1, market)
+        if contract is None and market.price and market.valuer.equity:
+            message = f"the value of {quoted(market.symbol)} is unknown, so it cannot be sized"
+            return warning("no_size", at, message, "give its multiplier and rate on the desk")
         if not size or (contract and is_too_small(size / contract, market)):
             return warning("no_size", at, f"{worth}, less than the smallest order", "raise it")
         if market.symbol not in self.fitting or size > self.fitting[market.symbol][1]:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from tradebrief.data.dating import is_later
 from tradebrief.data.lazy import lazy_property
+from tradebrief.data.reading import sequence
 from tradebrief.desk.account import side_of
 from tradebrief.desk.freshness import age_note
 from tradebrief.desk.holdings import Holding, Valuer
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.market_view import MarketView
-from tradebrief.desk.readings import Snapshot
+from tradebrief.desk.readings import Close, Snapshot
 from tradebrief.rules import Rule, resolve
 from tradebrief.rules.identifiers import PLAIN_NAMES, STATE_NAMES, split_timeframe
 
@@ -28,6 +30,7 @@ class Facts:
         self._source, self.valuer, self.held, self.now = source, valuer, held, now
         self.symbol, self.hours, self.terms = source.symbol, source.hours, valuer.terms
         self.price = valuer.price
+        self._bars: dict[str, Mapping[str, Any]] = {}
 
     @lazy_property
     def snapshots(self) -> dict[str, Snapshot]:
@@ -35,14 +38,45 @@ class Facts:
         every = source.snapshots([]) if isinstance(source, MarketView) else source.snapshots
         return {shot.timeframe: shot for shot in every}
 
+    @lazy_property
+    def bar_times(self) -> dict[str, datetime]:
+        """When each timeframe's newest known bar closed."""
+        glances = self._glances
+        bars = self.snapshots if glances is None else {k: one[0] for k, one in glances.items()}
+        return {timeframe: bar.as_of for timeframe, bar in bars.items()}
+
     def bar(self, timeframe: str) -> Mapping[str, Any]:
-        return shot.values if (shot := self.snapshots.get(timeframe)) else {}
+        if timeframe not in self._bars:
+            if self._glances is None or timeframe not in self._glances:
+                shot = self.snapshots.get(timeframe)
+            else:
+                close, raw, pointer = self._glances[timeframe]
+                shot = Snapshot.read(raw, pointer, when=lambda *_: close.as_of)
+            self._bars[timeframe] = shot.values if shot else {}
+        return self._bars[timeframe]
+
+    @lazy_property
+    def _glances(self) -> dict[str, tuple[Close, object, str]] | None:
+        """Each timeframe's unread snapshot, since reading them all is most of a signal's time.
+
+        None where the market has to choose among snapshots or compute them.
+        """
+        source, now = self._source, self.now
+        if not isinstance(source, MarketView) or source.given.bars:
+            return None
+        closes, (raw, place) = source.given.closes, source.given.find("snapshots")
+        found = {
+            close.timeframe: (close, row, f"{place}/{index}")
+            for index, (close, row) in enumerate(zip(closes, sequence(raw, place), strict=True))
+            if not is_later(close.known, now)
+        }
+        return found if len(found) == len(closes) else None
 
     def is_stale(self, timeframe: str | None = None) -> bool:
         """Whether this timeframe's bar is too old to act on; by default, the newest bar."""
-        newest = max(self.snapshots.values(), key=lambda shot: shot.as_of, default=None)
-        shot = newest if timeframe is None else self.snapshots.get(timeframe)
-        age = shot and age_note(self.symbol, shot.timeframe, shot.as_of, self.now, self.hours)
+        times = self.bar_times
+        name = max(times, key=times.__getitem__, default="") if timeframe is None else timeframe
+        age = name in times and age_note(self.symbol, name, times[name], self.now, self.hours)
         return bool(age and age.endswith("stale"))
 
     def has_own(self, name: str, timeframe: str) -> bool:
@@ -66,7 +100,7 @@ class Facts:
         bar = self.bar(prefix or timeframe)
         found = bar.get(split_timeframe(name)[1], bar.get(field))
         # A market's labels are those of its first timeframe.
-        if found is None and field in STATE_NAMES and prefix == next(iter(self.snapshots), None):
+        if found is None and field in STATE_NAMES and prefix == next(iter(self.bar_times), None):
             return self._whole_market.get(field)
         return found
 

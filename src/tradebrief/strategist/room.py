@@ -21,6 +21,7 @@ from tradebrief.strategist.scope import Scope
 
 _ROUNDING = 1 + 1e-9
 _MARGINED = ("perpetual", "future", "fx")
+_PAID_FOR = ("spot", "stock", "option")
 
 
 class Opening(NamedTuple):
@@ -65,6 +66,8 @@ class Room:
         self._changes: defaultdict[tuple[object, ...], float] = defaultdict(float)
         """By limit, the exposure or risk that was added; by position, the share that was closed."""
         self._spent_at_worst = self._spent_at_best = 0.0
+        self._risks: dict[int, float] = {}
+        """By position, its risk once its stop has been moved."""
         self.opened = 0
 
     def without(self, symbol: str) -> Self:
@@ -101,20 +104,63 @@ class Room:
         self._spent_at_best += size * cost.at_best
 
     def close(self, holding: Holding, share: float = 1) -> None:
-        """Take off this share of a position."""
-        changes, size = self._changes, abs(holding.exposure_pct or 0) * share
-        changes["closed", id(holding)] += share
+        """Take off this share of what is left of a position."""
+        changes, is_all, share = self._changes, share >= 1, share * self.left(holding)
+        if not share:
+            return
+        size = abs(holding.exposure_pct or 0) * share
+        changes["closed", id(holding)] = 1 if is_all else changes["closed", id(holding)] + share
         for use in self._exposures(holding.symbol):
             changes[use.name, use.subject] -= size
             changes["unpriced closed", use.name, use.subject] += (
-                holding.exposure_pct is None and share >= 1
+                holding.exposure_pct is None and is_all
             )
-        self._spent_at_best -= size
-        if market := self._scope.market(holding.symbol):
+        market = self._scope.market(holding.symbol)
+        self._spent_at_best -= self._most_freed(holding, market) * share
+        if market:
             # Only a long that was paid for in full surely brings its worth back as cash.
             is_paid = not on_margin(market.terms) and (holding.leverage or 1) <= 1
             gain = math.copysign(size, holding.quantity) if is_paid else 0
             self._spent_at_worst += size * _fee(market.terms) - gain
+
+    def left(self, holding: Holding) -> float:
+        """The share of a position that is still open."""
+        return 1 - self._changes["closed", id(holding)]
+
+    def move_stop(self, holding: Holding, distance: float) -> None:
+        if holding.exposure_pct is not None:
+            self._risks[id(holding)] = abs(holding.exposure_pct) * distance
+
+    def _most_freed(self, holding: Holding, market: Facts | None) -> float:
+        """The most funds that closing a position can bring. Buying a short back may cost some."""
+        size, account = abs(holding.exposure_pct or 0), self._scope.account
+        if market is None:
+            return size
+        if (leverage := holding.leverage or 1) > 1:
+            # Its margin may have been set at the entry price, and a gain is paid out with it.
+            gain = market.valuer.pct(holding.pnl) or 0
+            return (size + abs(gain)) / leverage + max(gain, 0)
+        cash = market.valuer.pct(account.cash) if account.margin_free is None else None
+        if holding.quantity < 0 and cash is not None and not on_margin(market.terms):
+            net = sum(one.exposure_pct or 0 for one in self._every)
+            # Where cash and positions add up to equity, the cash holds what the short sale raised.
+            return -size if abs(cash + net - 100) < size / 2 else size
+        return size
+
+    @lazy_property
+    def _every(self) -> list[Holding]:
+        return [holding for held in self._scope.held.values() for holding in held]
+
+    @lazy_property
+    def _risked_today(self) -> float:
+        """From entry to stop, over the positions that were opened on the decision's day in UTC."""
+        now, total = self._scope.now, 0.0
+        for one in self._every:
+            is_new = now and one.opened_at and one.opened_at.date() == now.date()
+            if is_new and (market := self._scope.market(one.symbol)):
+                at_stop = market.valuer.pnl(one.quantity, one.entry_price, one.stop)
+                total += max(-(market.valuer.pct(at_stop) or 0), 0)
+        return total
 
     def leverage(self, opening: Opening) -> float | None:
         """As stated, else that of the symbol's position, else for a derivative the limit."""
@@ -132,7 +178,7 @@ class Room:
 
     @lazy_property
     def _account(self) -> list[LimitUse | None]:
-        every = [holding for held in self._scope.held.values() for holding in held]
+        every = self._every
         # No position may be levered past the limit, so neither may their sum.
         levered = headroom.cohort_use("", every, self._most_leverage and self._most_leverage * 100)
         return [
@@ -147,15 +193,15 @@ class Room:
         if (limit := self._limits.number("max_position_risk_pct")) is not None:
             most = sure = limit - self._changes["risk", market.symbol, side]
             for one in market.held:
-                left = 1 - self._changes["closed", id(one)]
+                left, risk = self.left(one), self._risks.get(id(one), one.risk_pct)
                 if left > 0 and side_of(one.quantity) in (side, "unknown"):
-                    most -= left * (one.risk_pct or 0)
+                    most -= left * (risk or 0)
                     # What is held with no stop of its own is counted at the new one.
                     at_new_stop = abs(one.exposure_pct or math.inf) * distance
-                    sure -= left * (at_new_stop if one.risk_pct is None else one.risk_pct)
+                    sure -= left * (at_new_stop if risk is None else risk)
             yield Cap("max_position_risk_pct", max(sure, 0) / distance, max(most, 0) / distance)
         if (budget := self._limits.number("max_daily_risk_budget_pct")) is not None:
-            left = max(budget - self._changes["risk",], 0) / distance
+            left = max(budget - self._risked_today - self._changes["risk",], 0) / distance
             yield Cap("max_daily_risk_budget_pct", left, left)
 
     def _funds_cap(self, opening: Opening) -> Iterator[Cap]:
@@ -173,9 +219,18 @@ class Room:
             left / cost.at_best if cost.at_best else math.inf,
         )
 
+    @lazy_property
+    def _borrows(self) -> bool:
+        """Whether the limits, the margin in use or a position show that the account may borrow."""
+        known = (self._limits.number("max_leverage"), *(one.leverage for one in self._every))
+        return self._scope.account.margin_used is not None or any((n or 1) > 1 for n in known)
+
     def _cost(self, opening: Opening) -> _Cost:
         terms, leverage = opening.market.terms, self.leverage(opening)
-        has_margin, is_levered = self._scope.account.margin_free is not None, (leverage or 1) > 1
+        has_margin = self._scope.account.margin_free is not None
+        if terms.kind in _PAID_FOR and not (has_margin or self._borrows):
+            leverage = None  # Stating a leverage does not make a cash account a margin account.
+        is_levered = (leverage or 1) > 1
         is_purchase = opening.side == "long" and not (is_levered or on_margin(terms))
         may_borrow = not is_purchase or (has_margin and terms.kind == "stock")
         at_worst = 1 / max(leverage or 1, 1) + _fee(terms)

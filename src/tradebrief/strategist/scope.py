@@ -174,6 +174,17 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
         valuer = Valuer(terms, one.price, one.rate if terms.currency else 1.0, account.equity)
         return Facts(one, valuer, held.get(name, ()), brief.decision_time)
 
+    def cohort_uses(name: str) -> list[LimitUse]:
+        # A contract names no members. A symbol's lists its own cohorts, and any that is breached.
+        if isinstance(brief, MultiSymbolStrategistPromptInput) or name != brief.instrument.symbol:
+            return []
+        caps = brief.mandate.cohort_caps if brief.mandate else {}
+        return [
+            use.model_copy(update={"limit": min(use.limit, caps.get(use.subject, use.limit))})
+            for use in brief.limit_use or ()
+            if use.name == "cohort_cap" and not use.is_breached
+        ]
+
     symbols = tuple(one.symbol for one in tradable)
     used = {use.name: use.used for use in brief.limit_use or ()}
     return Scope(
@@ -186,6 +197,7 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
         market=market,
         allocation=allocations.get,
         triggers=lambda name: by_name[name].triggers if name in by_name else (),
+        cohort_uses=cohort_uses,
         trades_today=lambda: used.get("max_trades_per_day"),
     )
 

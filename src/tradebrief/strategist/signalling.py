@@ -164,6 +164,8 @@ class _Bar:
             market = self.scope.market(symbol := self._symbol(trigger.symbol))
             if market is None:
                 self.warn(f"{trigger.id}: the desk has no market {symbol}")
+            elif market.bar_times and trigger.timeframe not in market.bar_times:
+                self.warn(f"{trigger.id}: no entry, since there are no {trigger.timeframe} bars")
             elif symbol not in settled and self._holds(
                 trigger.entry_rule, trigger, market, market.held
             ):
@@ -208,8 +210,6 @@ class _Bar:
         for timeframe in filter(None, (trigger.timeframe, *prefixes)):
             if market.is_stale(timeframe):
                 yield f"the {timeframe} bars are stale"
-        if market.snapshots and trigger.timeframe not in market.snapshots:
-            yield f"there are no {trigger.timeframe} bars"
         sides = {side_of(holding.quantity) for holding in market.held}
         if sides and trigger.direction not in sides:
             yield "the order could net against the open position"
