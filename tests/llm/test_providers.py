@@ -13,7 +13,7 @@ from fake_model import Say
 from pydantic import BaseModel, Field
 
 from tradebrief import Budget, InputError, Section, fit, llm
-from tradebrief.llm import bounded
+from tradebrief.llm import http_limits
 
 QUESTION = fit([Section("question", ["What now? Reply in JSON."])], 3_000)
 PRICE = llm.Tool("price", "The price.", {"type": "object"}, lambda _: "101")
@@ -224,7 +224,7 @@ def test_a_missed_deadline_is_retried(serve, api):
     ids=["answer", "error", "packed"],
 )
 def test_a_response_has_a_size_limit(endless, api, ask, head, piece, monkeypatch):
-    monkeypatch.setattr(bounded, "MOST_BYTES", 2**21)
+    monkeypatch.setattr(http_limits, "MOST_BYTES", 2**21)
     server, tries = endless(head, piece, 0.001)
     with pytest.raises(llm.ProviderError, match="answer is over"):
         ask(QUESTION, server.model(api, retries=2))

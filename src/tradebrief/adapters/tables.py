@@ -16,7 +16,7 @@ from tradebrief.data.reading import mapping, sequence
 from tradebrief.data.values import fields_of
 from tradebrief.desk.account import Fill, Position
 from tradebrief.desk.bars.columns import bare, is_header
-from tradebrief.desk.bars.naming import symbol_in
+from tradebrief.desk.bars.file_names import symbol_in
 from tradebrief.desk.bars.rows import Row, bars_by_symbol
 from tradebrief.desk.bars.sheets import usual_gap
 from tradebrief.desk.bars.spans import length

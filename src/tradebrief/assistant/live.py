@@ -32,11 +32,12 @@ KINDS: dict[Kind, str] = {
     "output": "command output",
     "file": "file contents",
 }
-"""What a source may hold, the last to go first."""
+"""The kinds of source, from the most important to the least."""
 
 CACHE_VERSION = 1
 MOST_CHARACTERS = 100_000
-_MARGIN = 20_000  # Scrubbed beyond the cut, so that the cut cannot leave half a key.
+# Characters past the limit that are scrubbed too, so that the cut cannot expose half of a secret.
+_MARGIN = 20_000
 _LONGEST_WAIT = 10 * 365 * 86_400
 
 _shared_cache = MemoryCache()
@@ -210,7 +211,8 @@ def _as_text(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(map(_line, value))
     text, kind = "" if value is None else _line(value), type(value).__name__
-    if text == f"<{kind}>":  # It has no text of its own, and its name would pass for a reading.
+    # An object with no text prints as its type's name, which would pass for a reading.
+    if text == f"<{kind}>":
         raise TypeError(f"the source gave a {kind}; return text, a list or a dict")
     return text
 

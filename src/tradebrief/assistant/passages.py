@@ -116,7 +116,7 @@ def _relevance(docs: Sequence[Document], question: str) -> list[float]:
 
 
 def _weight(passage: Passage) -> float:
-    """By its headings. The text before them introduces the document."""
+    """How important a passage is, by its headings. Text before any heading is the introduction."""
     if any(map(_MINOR.search, passage.headings)):
         return _MINOR_WEIGHT
     named = any(map(_KEY.search, passage.headings))

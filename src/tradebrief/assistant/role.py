@@ -8,9 +8,9 @@ from typing import Any
 from tradebrief.assistant import desk_sections, providers
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
-from tradebrief.assistant.naming import named_in
 from tradebrief.assistant.rest import rest
 from tradebrief.assistant.searching import Found
+from tradebrief.assistant.tickers import named_in
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.secrets import scrub
 from tradebrief.data.sieve import Sieve, Sifted

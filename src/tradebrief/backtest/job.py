@@ -65,12 +65,13 @@ class Job:
         if "at" in options:
             read_time(options["at"], "at")
         check_engine(options)
-        # Settled here, since a worker may lack the file, and a budget that is sent to it is a
-        # copy, which it would not know for a profile's.
+        # Read the rules and adjust the budget here. A worker may lack the file, and could not tell
+        # that its pickled copy of the budget came from a built-in profile.
         rules = read_house_rules(options.pop("house_rules", None))
         options["budget"] = budget_with(role, options.get("budget"), rules)
         if rules:
-            options["house_rules"] = rules.partition("\n")[2]  # Each build adds the heading.
+            # Drop the heading, which each build adds again.
+            options["house_rules"] = rules.partition("\n")[2]
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):
                 options[name] = Path(path).resolve(strict=True)

@@ -19,7 +19,7 @@ from tradebrief.llm.model import Model
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry import Record, count_raw
 
-# The server is up, and objects to this one request.
+# Statuses with which a working server rejects just this one request.
 _REQUEST_FAULTS = (400, 413, 422)
 
 

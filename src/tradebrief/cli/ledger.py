@@ -25,7 +25,8 @@ def ledger_table(prompt: Prompt) -> str:
     limits = prompt.budget.limits
     for name in ("system", "user", "history", "framing", "total"):
         tokens, limit = getattr(prompt.tokens, name), limits.get(name)
-        history = prompt.tokens.history if name == "user" else 0  # It counts against that limit.
+        # History counts against the user limit.
+        history = prompt.tokens.history if name == "user" else 0
         if tokens or limit:
             note = " with history" if history else ""
             use = f"  of {limit:,} ({(tokens + history) / limit:.0%}{note})" if limit else ""

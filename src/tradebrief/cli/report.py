@@ -76,7 +76,7 @@ def _part(args: argparse.Namespace) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share to one decimal. Some never prints as none, nor nearly all as all."""
+    """A percentage to one decimal, which shows 0% or 100% only when that is exact."""
     if share is None:
         return "-"
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # Results, not "Loading weights".
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # Hide the model's loading bar.
     if args.no_library and args.store is None:
         raise InputError("--no-library", "leaves nothing to search; add --store")
     if args.files is None:

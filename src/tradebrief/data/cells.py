@@ -250,6 +250,6 @@ def _in_24_hours(clock: re.Match[str]) -> str:
 
 
 def _offset(zone: re.Match[str]) -> str:
-    if zone[1] == "CST":  # Chicago's and China's.
+    if zone[1] == "CST":  # Ambiguous: both Chicago and China use it.
         raise ValueError
     return f"{_OFFSETS.get(zone[1], 0):+03}:00" if zone[1] else ""

@@ -124,7 +124,8 @@ class _Part:
         self, labels: Sequence[tuple[str, ...]], title: str, header: list[str] | None, line: int = 0
     ):
         self.labels, self.title, self.header, self.line = labels, title, header, line
-        self.is_marked = (header or [])[1:2] == ["Header"]  # As Interactive Brokers marks one.
+        # Interactive Brokers writes "Header" in the second cell of each header row.
+        self.is_marked = (header or [])[1:2] == ["Header"]
         self._has_values = False
         self.columns = [_Column() for _ in labels]
         self.lines = array("I")
@@ -143,7 +144,11 @@ class _Part:
             self._pack()
 
     def ends_at(self, row: list[str], *, titled: bool, apart: bool) -> bool:
-        """Whether a row is the next header: all names, after values, and set apart or like ours."""
+        """Whether `row` is the header of a new table.
+
+        It must hold only names and follow some values. It must also come after a title or a gap,
+        share a name with this table's header, or be wider.
+        """
         if self.is_marked:
             return row[1] == "Header"
         if self.header is None or not self._has_values or len(row) < 2 or row[-1][:1].isdigit():
@@ -151,7 +156,8 @@ class _Part:
         names = row[: max(n for n, cell in enumerate(row) if cell) + 1]
         if not all(map(tidy, names[1:])) or any(map(_VALUE.fullmatch, names)):
             return False
-        if len(names) == len(self.header) == 2:  # A list of names and values has such rows too.
+        # In a two-column list of names and values, a row of two words is usually data.
+        if len(names) == len(self.header) == 2:
             return titled or names[0] == self.header[0]
         shared = set(filter(None, names)) & set(self.header)
         return titled or apart or bool(shared) or len(names) > len(self.header)
@@ -172,7 +178,7 @@ def _fill(first: _Part, rows: Iterator[_Row], place: str, most_cells: int) -> li
     parts, titles = [part := first], list[_Row]()
     last, spacing = 0, 1  # In a double-spaced file, one blank line sets nothing apart.
     for line, row in rows:
-        if row == part.header:  # Files that were joined repeat it.
+        if row == part.header:  # Concatenated files repeat the header.
             continue
         if not any(row[1:]) and len(part.labels) > 1:  # The next row shows if this is a title.
             titles.append((line, row))
@@ -190,7 +196,7 @@ def _fill(first: _Part, rows: Iterator[_Row], place: str, most_cells: int) -> li
         part = parts[-1]
         last, spacing = line, min(line - last, 2) if len(part.lines) > 1 else 1
     if part is not first and part.header and not (part.lines or part.title or part.is_marked):
-        parts.pop()  # With no row under it, it was a row of words.
+        parts.pop()  # A header with no rows under it was only a row of text.
         titles.insert(0, (part.line, part.header))
     for waiting in titles:
         parts[-1].add(*waiting, place)

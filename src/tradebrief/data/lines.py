@@ -49,7 +49,8 @@ def read_lines(file: io.BufferedReader) -> Iterator[Line]:
                     line = text.readline(LONGEST_LINE)
             elif (mended := valid_utf8(line)) != line:
                 yield Line(number, mended[:100], "is not valid UTF-8; save the file as UTF-8")
-            elif line := line.strip().lstrip("\ufeff"):  # Files that were joined repeat the mark.
+            elif line := line.strip().lstrip("\ufeff"):
+                # Concatenated files repeat the byte order mark.
                 yield Line(number, line)
     except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError) as error:
         yield Line(number, fault=f"the file is cut short or damaged here ({error}); copy it again")

@@ -130,7 +130,7 @@ def _unzip(path: str) -> str:
 def _from_frame(frame: Any) -> tuple[list[Any], list[Any]]:
     names, levels = list(frame.columns), list(frame.index.names)
     columns = [column for _, column in frame.items()]
-    # `drop=False` leaves an index as a column.
+    # Skip an index that only numbers the rows, or that is also a column.
     if (levels == [None] and _are_positions(frame.index)) or set(levels) <= set(names):
         return names, columns
     if levels == [None] and frame.index.dtype.kind == "M" and "time" not in names:

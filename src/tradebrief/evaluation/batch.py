@@ -70,7 +70,8 @@ class Batch:
             self._answered.discard(keys[-1])
             self._faults[keys[-1]] = str(error)
             del self._bodies[keys[-1]]
-            return self(question)  # This time the request is unanswered, and is written.
+            # Ask again without the bad response, so that the request is written out as missing.
+            return self(question)
         except UnansweredError:
             if len(keys) == 1:
                 raise

@@ -10,7 +10,7 @@ from tradebrief.data.values import entries_of, fields_of
 
 
 class Fact(NamedTuple):
-    """The place of one value."""
+    """Names one value in a state, such as a symbol's RSI on one timeframe."""
 
     kind: str
     name: str
@@ -36,7 +36,7 @@ TERMS = ("price", "bid", "ask", "fee_pct", "funding_rate_pct", "multiplier")
 ACCOUNT = "account"
 """The subject of a limit that is on no one symbol."""
 HOSTS_OWN = "host_"
-"""Before a level's name: the host's older value, which rules read."""
+"""The prefix of a level's name for the host's own, older value, which its rules read."""
 NEAREST = ("nearest_support", "nearest_resistance")
 DISTANCES = ("distance_to_support_pct", "distance_to_resistance_pct")
 STATES = ("trend_state", "vol_state")

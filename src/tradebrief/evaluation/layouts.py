@@ -59,7 +59,7 @@ def build(state: object, **options: Any) -> Prompt:
 
 
 def count(text: str) -> int:
-    """tiktoken's own count. Our cache of lines would flatter a rival's time or ours."""
+    """Count with tiktoken directly, so that our cache of counts does not skew the timings."""
     return len(encoder()(text))
 
 
@@ -104,7 +104,7 @@ def toon(task: Task) -> Text:
         data = document(rows[:size], uniform=True)
         try:
             return str(toons.dumps(data))
-        except ValueError:  # Half of a surrogate pair, which the other layouts mend too.
+        except ValueError:  # A lone surrogate. Replace it, as the other layouts do.
             return str(toons.dumps(json.loads(compact(data))))
 
     user = _largest(write, len(rows), task)

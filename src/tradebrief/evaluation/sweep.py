@@ -34,7 +34,7 @@ class Point:
             text = LAYOUTS[self.layout](task)
         except BudgetError:
             self.counts["refused"] += 1
-            result = score(case.state, case.symbol, {})  # No prompt keeps nothing.
+            result = score(case.state, case.symbol, {})  # A refused prompt loses every fact.
         else:
             used = {"system": count(text.system), "user": count(text.user)}
             used["total"] = sum(used.values()) + FRAMING

@@ -84,7 +84,7 @@ class Trials:
     warn: Callable[[str], object] = warnings.warn
 
     def run(self, cases: Iterable[Case]) -> Iterator[list[Answer] | list[Decision]]:
-        """Results in groups that hold every arm, so that a stop at any time favours none."""
+        """Results in groups that hold every arm (layout), so that stopping early favours none."""
         for number, case in enumerate(cases):
             try:
                 raw = scrub(compact_json(case.state)) if self.raw else None

@@ -71,7 +71,7 @@ class Cache:
             try:
                 yield
             finally:
-                if sys.platform == "win32":  # It cannot delete a file that is open.
+                if sys.platform == "win32":  # Windows cannot delete a file that is open.
                     file.close()
                 lock.unlink(missing_ok=True)
 
@@ -83,7 +83,7 @@ class Cache:
                 if entry := self._entry(line):
                     self._spans[entry[0]] = start, len(line)
                 start += len(line)
-                if line.endswith((b"\n", b"\r")):  # Otherwise its writer may not have finished.
+                if line.endswith((b"\n", b"\r")):  # A line with no end may still be being written.
                     self._indexed = start
 
     def _entry(self, line: bytes) -> tuple[str, dict[str, Any]] | None:

@@ -159,10 +159,11 @@ def require_client(model: Model, *, asynchronous: bool) -> None:
 
 def _open(model: Model, prefix: str) -> Any:
     sdk, keywords = import_extra(model.provider, model.provider), client_keywords(model)
-    from tradebrief.llm.bounded import Bounds  # It needs the SDK's HTTP library.
+    # Imported late, since it needs the HTTP library that comes with the SDK.
+    from tradebrief.llm.http_limits import Bounds
 
     http = getattr(sdk, f"Default{prefix}HttpxClient")(verify=_tls(model.provider))
-    # An SDK passes on an error of its own kind, and takes any other for a lost connection.
+    # Use the SDK's own error class, since it retries any other as a lost connection.
     Bounds(model.timeout, _sdk_error(model)(_TOO_LARGE)).impose(http)
     return getattr(sdk, prefix + _CLASSES[model.provider])(**keywords, http_client=http)
 
@@ -204,7 +205,8 @@ def _key(model: Model) -> str:
     key = os.environ.get(name, "").strip()
     if key and key.isascii() and key.isprintable():
         return key
-    if name != name.upper() and name not in os.environ:  # It may be the key, so it is not shown.
+    # A user may have put the key itself here by mistake, so the value is not shown.
+    if name != name.upper() and name not in os.environ:
         raise InputError("--key-env", "no such variable; give the variable's name, not the key")
     problem = "holds characters that no key has" if key else "is not set"
     raise InputError(name, f"{problem}; put the key there, or give a server with --base-url")

@@ -9,7 +9,6 @@ from typing import Any, TypedDict
 from tradebrief.data.errors import BudgetError
 from tradebrief.data.files import valid_utf8
 from tradebrief.llm.apis.common import Completion, ToolCall
-from tradebrief.llm.counts import compare_counts, reasoning_tokens, uncached_prefix
 from tradebrief.llm.errors import (
     CutOffError,
     ModelError,
@@ -25,6 +24,7 @@ from tradebrief.llm.requests import Build, Requests
 from tradebrief.llm.results import Result, Round
 from tradebrief.llm.tokenizers import exact_counter
 from tradebrief.llm.tools import Tool, answer_call
+from tradebrief.llm.usage_checks import compare_counts, reasoning_tokens, uncached_prefix
 from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.prompts.schema import reply_contract
@@ -32,7 +32,7 @@ from tradebrief.prompts.section import Item, Section
 from tradebrief.telemetry import ModelCall, Outcome, Status
 from tradebrief.telemetry.costs import price
 
-_MOST_CALLS = 8  # In one round.
+_MOST_CALLS = 8  # Tool calls that are run in one round.
 _STALE_THINKING = re.compile(r"signature.*thinking", re.IGNORECASE)
 _NO_SCHEMAS = re.compile(r"response_format|json_schema")
 _STATUSES: dict[type[ModelError], Status] = {
@@ -57,7 +57,11 @@ DEFAULTS: Limits = {"repairs": 1, "tool_rounds": 2, "tool_tokens": 1_200}
 
 
 class Dialogue:
-    """`start` with a model, then send each `request` and `take` its answer, until a result."""
+    """The state of one call.
+
+    Call `start` for a model. Then send each `request` and pass the answer to `take`, until it
+    returns a result.
+    """
 
     requests: Requests
 

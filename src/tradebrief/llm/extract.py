@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import check_nesting, parse_json
 from tradebrief.data.pointers import child
-from tradebrief.llm.choosing import JSON_MARKER as JSON_MARKER
-from tradebrief.llm.choosing import Shape, answers_in, shape_of
 from tradebrief.llm.errors import ReplyError
+from tradebrief.llm.final_answer import JSON_MARKER as JSON_MARKER
+from tradebrief.llm.final_answer import Shape, answers_in, shape_of
 from tradebrief.llm.findings import Checked, Finding, error, listed, quoted, warning
 from tradebrief.llm.finite import not_finite
 from tradebrief.llm.reply_model import ReplyModel
@@ -40,7 +40,8 @@ def extract(reply: ReplyLike, model: type[BaseModel]) -> Answer:
     shape = shape_of(model)
     try:
         if isinstance(reply, BaseModel):
-            ours = isinstance(reply, ReplyModel)  # Another model's defaults may not be ours.
+            # Keep the defaults of a caller's own class, since they may differ from ours.
+            ours = isinstance(reply, ReplyModel)
             return Answer(reply.model_dump(warnings=False, exclude_unset=ours))
         if isinstance(reply, Mapping):
             check_nesting(reply, "")
@@ -66,7 +67,7 @@ def read(reply: ReplyLike, model: type[M]) -> tuple[Checked[M], Answer]:
     except ValidationError as failure:
         faults = list(_schema_findings(failure, answer.data))
     else:
-        # The data shows a NaN that a validator hid, and the value one that was written as text.
+        # Check both: a validator may hide a NaN in the data, or make one from the text "nan".
         faults = [*not_finite(answer.data), *not_finite(value)]
         if not faults:
             return Checked(value, answer.findings), answer
@@ -115,7 +116,7 @@ def _schema_findings(failure: ValidationError, data: object) -> Iterator[Finding
 
 
 def _pointer(steps: Sequence[str | int], data: Any) -> str:
-    """pydantic also names the members of a union, which are no places in the reply."""
+    """The JSON Pointer of a fault, without the union members that pydantic lists as steps."""
     path = ""
     for step in steps:
         with suppress(LookupError, TypeError):

@@ -28,7 +28,7 @@ _NO_ROOM = "There is no room for this result. Answer with what you have."
 def tool_round(
     answered: Sequence[tuple[ToolCall, Section]], tokens: int, budget: Budget
 ) -> tuple[Item, int]:
-    """A round's calls and results as one item with ever shorter forms, and its results' tokens."""
+    """One round's tool calls and results as a shrinkable item, and the tokens of the results."""
     calls = [
         {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
         for (id, name, arguments), _ in answered
@@ -58,7 +58,10 @@ def _within(section: Section, budget: Budget) -> str:
 def repair_round(
     text: str, checked: Checked[object], meta: Mapping[str, Any], contract: str
 ) -> list[Section]:
-    """The failed reply, its faults and the passages on them, with any `contract` yet unseen."""
+    """The sections that ask for a repair: the failed reply, its faults and help on each.
+
+    `contract` is the reply's shape as text, for a model that has not been shown it yet.
+    """
     forms = [({"role": "assistant", "content": echo},) for echo in _echoes(text, checked.value)]
     faults = [clip(str(found), 600) for found in checked.errors[:_MOST_FINDINGS]]
     audience = {name: meta[name] for name in ("engine", "reply") if name in meta}
@@ -87,7 +90,7 @@ def repair_round(
 
 
 def _echoes(text: str, value: object) -> Iterator[str]:
-    """The reply as written, then its data alone or its start, then only a marker."""
+    """Ever shorter forms of the failed reply: whole, its data or its start, then a marker."""
     text = text.strip()
     if 0 < len(text) <= _LONGEST_ECHO:
         yield text
@@ -127,7 +130,7 @@ class Continued:
                 tail = shorter
 
     def _room(self, budget: Budget) -> int:
-        """What the first prompt left free, or else half of what its data may take."""
+        """Tokens for the added sections: what is free, but at least half of the room for data."""
         used, rooms = spent(self.first), []
         for name, limit in budget.limits.items():
             if name != "system":

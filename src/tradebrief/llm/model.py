@@ -17,9 +17,10 @@ from tradebrief.prompts.counting import Counter
 
 Api = Literal["responses", "chat", "anthropic"]
 
-# Not gpt-oss: whoever serves open weights sets their window. Azure drops the dot, as in gpt-35.
+# OpenAI's hosted models. Azure drops the dot, as in gpt-35. gpt-oss is left out, since its window
+# depends on who serves it.
 _OPENAI = re.compile(r"(?:ft:)?(?:(?:chat)?gpt-(\d)\.?(\d+)?(o)?|o\d+(?:-|$))")
-# The price list learns of a new model later than the SDKs do. None in these families has less.
+# The smallest window in each family, for models too new to be in the price list.
 _LEAST_WINDOWS = {
     re.compile(r"claude-(?:opus|sonnet|haiku|fable|mythos)-[4-9](?:-|$)"): 200_000,
     re.compile(r"gpt-[5-9](?:\.\d+)?(?:-|$)"): 128_000,
@@ -131,7 +132,7 @@ class Model:
 
 
 def openai_generation(model: Model) -> tuple[int, int] | None:
-    """Such as (5, 6). GPT-4o and the o series count as (4, 1). None if it is not OpenAI's."""
+    """An OpenAI model's version, such as (5, 6), or else None. GPT-4o and o3 count as (4, 1)."""
     if not (found := _OPENAI.match(model.name.lower())):
         return None
     return (4, 1) if found[3] or not found[1] else (int(found[1]), int(found[2] or 0))

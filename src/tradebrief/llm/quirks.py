@@ -34,7 +34,10 @@ def schema_blocks_tools(model: Model) -> bool:
 
 
 def may_ignore_tool_choice(model: Model) -> bool:
-    """Ollama does. A gateway to OpenAI's or Anthropic's own models passes it on."""
+    """Whether the server may call a tool when told not to, as Ollama does.
+
+    A gateway to OpenAI's or Anthropic's own models passes `tool_choice` on.
+    """
     is_closed = openai_generation(model) is not None or "claude" in model.name.lower()
     return model.server is not None and not is_closed
 

@@ -34,7 +34,8 @@ def final_text(reply: str) -> str | None:
     """A plain reply without the reasoning that opens it. None if it ends inside that."""
     text, start = reply.strip(), 0
     while mark := _MARK.search(text, start):
-        if not mark["opening"]:  # The chat template wrote the opening mark.
+        # A closing mark alone: the opening one was in the server's chat template.
+        if not mark["opening"]:
             start = mark.end()
         elif not _HEADER.fullmatch(text, start, mark.start()):
             break  # The answer has begun, and only speaks of such marks.

@@ -47,7 +47,7 @@ class Requests:
     turns: tuple[Turn, ...] = ()
     """The model's reasoning in each round of tool calls so far."""
     reasoning_tokens: int = 0
-    """What that takes of the window. It cannot be shortened, so it is outside the budget."""
+    """The tokens of `turns`. They cannot be shortened, so only the window counts them."""
     sends_schema: bool = True
     """False once the server has refused the schema."""
 
@@ -113,7 +113,7 @@ class Requests:
         if is_open and schema_blocks_tools(model):
             schema = None
         if must_answer and not schema and may_ignore_tool_choice(model):
-            tools = []  # With no schema to stop a call, the only sure way is to offer none.
+            tools = []  # Withdrawing the tools is then the only way to force an answer.
         wants_json = bool(reply and model.structured and refuses_schemas(model) and not is_open)
         name, limit = reply.model.__name__ if reply else "", self.reply_tokens(size)
         return Ask(prompt, model, limit, schema, name, tools, must_answer, self.turns, wants_json)
@@ -172,7 +172,7 @@ class Requests:
 
 
 def as_build(prompt: Prompt | Build, budget: BudgetLike) -> tuple[Build, Budget]:
-    """A finished prompt stands as a builder that cannot go smaller."""
+    """A function that builds the prompt, and its budget. A finished prompt cannot shrink."""
     if not isinstance(prompt, Prompt):
         if not callable(prompt):
             raise InputError(

@@ -27,7 +27,7 @@ class Round:
     counted: int
     """The request in the model's tokens, schema and tools included, as held against its window."""
     estimated: bool
-    """Whether that count is a margin, and not from the model's tokenizer or its provider."""
+    """Whether `counted` is a cautious estimate, and not the model's own count."""
     text: str = field(default="", repr=False)
     tool_calls: tuple[str, ...] = ()
     """Each as `name(arguments)`."""
@@ -62,9 +62,9 @@ class Result(Generic[T_co]):
     """The first prompt for that model."""
     rounds: tuple[Round, ...] = field(default=(), repr=False)
     findings: tuple[Finding, ...] = ()
-    """On the last reply. A valid one has only warnings."""
+    """The findings on the last reply. A valid reply has only warnings."""
     warnings: tuple[str, ...] = ()
-    """On the call, such as that it fell back or that the window shrank the prompt."""
+    """Warnings about the call, such as that it fell back or that the window shrank the prompt."""
 
     @property
     def text(self) -> str:

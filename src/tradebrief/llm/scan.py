@@ -57,7 +57,10 @@ class Candidate:
 
 
 class Scan(NamedTuple):
-    """What stands after the model's reasoning, which ends at `start` unless it is `unfinished`."""
+    """The JSON found after the model's reasoning.
+
+    The reasoning ends at `start`, or never if it is `unfinished`.
+    """
 
     candidates: list[Candidate]
     start: int
@@ -74,7 +77,8 @@ def scan(text: str, *, lists: bool = False) -> Scan:
                 return Scan([], start, True)
             position = end
             start = start if candidates else position
-        elif found["closing"]:  # The chat template wrote the opening mark.
+        elif found["closing"]:
+            # A closing mark alone: all before it was reasoning, opened by the chat template.
             candidates.clear()
             start = position = found.end()
         else:

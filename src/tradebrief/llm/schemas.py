@@ -22,7 +22,7 @@ _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minIte
 _OTHER_LIMITS = ("minLength", "maxLength", "pattern", "multipleOf", "uniqueItems", "format")
 _FORMATS = ("date-time", "date", "time", "duration", "email", "uuid")
 _NULL = {"type": "null"}
-_MOST_OPTIONAL, _MOST_UNIONS = 24, 16  # Anthropic's, over the whole schema.
+_MOST_OPTIONAL, _MOST_UNIONS = 24, 16  # Anthropic's limits, counted over the whole schema.
 
 
 class UnsupportedSchemaError(InputError):

@@ -91,7 +91,7 @@ def write_archive(folder: Path, archive: Archive) -> None:
 
 
 def _stored(scope: Scope) -> dict[str, Any]:
-    """Empty categories are left out, since the first release refuses a key that it lacks."""
+    """A scope as JSON. Empty categories are left out, so that 0.1.0 can read the store."""
     return {key: value for key, value in scope._asdict().items() if value or key != "categories"}
 
 

@@ -12,11 +12,12 @@ SIDES = ("long", "short")
 REPLIES = ("plan", "diff", "decisions", "own")
 ENGINES = {
     "standard": ("standard",),
-    "host": ("host", "host_backtest", "host_paper"),  # Either may run it, so both sets of quirks.
+    # "host" may mean backtest or paper, so the notes for both apply.
+    "host": ("host", "host_backtest", "host_paper"),
     "host_backtest": ("host", "host_backtest"),
     "host_paper": ("host", "host_paper"),
 }
-"""Each engine, and the words that hold under it."""
+"""For each engine, the words in an `only:` or `not:` mark that match it."""
 
 MARK = re.compile(r" ?<!-- (only|not): ([a-z_ ]+) -->$", re.MULTILINE)
 

@@ -61,7 +61,7 @@ class Catalog(Corpus):
 
     def cosines(self, vector: Vectors) -> Scores:
         """Every chunk's cosine with `vector`, or 0 where that is negative."""
-        # A range search has no k, so neither ties at the cut nor padding with -1.
+        # Unlike a top-k search, a range search breaks no ties and pads no results with -1.
         _, products, rows = self._index.range_search(vector[None].astype(np.float32), 0)
         cosines = np.zeros(len(self.chunks))
         cosines[rows] = products
@@ -69,7 +69,8 @@ class Catalog(Corpus):
 
     def _phrase_cosines(self, phrase: str) -> Scores:
         if (cosines := self._by_phrase.get(phrase)) is None:
-            vector = self._known.get(digest(phrase))  # A store may be older than the phrase.
+            # A store that was indexed before this phrase existed has no vector for it.
+            vector = self._known.get(digest(phrase))
             cosines = np.zeros(len(self.chunks)) if vector is None else self.cosines(vector)
             self._by_phrase[phrase] = cosines
         return cosines
@@ -79,9 +80,10 @@ class Catalog(Corpus):
         return reference_to(self.chunks[row], float(score), source, audience)
 
     def _hiding(self) -> Scores:
-        """A user's document hides the library's of its id and kind, from the day that it is known.
+        """When each library chunk is replaced by a user's document of the same id and kind.
 
-        The kind counts so that evidence in a file named after a template leaves the template be.
+        That is from the day the user's document is known. The kind must match too, so that a file
+        of evidence named after a template does not replace the template.
         """
         names = [(chunk.document.id, chunk.document.scope.kind) for chunk in self.chunks]
         hides: dict[tuple[str, str], float] = {}
@@ -95,7 +97,8 @@ class Catalog(Corpus):
             self._known.update(library.others)
             self._vectors.append(library.vectors)
             return
-        # Another embedder: the user's store holds the library as it was on the day of indexing.
+        # The store was made with another embedder, so the library's own vectors do not compare. Use
+        # those that were computed for the library when the store was indexed.
         rows = [self._known.get(digest(chunk.embedded)) for chunk in library.chunks]
         self._vectors.append(np.stack([self.probe * 0 if row is None else row for row in rows]))
         if missing := sum(row is None for row in rows):

@@ -15,7 +15,7 @@ from tradebrief.retrieval.corpus import Corpus, Mask
 from tradebrief.retrieval.documents import Filter, ReferenceDoc, admits, has_value, label
 from tradebrief.retrieval.filesearch import Folder
 from tradebrief.retrieval.lexical import Scores
-from tradebrief.retrieval.orders import WAITING, Orders, side_of
+from tradebrief.retrieval.permissions import WAITING, Permissions, side_of
 from tradebrief.retrieval.references import Reference
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 
@@ -34,11 +34,11 @@ class Request(NamedTuple):
 
     situation: Situation
     timeframes: tuple[str, ...]
-    """Those that the state has and the orders allow."""
+    """Those that the state has and the permissions allow."""
     identifiers: frozenset[str]
     recommended: tuple[str, ...]
     era: float
-    orders: Orders = Orders()
+    permissions: Permissions = Permissions()
     audience: Audience = Audience()
 
     def filter(self, direction: str | None) -> Filter:
@@ -69,7 +69,7 @@ class Followers(NamedTuple):
 
 
 def remembered(catalog: Catalog, key: Hashable, make: Callable[[], T]) -> T:
-    """Threads may both make a value, which is harmless: they make the same."""
+    """Cache `make()` on the catalog. No lock is needed, since racing threads make equal values."""
     try:
         value: T = catalog.memo[key]
     except KeyError:
@@ -114,7 +114,7 @@ def _lead(catalog: Catalog, row: int, request: Request) -> Lead:
 
 
 def _offered(catalog: Catalog, request: Request) -> dict[int, ReferenceDoc]:
-    """The templates that the orders allow."""
+    """The templates that the permissions allow."""
 
     def find() -> dict[int, ReferenceDoc]:
         chunks, written = catalog.chunks, _written(catalog, request)
@@ -124,18 +124,20 @@ def _offered(catalog: Catalog, request: Request) -> dict[int, ReferenceDoc]:
             row: document
             for row, document in _templates(catalog, request.era).items()
             for text in [" ".join([chunks[row].text, *ours.get(document.id, ())])]
-            if written[row] and request.orders.allow_template(document, text)
+            if written[row] and request.permissions.allow_template(document, text)
         }
 
-    return remembered(catalog, ("offered", request.era, request.orders, request.audience), find)
+    return remembered(
+        catalog, ("offered", request.era, request.permissions, request.audience), find
+    )
 
 
 def _last_resort(offered: dict[int, ReferenceDoc], request: Request) -> list[int]:
-    """Waiting, or where the mandate lists templates and not that one, those that it lists."""
+    """What to offer when no template applies: the waiting one, else those the mandate lists."""
     if (row := _named(offered, WAITING)) is not None:
         return [row]
     where = Filter(role="strategist", identifiers=request.identifiers or None)
-    listed = offered.items() if request.orders.templates else ()
+    listed = offered.items() if request.permissions.templates else ()
     return [row for row, document in listed if admits(where, document.scope)]
 
 
@@ -162,8 +164,8 @@ def _named(templates: dict[int, ReferenceDoc], name: str) -> int | None:
 def _most_specific(
     catalog: Catalog, templates: dict[int, ReferenceDoc], request: Request
 ) -> list[int]:
-    """Of the templates that apply, those that name the regime, then a cue, then the lean."""
-    sides = request.orders.sides
+    """The best templates that apply: prefer a match on regime, then on a cue, then on side."""
+    sides = request.permissions.sides
     lean = request.situation.lean or (sides[0] if len(sides) == 1 else None)
     mask = _applying(catalog, request, lean)
     fit = {
@@ -188,10 +190,10 @@ def _written(catalog: Catalog, request: Request) -> Mask:
     return remembered(catalog, ("written", audience), partial(catalog.written_for, audience))
 
 
-def _allowed(corpus: Corpus, orders: Orders) -> Mask:
-    if orders == Orders():
+def _allowed(corpus: Corpus, permissions: Permissions) -> Mask:
+    if permissions == Permissions():
         return np.ones(len(corpus.chunks), np.bool_)
-    return np.array([orders.allow(chunk.document) for chunk in corpus.chunks], np.bool_)
+    return np.array([permissions.allow(chunk.document) for chunk in corpus.chunks], np.bool_)
 
 
 def _names(document: ReferenceDoc, request: Request) -> str:
@@ -212,11 +214,11 @@ def choose_followers(
 
     With `brief`, the library adds only a passage that the situation calls for.
     """
-    situation, orders = request.situation, request.orders
+    situation, permissions = request.situation, request.permissions
     neutral, rows, weights = remembered(catalog, "followers", partial(_for_followers, catalog))
     side = (lead and side_of(lead.document)) or situation.lean
     mask = _applying(catalog, request, side) & neutral
-    mask &= remembered(catalog, ("allowed", orders), partial(_allowed, catalog, orders))
+    mask &= remembered(catalog, ("allowed", permissions), partial(_allowed, catalog, permissions))
     for row in (templates := _templates(catalog, request.era)).keys() - _offered(catalog, request):
         mask[rows[templates[row]]] = False
     taken = []
@@ -245,16 +247,18 @@ def choose_followers(
 
 
 def _called_for(catalog: Catalog, request: Request, lead: Lead | None) -> Mask:
-    """The opening passages of the library's playbooks that wait for a cue.
+    """The first passage of each library playbook that has a cue and suits the situation.
 
-    A position calls for the one on holding. Otherwise a passage must bear on the template's entry.
+    With a position open, that is a playbook on holding. Otherwise it must share an entry category
+    with the template.
     """
     holding = "holding" in request.situation.cues
     categories = lead.document.scope.categories if lead else ()
 
     def find() -> Mask:
         mask = np.zeros(len(catalog.chunks), np.bool_)
-        rows = range(len(mask) - 1, catalog.own_size - 1, -1)  # Backwards, so the first row stays.
+        # Go backwards, so that each document ends up mapped to its first row.
+        rows = range(len(mask) - 1, catalog.own_size - 1, -1)
         for document, row in {catalog.chunks[row].document: row for row in rows}.items():
             scope = document.scope
             bears = "holding" in scope.when if holding else {*scope.categories} & {*categories}
@@ -271,10 +275,10 @@ def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:
 
 
 def _for_followers(catalog: Catalog) -> tuple[Mask, dict[ReferenceDoc, list[int]], Scores]:
-    """The chunks outside the host's templates, each strategy's rows, and each chunk's bonus.
+    """The chunks that may follow any template, each strategy's rows, and each chunk's bonus.
 
-    The templates' advice must not mix. What names a regime or a cue earns the bonus: it is worth
-    reading even if it shares no word with the query.
+    The host's templates are left out so that their advice does not mix. A chunk that names a regime
+    or a cue gets a score bonus, since it is relevant even if it shares no word with the query.
     """
     chunks = catalog.chunks
     neutral = np.ones(len(catalog.chunks), np.bool_)
@@ -289,7 +293,7 @@ def _for_followers(catalog: Catalog) -> tuple[Mask, dict[ReferenceDoc, list[int]
 def choose_passages(folder: Folder, request: Request, words: str, era: float) -> Followers:
     """The files' best passages for the situation and for `words`."""
     mask = folder.admitted(request.filter(request.situation.lean))
-    mask &= folder.cued(request.situation.cues) & _allowed(folder, request.orders)
+    mask &= folder.cued(request.situation.cues) & _allowed(folder, request.permissions)
     query = [words, *request.situation.phrases]
     known = folder.known_from <= era
     future = np.flatnonzero(folder.lexical(query, mask & ~known, era)).tolist()

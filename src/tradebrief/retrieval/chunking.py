@@ -20,7 +20,8 @@ _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _DATE_LINE = re.compile(
     rf"[-*|\s]*+(?:{'|'.join(DATE_KEYS).replace('_', '[_ -]')})\**(?::| *\|)[*\s\"']*+"
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?|\d{8,19}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [a-z]{3,9},? \d{4})",  # Refused, rather than left undated.
+    # Match dates in words too, so that they are refused and not taken for no date.
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [a-z]{3,9},? \d{4})",
     re.IGNORECASE,
 )
 _DATE = re.compile(r"(?<!\d)\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?!\d)")

@@ -143,4 +143,5 @@ def _lean(regime: str, trend: str, cues: set[str]) -> str | None:
     if cues & {"squeeze", "breakout"}:
         return _LEANS.get(trend)
     low, high = cues & {"lower_band", "oversold"}, cues & {"upper_band", "overbought"}
-    return None if bool(low) == bool(high) else "long" if low else "short"  # Ranges fade edges.
+    # In a range, expect a return from the edge: long near the low and short near the high.
+    return None if bool(low) == bool(high) else "long" if low else "short"

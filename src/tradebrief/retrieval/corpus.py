@@ -91,7 +91,7 @@ class Corpus:
         return rows
 
     def _words_known(self, era: float) -> Bm25:
-        """Later text must not weigh on a word, or adding it would change an earlier prompt."""
+        """Word statistics of the chunks known by then, so later ones cannot change a prompt."""
         return Bm25(*self._postings, counted=self.known_from <= era if self.is_dated else None)
 
 

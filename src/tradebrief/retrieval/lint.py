@@ -28,7 +28,8 @@ FIXED_BUDGETS: Mapping[str, int] = {
 _INLINE_PLACES = ("inline", "instructions", "prompts")
 _ABOUT_THE_FOLDER = ("readme", "license", "licence", "notice", "changelog", "contributing")
 _PLAIN_DOCUMENTS = ("llms", "llms-full")
-_SHORTEST_DUPLICATE = 8  # Words of prose. Playbooks rightly share rules, comments and field lines.
+# The fewest words of prose that count as a duplicate. Rules, comments and fields may repeat.
+_SHORTEST_DUPLICATE = 8
 _NOT_PROSE = re.compile(r"(?s:<!--.{0,400}?-->)|`[^`\n]++`|^[-* ]*+\w+:[ \t]*+\S*$", re.MULTILINE)
 _RULE = re.compile(r"\b(entry|exit|hold)_rule\b[\"'*`]{0,2}[ :=]{1,3}([`\"])(.+?)\2")
 _ANCHOR = re.compile(r"anchor(?:_type)?\W{1,5}(\w+)", re.IGNORECASE)
@@ -40,7 +41,7 @@ class Forbidden(NamedTuple):
     engine: str
     names: Collection[str]
     anchors: Collection[str] = ()
-    """Some are fields as well, and so are at fault only after the word "anchor"."""
+    """Forbidden anchors. Some are also field names, so they count only after the word "anchor"."""
 
 
 class Problem(NamedTuple):
@@ -84,7 +85,7 @@ def lint(
         try:
             source = file.read()
             if source.front or _stem(source) not in _ABOUT_THE_FOLDER:
-                split(source, lambda _: True)  # Its dates must read, as they must to index it.
+                split(source, lambda _: True)  # Raises for a bad date, as indexing would.
                 problems += [*_policy(source), *_identifiers(source, known)]
                 named = [found for one in forbidden for found in _forbidden(source, one, known)]
                 problems += dict.fromkeys(named)
@@ -111,7 +112,10 @@ def _stem(source: Source) -> str:
 
 
 def _is_inline(source: Source) -> bool:
-    """All but a document that says it is one, and stands outside any folder of inline text."""
+    """Whether the file counts as fixed prompt text, and not as a retrievable document.
+
+    It does unless it describes itself as a document and is outside any folder of inline text.
+    """
     document, front = source
     if front.flag("inline_required") or front.flag("inline"):
         return True

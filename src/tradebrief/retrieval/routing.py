@@ -31,7 +31,7 @@ from tradebrief.retrieval.corpus import near_duplicates
 from tradebrief.retrieval.documents import Filter, audience_of
 from tradebrief.retrieval.filesearch import open_folder
 from tradebrief.retrieval.folders import PathLike
-from tradebrief.retrieval.orders import WAITING, Orders
+from tradebrief.retrieval.permissions import WAITING, Permissions
 from tradebrief.retrieval.references import Reference
 from tradebrief.retrieval.store import Store, catalog_of
 
@@ -137,7 +137,7 @@ def route(
 
 
 def _request(one: Conditions, era: float, mandate: Mandate | None, audience: Audience) -> Request:
-    orders = Orders.of(mandate, one)
+    permissions = Permissions.of(mandate, one)
     timeframes = one.timeframes or (mandate and mandate.timeframes) or ()
     return Request(
         situation_of(one),
@@ -145,8 +145,8 @@ def _request(one: Conditions, era: float, mandate: Mandate | None, audience: Aud
         frozenset(one.identifiers),
         tuple(one.recommended),
         era,
-        orders,
-        Audience(audience.engine, audience.reply, orders.sides),
+        permissions,
+        Audience(audience.engine, audience.reply, permissions.sides),
     )
 
 

@@ -95,7 +95,7 @@ class Store:
 
 
 def catalog_of(store: Store) -> Catalog:
-    """Routing's way in. A function, so that it is no part of what a `Store` offers its users."""
+    """The store's catalog, for routing. It is a function to keep it out of the public API."""
     return store._catalog
 
 

@@ -20,7 +20,8 @@ MARGIN = 1.3
 _ATR = re.compile(r"atr_[0-9]+(_prev[0-9])?")
 _SIGNED = re.compile(r"macd|roc_|pnl|distance|_vs_|position_(qty|value)|_[rR]$")
 _PRICE = re.compile(r"(prev_)?(open|high|low|close)|vwap|[se]ma_.*|bollinger_middle")
-_SCALES = (1.0, 1e-9, 1e9)  # So that a test against a fixed amount is not taken for settled.
+# Try tiny and huge ATRs too, so that a comparison with a fixed amount never looks settled.
+_SCALES = (1.0, 1e-9, 1e9)
 _HAIR = 1e-9
 _MOST_OTHER_NAMES = 4
 
@@ -86,9 +87,9 @@ def _is_condition(node: Node) -> bool:
 
 
 def _markets(atrs: dict[str, float], others: list[str], start: float) -> Iterator[dict[str, float]]:
-    """Values in which the slowest ATR is `start` times its usual size or more."""
+    """Made-up markets, in which the slowest ATR is at least `start` times its usual size."""
     slowest, fastest = max(atrs.values()), min(atrs.values())
-    # Earlier bars' ATRs move apart from the current one's, where a test reads both.
+    # If a test reads both a previous ATR and the current one, vary them separately.
     current = {span for name, span in atrs.items() if "_prev" not in name}
     earlier = [name for name, span in atrs.items() if "_prev" in name and span in current]
     changes = [{name: factor} for name in earlier[:_MOST_OTHER_NAMES] for factor in (0.9, 1.1)]

@@ -11,7 +11,7 @@ from tradebrief.rules.tree import Node
 
 Getter = Callable[[Mapping[str, object]], Any]
 
-_NUMBERS = (Real, Decimal)  # Such as numpy's.
+_NUMBERS = (Real, Decimal)  # Covers NumPy's numbers too.
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -32,7 +32,8 @@ def getter(node: Node) -> Getter:
     """A function that gives the node's value, which is None where the host has a null."""
     kind, value, parts = node
     if kind == "name":
-        return lambda values: found if (found := values.get(value)) == found else None  # Not NaN.
+        # NaN is unequal to itself, so it reads as None.
+        return lambda values: found if (found := values.get(value)) == found else None
     if kind == "value":
         return lambda _: value
     if kind == "sign":
@@ -85,7 +86,7 @@ def _arithmetic(symbols: tuple[str, ...], operands: list[Getter]) -> Getter:
         for apply, get in steps:
             operand = get(values)
             if not (isinstance(total, (int, float)) and isinstance(operand, (int, float))):
-                if total is None or operand is None:  # Spares a null the slow test below.
+                if total is None or operand is None:  # Fast path: skip the slow `isinstance` below.
                     return None
                 if not (isinstance(total, _NUMBERS) and isinstance(operand, _NUMBERS)):
                     return None

@@ -14,7 +14,7 @@ _FLAGS = _names("""
     is_outside_bar is_impulse_candle
 """)
 BOOLEAN_FIELDS = ("atr_14_rising_3", "impulse_ema50_24", "vol_burst")
-# All that is on or off, whether it is held as 0.0 and 1.0 or as a boolean.
+# Every on/off field, whether it is held as 0.0 and 1.0 or as a boolean.
 FLAG_FIELDS = _FLAGS + BOOLEAN_FIELDS
 SNAPSHOT_FIELDS = (
     *_names("""
@@ -65,7 +65,7 @@ ACTIVATION_NAMES = _names("""
     next_bar_open_entry
 """)
 
-# An alias is a field without its trailing number. Where several fields share one, the first has it.
+# An alias is a field's name without its trailing number. On a clash, the first field wins.
 ALIASES = {
     stem: field
     for field in reversed(SNAPSHOT_FIELDS)

@@ -20,7 +20,7 @@ class Metric(NamedTuple):
     worse: int
     """1 if more is worse, -1 if less is."""
     allowed: float | None
-    """The change for the worse that passes by default. None is not checked unless asked for."""
+    """How much worse passes by default. With None, the metric is checked only on request."""
 
 
 METRICS = {

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 
 from tradebrief.telemetry.comparison import compare_pairs
-from tradebrief.telemetry.document import document
+from tradebrief.telemetry.html_file import document
 from tradebrief.telemetry.pairs import Pair
 from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.summary import Run

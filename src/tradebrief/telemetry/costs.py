@@ -65,7 +65,8 @@ def _listing(model: str, server: str | None) -> "PriceCalculation | None":
     for reference, provider_id in ((model, None), (name, provider)):
         with suppress(LookupError):
             listed = calc_price(Usage(), reference, provider_id=provider_id)
-            # An unlisted server may run open weights for nothing. A closed model it only relays.
+            # An unknown server may host open weights for free, so their price is unknown. It can
+            # only relay a closed model, so that one's list price holds.
             return listed if server is None or _is_closed(listed) else None
     return None
 

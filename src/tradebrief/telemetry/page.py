@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from tradebrief.prompts.prompt import Prompt
-from tradebrief.telemetry.document import ascii_json, document
+from tradebrief.telemetry.html_file import ascii_json, document
 from tradebrief.telemetry.records import Record
 from tradebrief.telemetry.runs import to_plain
 from tradebrief.telemetry.summary import Run, Tally, moment_of
@@ -15,9 +15,9 @@ from tradebrief.telemetry.summary import Run, Tally, moment_of
 MOST_ROWS = 120_000
 """Prompts whose ledger a page holds. A longer run is sampled; its totals still cover it all."""
 MOST_DETAILS = 200
-"""Prompts whose text a page holds, and as many again that failed or got a bad reply."""
+"""How many prompts' text a page holds. It holds as many again of failures and bad replies."""
 MOST_RANKED = 50
-"""The largest prompts of a role whose text a page holds too, and as many of the most cut."""
+"""How many of each role's largest, and of its most cut, prompts also keep their text."""
 
 _MOST_GROUPS = 200
 _SCRIPTS = ("run.js", "view.js", "panels.js", "timeline.js", "prompt.js", "inspector.js", "main.js")

@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The little that pairing keeps of a record."""
+    """The few fields of a record that are needed to pair and compare it."""
 
     number: int
     """The record's position in its run."""

@@ -22,10 +22,10 @@ def count_raw(state: object, counter: Counter = count_tokens) -> int:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Pieces whose counts add up exactly.
+    """Split `text` where no token crosses, so that the pieces' counts add up to the whole.
 
-    In a short text, `count_tokens` remembers the count of whatever stands between two numbers.
-    That is mostly keys, which are the same in every state.
+    Short pieces let `count_tokens` cache the text between numbers. That is mostly JSON keys, which
+    repeat in every state.
     """
     start = 0
     while found := _END_OF_NUMBER.search(text, start + _PIECE):

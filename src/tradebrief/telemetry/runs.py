@@ -72,7 +72,7 @@ def read_records(
             is_run = is_run or _is_record(line)
             if fault and not is_run:
                 raise InputError(place, f"cannot be read as a run; line {number}: {fault}")
-            # A line that starts as a record does may be a torn one, so it is not a stray.
+            # Count lines that are clearly not ours. One that starts like a record may be torn.
             strays += not (is_run or _OPENING.startswith(line[: len(_OPENING)]))
             if strays > _MOST_STRAY_LINES:
                 break

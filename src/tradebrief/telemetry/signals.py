@@ -40,7 +40,7 @@ class Signals:
     """A tracer and the instruments of one pair of providers."""
 
     def __init__(self, tracers: TracerProvider | None, meters: MeterProvider | None) -> None:
-        for refusal in refusals(CAPTURE):  # The only variable that is not the provider's to read.
+        for refusal in refusals(CAPTURE):  # Providers check every other OTEL variable themselves.
             logging.getLogger("tradebrief").warning("%s", refusal)
         self._tracer = (tracers or NoOpTracerProvider()).get_tracer("tradebrief")
         self._seen: dict[str, set[str]] = {}

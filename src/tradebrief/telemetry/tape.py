@@ -32,7 +32,7 @@ class Event:
 
 
 class Tape:
-    """Stands in for `Signals`, and adds to `events` what that would have been told."""
+    """Has the methods of `Signals`, but records each call in `events` to be played back later."""
 
     def __init__(self, events: list[Event]) -> None:
         self._events = events
@@ -69,7 +69,7 @@ class _EchoError(Exception):
 
 
 def play(events: Iterable[Event], signals: "Signals") -> None:
-    """Tell `signals` of the events, as of the times at which they happened."""
+    """Replay recorded events on `signals`, with their original times."""
     past = copy(signals)
 
     def body(event: Event) -> Any:

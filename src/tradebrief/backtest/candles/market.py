@@ -26,7 +26,10 @@ _UNKNOWN = {
 
 
 class Market:
-    """Ask it about moments in order. The first timeframe gives the labels and the structure."""
+    """One symbol's timeframes. Ask for moments in time order.
+
+    The first timeframe gives the labels and the structure.
+    """
 
     def __init__(self, candles: Candles, spans: Mapping[str, int], days: Days, warn: Warn) -> None:
         self.symbol, self._bars, self._spans, self._days = candles.symbol, candles.bars, spans, days
@@ -60,7 +63,8 @@ class Market:
         lasts = [(frame, frame.bars.closed_by(moment) - 1) for frame in self._timeframes]
         snapshots = [{"symbol": self.symbol, **f.snapshot(bar)} for f, bar in lasts if bar >= 0]
         if self._bars.span not in self._spans.values():
-            # The user's columns describe the candles, so their names say which length that is.
+            # The user's columns belong to a candle length that has no snapshot, so add that length
+            # to their names.
             suffix = length(self._bars.span)
             snapshots[0] |= {f"{n}_{suffix}": v[closed - 1] for n, v in self._bars.own.items()}
         first, bar = lasts[0]

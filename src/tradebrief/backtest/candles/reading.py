@@ -18,6 +18,7 @@ from tradebrief.data.files import place_of
 from tradebrief.data.times import format_time
 from tradebrief.desk.bars.columns import VALUES
 from tradebrief.desk.bars.days import Days
+from tradebrief.desk.bars.file_names import Named, symbol_in
 from tradebrief.desk.bars.history import (
     DAY,
     Floats,
@@ -28,7 +29,6 @@ from tradebrief.desk.bars.history import (
     moment_of,
     priced,
 )
-from tradebrief.desk.bars.naming import Named, symbol_in
 from tradebrief.desk.bars.sheets import Sheet, read_sheets
 from tradebrief.desk.bars.spans import length, span_of
 from tradebrief.desk.bars.splits import Split, declared
@@ -189,7 +189,7 @@ def _in_order(
     span = span_of(layout.bar, "bar") if layout.bar else int(lengths[counts.argmax()])
     if not layout.bar and span >= 28 * DAY:
         raise InputError(place(1), "the candles are a month apart; give weekly or shorter ones")
-    if len(gaps) > 1 and gaps[-1] < span * 0.8:  # As Yahoo adds the latest quote.
+    if len(gaps) > 1 and gaps[-1] < span * 0.8:  # Yahoo appends the latest quote as a partial row.
         warn(f"{place(-1)}: left out, as it starts within the {length(span)} candle before it")
         order, gaps = order[:-1], gaps[:-1]
     # Summer time and holidays shorten a gap a little; half a bar means another length.

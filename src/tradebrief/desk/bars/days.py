@@ -12,7 +12,7 @@ from tradebrief.desk import calendars
 from tradebrief.desk.bars.history import DAY, History, Seconds, moment_of
 
 _HOUR = 3_600
-_MONDAY = 4 * DAY  # 1970-01-05
+_MONDAY = 4 * DAY  # The first Monday after the epoch, 1970-01-05.
 _LEAST_NIGHT = 3  # Hours without a trade, day after day, that show a market to be closed.
 
 
@@ -59,7 +59,8 @@ class Days(NamedTuple):
         }
         closes = np.maximum(ends[firsts], candles.closes[lasts])
         longer = History(span, ends[firsts] - span, closes, values)
-        return longer[int(np.any(start > longer.opens[:1])) :]  # The first may lack its start.
+        # Drop the first bar if the candles begin partway through it.
+        return longer[int(np.any(start > longer.opens[:1])) :]
 
     def _wall(self, times: Seconds) -> Seconds:
         if not self.zone:
@@ -96,7 +97,10 @@ def _next_on_grid(times: Seconds, span: int) -> Seconds:
 
 
 def _day_start(opens: Seconds, span: int) -> int:
-    """Seconds from midnight to the middle of the night, for a market that is open at midnight."""
+    """When a trading day starts, in seconds from midnight.
+
+    For a market that is open at midnight, that is the middle of its daily break.
+    """
     week = opens[: np.searchsorted(opens, opens[0] + 7 * DAY)]
     if span >= DAY or week[-1] - week[0] < 2 * DAY:
         return 0

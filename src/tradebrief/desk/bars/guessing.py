@@ -18,24 +18,25 @@ _RANGE = ("low", "high", "close")
 def name_columns(sample: Sample, first_row: Sequence[object]) -> dict[str, int]:
     """The position of each field in rows without a header. Time comes first at every exchange."""
     found, rest = {"time": 0}, list(range(1, len(sample)))
-    if rest and _CLOCK.match(str(first_row[1])):  # MetaTrader
+    # MetaTrader has the time of day in its own column.
+    if rest and _CLOCK.match(str(first_row[1])):
         found["clock"] = rest.pop(0)
     # In a row or two, a large volume could pass for a time.
     doubtful = len(sample[0]) < 3 and len(sample) <= 6
     for at in [at for at in rest if not doubtful and _is_near(sample[at], sample[0])]:
-        rest.remove(at)  # The other end of each bar.
+        rest.remove(at)  # A second time column: one is the bar's open, and the other its close.
         found["time"] = min(found["time"], at, key=lambda column: sample[column][0])
     if len(rest) < 4:
         return found | dict(zip(("open", "high", "low"), rest, strict=False))
     found |= _prices(sample, rest)
     rest = [at for at in rest if at not in found.values()]
     if len(rest) > 1 and _is_price(sample[rest[0]], *(sample[found[n]] for n in _RANGE)):
-        rest.pop(0)  # An average or an adjusted close.
+        rest.pop(0)  # Skip an average or an adjusted close before the volume.
     return found | ({"volume": base_volume(sample, found, rest)} if rest else {})
 
 
 def base_volume(sample: Sample, found: Mapping[str, int], choices: Sequence[int]) -> int:
-    """The first of `choices`, unless it is another of them times the price: that is turnover."""
+    """The volume column among `choices`. Turnover, which is volume times price, is skipped."""
     low, high = sample[found["low"]], sample[found["high"]]
 
     def is_turnover(money: int, amount: int) -> bool:

@@ -60,7 +60,7 @@ def _trend_and_regime(values: list[float], vol_state: str | None) -> dict[str, A
 
 
 def _labelled(trend: str, regime: str, agree: Mapping[str, bool]) -> dict[str, Any]:
-    """Confidence is the share of signals that agree, counting one more that does not."""
+    """The labels. Confidence is agreeing signals over all signals plus one, so it is never 1."""
     return {
         "trend_state": trend,
         "regime": {

@@ -218,7 +218,8 @@ def _by_symbol(table: Table, cells: Iterable[Any], priceless: set[int]) -> dict[
     symbol, written, blank = "", Counter[str](), None
     for row, cell in enumerate(map(plain, cells)):
         text = "" if cell is None else str(cell).strip()
-        if text and (tidy(text) or text in ("NA", "NAN", "NAT")):  # Those are real tickers.
+        # These look like missing values, but are real tickers.
+        if text and (tidy(text) or text in ("NA", "NAN", "NAT")):
             written[symbol := text] += 1
         elif row in priceless:
             continue

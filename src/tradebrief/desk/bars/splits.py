@@ -34,7 +34,7 @@ def declared(times: Seconds, ratios: Floats, history: History) -> list[Split]:
 
 
 def shown(history: History, splits: Iterable[Split]) -> dict[int, float]:
-    """The ratio at each bar that opens with a split. Prices may be adjusted already."""
+    """The ratio of each split that the prices show, by bar. Adjusted prices show none."""
     found = {}
     opens, closes = history.values["open"], history.values["close"]
     for split in splits:

@@ -31,7 +31,8 @@ class Structure:
         names = ("high", "low", "close", "prev_close", "atr_14_prev1")
         self._bars = np.column_stack([*(fields[name] for name in names), peak, trough])
         self._closes = closes
-        # A test shows for one window, and counts the attempts of the window before it.
+        # Start two windows early: a test of a level stays visible for one window, and counts the
+        # attempts in the window before that.
         self._seen = max(first - 2 * _WINDOW, 0)
         self._highs, self._lows = (
             deque[float](turns[~np.isnan(turns)].tolist(), _KEPT)

@@ -18,7 +18,7 @@ _DAYS_NEEDED = 15
 
 
 class Timeframe:
-    """Ask it about bars in order. It computes one block at a time, so the work is bounded."""
+    """One timeframe's indicators, computed a block at a time. Ask for bars in time order."""
 
     def __init__(self, name: str, bars: History, days: History) -> None:
         self.name, self.bars, self._days = name, bars, days

@@ -1,4 +1,4 @@
-"""Each API's own words. A module has `keywords` to write a request and `read` for its answer."""
+"""One module for each API, with `keywords` to write a request and `read` for its answer."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -13,9 +13,9 @@ class Dialect(NamedTuple):
     create: str
     """The client's method for a reply."""
     counter: str = ""
-    """Its method that counts a request's tokens."""
+    """The client's method that counts a request's tokens."""
     counted: tuple[str, ...] = ()
-    """The keywords that this takes."""
+    """The request keywords that the counting method accepts."""
 
 
 _SHARED = ("model", "tools", "tool_choice")

@@ -40,7 +40,8 @@ def keywords(ask: Ask) -> dict[str, Any]:
         role = "assistant" if message["role"] == "assistant" else "user"
         if message["role"] == "system":
             system += blocks
-        elif turns and turns[-1]["role"] == role:  # The results of one round share a turn.
+        elif turns and turns[-1]["role"] == role:
+            # The API wants all of a round's tool results in one user message.
             turns[-1]["content"] += blocks
         elif blocks:
             turns.append({"role": role, "content": blocks})
@@ -63,7 +64,7 @@ def _blocks(message: Message, turn: Turn) -> Iterator[dict[str, Any]]:
     content = message.get("content") or ""
     if message["role"] == "tool":
         yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
-    elif content.strip():  # A blank block is refused.
+    elif content.strip():  # The API refuses a blank text block.
         yield {"type": "text", "text": content}
     calls = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call)}

@@ -19,14 +19,14 @@ from tradebrief.llm.quirks import tools_bar_reasoning
 from tradebrief.llm.reasoning import final_text
 from tradebrief.prompts.section import Message
 
-# OpenAI's words, and those of servers that pass on another API's. Any other is a failure.
+# Finish reasons of OpenAI, and of servers that relay another API. Any other is a failure.
 _DONE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "")
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys((*_DONE, "tool_use"), "done"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "cut_off"),
     **dict.fromkeys(("content_filter", "refusal", "safety"), "refused"),
 }
-# Each server has its own keys for reasoning, so every key but the API's own is taken for that.
+# Servers name their reasoning fields differently, so any key outside these counts as reasoning.
 _OF_A_MESSAGE = {
     "role",
     "content",
@@ -48,7 +48,8 @@ def keywords(ask: Ask) -> dict[str, Any]:
     if ask.schema:
         request["response_format"] = {"type": "json_schema", "json_schema": strict_format(ask)}
     elif ask.wants_json and any("json" in str(m.get("content")).lower() for m in messages):
-        request["response_format"] = {"type": "json_object"}  # Refused unless the prompt says JSON.
+        # JSON mode is refused unless the prompt mentions JSON.
+        request["response_format"] = {"type": "json_object"}
     if ask.tools:
         request["tools"] = [{"type": "function", "function": tool} for tool in ask.tools]
         request["tool_choice"] = "none" if ask.must_answer else "auto"

@@ -1,4 +1,4 @@
-"""A request and its answer, in words that no API owns."""
+"""A request and its answer, in a form that is the same for every API."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from tradebrief.telemetry.replies import Usage
 
 Ending = Literal["done", "refused", "cut_off", "failed"]
 Turn = Sequence[Mapping[str, Any]]
-"""What the model wrote with its tool calls, in the API's own items. Empty if none is reasoning."""
+"""A model's tool-calling reply in the API's own items. Empty if it holds no reasoning."""
 
 
 class Ask(NamedTuple):
@@ -62,14 +62,17 @@ def calls_in(message: Mapping[str, Any]) -> list[ToolCall]:
 
 
 def with_turns(messages: Sequence[Message], turns: Sequence[Turn]) -> list[tuple[Message, Turn]]:
-    """Each message with the turn that it stands for. Earlier calls are the caller's own history."""
+    """Pair each tool-calling message with the model's original `Turn`, and others with nothing.
+
+    Turns are matched from the end, since earlier tool calls belong to the caller's own history.
+    """
     asking = [place for place, message in enumerate(messages) if message.get("tool_calls")]
     ours = dict(zip(reversed(asking), reversed(turns), strict=False))
     return [(message, ours.get(place, ())) for place, message in enumerate(messages)]
 
 
 def put_back(turn: Turn, calls: Iterable[Mapping[str, Any]], kind: str) -> Iterator[dict[str, Any]]:
-    """The turn as it came, except that its items of `kind` are the calls that we answered."""
+    """The turn with its tool calls (items of type `kind`) replaced by those that we answered."""
     answered = iter(calls)
     for item in turn:
         if item["type"] != kind:
@@ -111,7 +114,8 @@ def openai_caching(ask: Ask, kind: str) -> tuple[list[Message], dict[str, Any]]:
         return messages, {}
     digest = hashlib.sha256(ask.prompt.prefix.encode()).hexdigest()[:24]
     keywords: dict[str, Any] = {"prompt_cache_key": f"tradebrief-{digest}"}
-    if generation >= (5, 6):  # Unmarked, these charge for caching the payload on every call.
+    # Without a breakpoint, these models bill a cache write for the whole prompt on every call.
+    if generation >= (5, 6):
         mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
         messages[0]["content"] = marked_opening(ask.prompt, kind, mark)
         keywords["prompt_cache_options"] = {"mode": "explicit"}

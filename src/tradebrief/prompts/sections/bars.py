@@ -1,4 +1,4 @@
-"""A series: the rows known by the decision time, the newest last to go."""
+"""A time series as a section. It shows the rows known at the decision time, newest kept longest."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -202,7 +202,7 @@ def _summaries(
     groups: dict[str, list[int]] = {}
     for number in known:
         groups.setdefault(cell(str(plain(read.rows[number][symbol]))), []).append(number)
-    # The symbols share the room of one summary, so the close goes first.
+    # Each symbol gets only a few columns in the summary, so put the close first.
     columns = sorted(columns, key=lambda column: column != read.find("close", "c"))
     parts = [
         f"{name} {part}"

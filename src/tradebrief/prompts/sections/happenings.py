@@ -20,7 +20,7 @@ class Happening(NamedTuple):
     shown: date
     """The moment, or the bare date."""
     columns: frozenset[int]
-    """Those that `shown` stands for."""
+    """The columns that `shown` was read from."""
 
 
 def read_happenings(
@@ -33,7 +33,7 @@ def read_happenings(
     found = {name: column for name, column in found.items() if column != told}
     cells = {name: _times(read, column, strict=False) for name, column in found.items()}
     if not any(dating.known_at(row) for row in _rows(cells, len(read.rows))):
-        # No column has a time, so the one that should is read strictly, for its error.
+        # No time could be read. Read the time column strictly, to raise an error that says why.
         clock = time_column(read, happened, needed=needed and told is None)
         found = {} if clock is None else {"time": clock}
         cells = {name: _times(read, column, strict=True) for name, column in found.items()}
@@ -48,7 +48,8 @@ def read_happenings(
                     problem = f"{str(value)[:40]!r} is not a time; write it as in 2024-01-31T09:30Z"
                     raise InputError(place, problem)
             continue
-        # The last tier says when a thing happens, and the earlier ones when it was told.
+        # Prefer the time of the event itself to that of its publication. `time_fields` lists those
+        # last.
         own, moment = row, known
         for tier in dating.time_fields(row)[1:]:
             if at := dating.known_at(part := {name: row[name] for name in tier}):

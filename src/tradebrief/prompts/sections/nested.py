@@ -9,7 +9,7 @@ from tradebrief.prompts.values import summarize
 
 # `summarize` shows nothing beyond these.
 _DEEPEST, _MOST_ENTRIES = 4, 10_000
-_FLOAT_DIGITS = 15  # Prints a number that is already rounded as it is.
+_FLOAT_DIGITS = 15  # Enough digits to leave an already rounded number unchanged.
 
 
 def numbers_in(values: Iterable[object], depth: int = 0) -> Iterator[object]:
@@ -55,7 +55,8 @@ def _copy(
             len(shown) :
         ]
     ranks = {key: importance(str(key)) for key, part in value.items() if part is not None}
-    least = max(level, min(ranks.values(), default=level))  # An object keeps its best fields.
+    # Always keep an object's most important fields, so that it never ends up empty.
+    least = max(level, min(ranks.values(), default=level))
     dropped += [key for key, rank in ranks.items() if rank > least]
     return {
         key: _copy(value[key], show, level, limit, dropped, depth + 1)

@@ -39,7 +39,8 @@ _BODY_LIMITS = (4_000, 1_200, 300)
 _HEADLINE_BYTES = 200
 _DETAILED = 3
 """So many of the nearest items get the start of their body as soon as every headline shows."""
-# Copies are sought this far beyond `max_items`, and among this many stories with one headline.
+# Bounds on the search for copies: how many items past `max_items` are read, and with how many
+# stories of the same headline each is compared.
 _MOST_COPIES, _RECENT_COPIES = 5_000, 20
 
 

@@ -15,7 +15,8 @@ MOST_ITEMS = 1_000
 
 _FIRST_SHARE = 500
 _LAZY_SIZE = 60
-_TAPER = 1e-6  # Far less than any gap between priorities that a caller would choose.
+# The step by which `_tapered` lowers priorities: far less than any gap that a caller would choose.
+_TAPER = 1e-6
 
 
 class Options(TypedDict, total=False):
@@ -73,10 +74,13 @@ def section_of(
     ranked = list(_tapered(items, options.get("priority", 0), keep))
     rest = total - sum(item.count for item in items)
     if rest > 0 and settings.get("contiguous"):
-        # An item past `max_items` is never reached, and lets one marker count all that is left out.
+        # Add a placeholder for the rest. It is past `max_items`, so it is never shown, but the
+        # section's one marker counts it.
         ranked.append(Item("", count=rest, priority=options.get("priority", 0) - 1))
         most = len(items)
-    elif rest > 0:  # Where items can be skipped, such an item could be taken and pass for shown.
+    elif rest > 0:
+        # Here the fitter may skip items and could pick a placeholder, so report the rest as
+        # withheld.
         beyond = Omission(rest, f"{settings.get('kind', 'items')} over the limit", pointer)
         settings["withheld"] = [*settings.get("withheld", ()), beyond]
     return Section(name, ranked, **{**settings, "max_items": most})

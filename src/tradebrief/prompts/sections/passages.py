@@ -55,7 +55,8 @@ def split(text: str, limit: int = PASSAGE_BYTES) -> Iterator[tuple[int, str]]:
         start, end = paragraph.span()
         while start < end:
             window = text[start : min(end, start + limit + 1)]
-            # The window has no gap that `cut` would close, so its lengths are the text's own.
+            # `cut` closes gaps in whitespace, but this window has none, so its offsets match the
+            # text's.
             head = window[: len(window) - cut(window, limit)[1]] or window[:1]
             above, _, last = head.rpartition("\n")
             in_line = window[len(head) :].partition("\n")[0].strip()

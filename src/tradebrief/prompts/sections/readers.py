@@ -113,7 +113,8 @@ def read_record(data: Any, place: str) -> dict[Any, Any]:
             return fields
         raise InputError(place, f"expected a dict or a model, not {type(data).__name__}")
     names, rows, *_ = read_rows(data, place)
-    if len(names) == 2 and _NUMBER.fullmatch(names[1]):  # A value, so there is no header.
+    # The "header" is itself a name and a value.
+    if len(names) == 2 and _NUMBER.fullmatch(names[1]):
         rows = [names, *rows]
     elif names and not rows and isinstance(data, str | bytes):
         raise InputError(place, "has names and no values; give a dict, or use prose() for text")

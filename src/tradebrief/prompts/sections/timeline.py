@@ -55,7 +55,7 @@ def time_column(read: Rows, name: str | None, *, needed: bool) -> int | None:
         return read.require(name)
     column = read.find(*TIME_NAMES)
     if column is None:
-        # Other names, and keys, may as well hold ids or row numbers.
+        # Other columns may hold ids or row numbers, so take one only if it looks like a time.
         dating = [name for tier in time_fields(read.names)[::-1] for name in tier]
         dates = [name for name in read.names if name.lower().endswith(" date")]
         places = map(read.find, (*dating, *dates[:1], KEY))
@@ -125,7 +125,8 @@ def whole_days(stamps: Mapping[int, Stamp], *, bars: bool) -> dict[int, date]:
 def _are_midnights(moments: Collection[datetime], zone: ZoneInfo) -> bool:
     local = [moment.astimezone(zone) for moment in moments if 1 < moment.year < 9999]
     weekdays = {moment.weekday() for moment in local if _is_midnight(moment)}
-    # New York's close is Moscow's midnight, but there its Friday would be a Saturday.
+    # Tell closing times from midnights. New York's close is midnight in Moscow, but read that way
+    # the market would trade on Saturdays.
     closes = _SATURDAY in weekdays and _SUNDAY not in weekdays and len(weekdays) > 2
     return not closes and sum(map(_is_midnight, local)) >= 0.75 * len(moments)
 

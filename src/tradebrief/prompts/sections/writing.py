@@ -65,7 +65,7 @@ def _passages(text: str) -> tuple[list[str], range]:
     rows = [range(0), *(table.lines for table in tables_in(lines))][-1]
     parts = lines[: rows.start], lines[rows.start : rows.stop], lines[rows.stop :]
     before, table, after = ([piece for _, piece in split("\n".join(part))] for part in parts)
-    # A table that most of the report follows is no closing one.
+    # A table closes the report only if little text follows it.
     if len("".join(after)) > len("".join(before)) / 2 + PASSAGE_BYTES:
         before, table, after = [], [], before + table + after
     opening = before if table else after

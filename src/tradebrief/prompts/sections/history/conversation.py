@@ -76,7 +76,8 @@ def conversation(
         )
         share = long_turn * unit.turns if is_long else None
         forms, priorities = ladder(texts, rank, share=share, longest=_LONGEST_MESSAGE)
-        if stride > 1 and unit.age and priorities:  # An older turn must not change with the room.
+        # With a stride, fix each older turn at one form, so that the cached text stays the same.
+        if stride > 1 and unit.age and priorities:
             forms, priorities = [forms[priorities.count(None)]], []
         item = Item(
             *[_form(form, quote) for form in forms],
@@ -162,7 +163,7 @@ def _quoted(message: Said) -> str:
 
 
 def _escaped(line: str) -> str:
-    """Forged markers were undone before the text was shortened, so those in it are ours."""
+    """Escape a line except for its omission markers. Forged ones were defused earlier."""
     parts, read = list[str](), 0
     for marker in MARKER.finditer(line):
         parts += escape(line[read : marker.start()]), marker[0]

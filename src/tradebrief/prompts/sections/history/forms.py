@@ -22,9 +22,11 @@ SHORT_TURN = 300
 _MARKER_OPENING = re.compile(r"\[\s*omitted", re.IGNORECASE)
 _SHORTEST_CUT = 80
 _SHORTEST_ARGUMENTS = 300
-_TASK_WEIGHT = 4  # A question may be this many times as long as a tool result beside it.
+# When shortened, a question may stay this many times as long as a tool result beside it.
+_TASK_WEIGHT = 4
 _SAMPLE = 4_000
-# The newest units come in fine steps, so that they use the room. Older ones are seldom cut.
+# Each form is this share of the one before. The newest units shrink in fine steps, to fill the
+# room. Older ones are seldom shortened, so coarse steps do.
 _FINE_UNITS, _FINE, _COARSE = 4, 0.92, 0.7
 
 
@@ -37,9 +39,10 @@ class Ladder(NamedTuple):
 def ladder(
     said: Sequence[Said], rank: int, *, share: int | None, longest: int, uncut: Said | None = None
 ) -> Ladder:
-    """Every message at one limit in bytes, for ever smaller limits from `longest` down.
+    """Ever shorter forms of these messages, each cutting all of them to one size in bytes.
 
-    With no `share` of tokens there is one form. The text of `uncut` is whole in each.
+    Sizes start at `longest`. With no `share` of tokens there is only one form. The text of `uncut`
+    is never shortened.
     """
     has_results = any(message.answers is not None for message in said)
     weights = [_TASK_WEIGHT if has_results and m.role == "user" else 1 for m in said]

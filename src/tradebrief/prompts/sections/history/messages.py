@@ -67,7 +67,7 @@ class Said:
     attachments: tuple[Any, ...] = ()
     """Images, files and any other blocks that are not text."""
     joins: bool = False
-    """Whether it stays or goes with the one before it."""
+    """Whether it must be kept or dropped together with the message before it."""
 
 
 def read_messages(data: object, place: str, *, any_speaker: bool) -> list[Said]:

@@ -25,7 +25,7 @@ _Arguments = Mapping[CallKey, str | None]
 
 
 def rewritten(message: Any, read: Sequence[Said], kept: Sequence[Said]) -> Any:
-    """`message`, which was `read` as these parts, with only what is `kept` of them."""
+    """A copy of the caller's `message` that holds only the parts in `kept`, of those `read`."""
     if list(read) == list(kept):
         return message
     fields = fields_in(message, "")

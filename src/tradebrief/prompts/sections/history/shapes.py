@@ -21,7 +21,7 @@ _TIME = re.compile(
     r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|1\d{9}(?:\d{3})*(?!\d)|(?:19|20)\d{6}(?![\d.]))"
 )
 _FEWEST_ROWS = 3
-# For each entry that a JSON list keeps, an object keeps this many fields and a string these bytes.
+# JSON shrinks by one number n: a list keeps n entries, an object 8n fields, a string 60n bytes.
 _FIELDS_AN_ENTRY, _BYTES_AN_ENTRY = 8, 60
 _ENTRY_COUNTS = sorted({int(1.04**power) for power in range(320)})
 
@@ -95,7 +95,7 @@ class _Table:
         shown = [self.lines[place] for place in sorted(self.notes[:notes] + self.rows[:rows])]
         if (
             self.note_sizes[notes] + self.row_sizes[rows] > limit
-        ):  # One row and its header are more.
+        ):  # Not even the header and one row fit.
             return str(Omission(len(self.text), "characters", self.pointer))
         omitted = (len(self.rows) - rows, "older rows"), (len(self.notes) - notes, "other lines")
         return "\n".join([*shown, *(str(Omission(n, k, self.pointer)) for n, k in omitted if n)])
@@ -113,9 +113,9 @@ class _Json:
         self.size, self.pointer = len(text), pointer
         self.ranks: dict[int, list[int]] = {}
         self.columns: dict[int, list[int]] = {}
-        """By their length, the ranking of lists of times, which the lists beside them follow."""
+        """Each list of times ranked newest first, by its length. Parallel lists follow it."""
         self.small: dict[int, str] = {}
-        """Entries that are whole at any size, written once."""
+        """The cached text of entries too small ever to be shortened."""
         self._find_times(self.root)
         self.written = cache(partial(self._write, self.root))
 

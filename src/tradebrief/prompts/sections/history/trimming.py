@@ -131,7 +131,7 @@ def _fitted(
 
 
 def _ladder(unit: Unit, rank: int, share: int, longest: int, newest: int) -> Ladder:
-    """A unit's forms with its attachments, and below them those with a marker in their place."""
+    """A unit's forms: first those with its attachments, then those with markers in their place."""
     last = unit.said[-1]
     is_question = last.source >= newest and last.role == "user" and not (last.name or last.joins)
     is_long = (unit.leads and (unit.is_part or not unit.age)) or is_over(unit.said, SHORT_TURN)
@@ -155,7 +155,7 @@ def _without_attachments(message: Said) -> Said:
 
 
 def _charged(said: Sequence[Said]) -> tuple[Message, ...]:
-    """Chat messages that cost what these do, with their reasoning and their attachments."""
+    """Stand-in chat messages for the fitter, as costly as these with reasoning and attachments."""
     charged = []
     for message in said:
         chat = chat_message(message)

@@ -127,9 +127,9 @@ def ranked_units(
 
 
 def within_reach(units: Sequence[Unit], room: int | None, share: int) -> Iterator[Unit]:
-    """The leading units, so that those far beyond `room` tokens are never cleaned or shortened.
+    """The top-ranked units that could fit in `room` tokens, so that no work is spent on the rest.
 
-    A unit takes up to `share` tokens before an older one shows.
+    A unit takes up to `share` tokens before an older one is shown.
     """
     taken = 0
     for unit in units:
@@ -169,7 +169,7 @@ def _turns(steps: Sequence[Step]) -> list[Turn]:
 
 
 def _rounds(parts: Sequence[T], speaker: Callable[[T], str]) -> Iterator[list[T]]:
-    """`parts` from the newest back, in the shortest runs that let every recent speaker talk."""
+    """Group a debate into rounds, newest first. In a round, each recent speaker has spoken."""
     names, end = list(map(speaker, parts)), len(parts)
     while end:
         start = end - 1

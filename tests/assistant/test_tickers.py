@@ -1,6 +1,6 @@
 import pytest
 
-from tradebrief.assistant.naming import named_in
+from tradebrief.assistant.tickers import named_in
 
 WORDS = ["A", "ALL", "ARE", "E", "KEY", "NOW", "ON", "WELL"]
 OTHERS = ["AAPL", "NVDA", "005930.KS", "ETH-USD", "SOLUSDT", "NYSE:IBM", "^VIX", "茅台"]

@@ -26,12 +26,12 @@ _FIELD_BEFORE = re.compile(rf"{_NEXT_KEY}\Z")
 _MORE_ENTRIES = re.compile(r"\s*+,\s*+\{")
 _REPLY_END = re.compile(r"[\s.`*]*+(?:<\|\w++\|>)?\Z")
 _WRAPPER = re.compile(rf'\{{\s*+"{LIST_KEY}"\s*+:\s*+(?=\[)')
-_DIGITS = "-0123456789NI"  # With the first letters of NaN and Infinity.
+_DIGITS = "-0123456789NI"  # N and I begin NaN and Infinity.
 _FIRST_CHARACTERS = {"string": "\"'", "number": _DIGITS, "integer": _DIGITS, "array": "["}
 
 
 class Shape(NamedTuple):
-    """What an answer looks like from outside."""
+    """The outline of the expected answer, used to spot it among other JSON in a reply."""
 
     name: str
     kind: Literal["object", "list"]
@@ -39,7 +39,7 @@ class Shape(NamedTuple):
     """The keys of the object, or of the objects in the list. Empty if it has no fixed keys."""
     required: frozenset[str]
     entries: str = ""
-    """How an entry of a list of plain values can start. Empty if in any way."""
+    """The characters that a plain list entry can start with. Empty allows any."""
 
     @property
     def remedy(self) -> str:
@@ -72,7 +72,7 @@ def shape_of(model: type[BaseModel]) -> Shape:
 
 
 def answers_in(text: str, start: int, candidates: list[Candidate], shape: Shape) -> list[Candidate]:
-    """The whole answers that stand after `start`. The last one counts, and is safe to parse."""
+    """The complete answers after `start`. The last is the final one, and is safe to parse."""
     if shape.kind == "list":
         candidates = [_unwrapped(found) for found in candidates]
     is_all = len(candidates) == 1 and _is_all(text, start, candidates[0])
@@ -125,7 +125,7 @@ def _contenders(
         if _is_empty(found):
             is_conclusion = len(pool) == 1 and _REPLY_END.match(text, found.end)
             return is_set_apart(found) or bool(is_conclusion)
-        if not fields:  # With no keys to go by, only its place tells an answer from a quotation.
+        if not fields:  # With no expected keys, only its position tells an answer from a quotation.
             return is_set_apart(found) or len(pool) == 1
         complete = bool(required) and required <= found.keys
         return found is marked or complete or 2 * len(found.keys & fields) > most
@@ -142,7 +142,8 @@ def _contenders(
             continue
         if later.ending == "open" and is_set_apart(later):
             return [later]
-        # Where every field is optional, a few of them are an answer unless they are an aside.
+        # If no field is required, a later partial object may be the real answer, unless it is only
+        # mentioned in passing after one that stands on its own lines.
         is_aside = is_set_apart(whole[-1]) and not is_set_apart(later)
         if is_whole(later) or _is_empty(later) or not (required or is_aside):
             raise ambiguous
@@ -150,9 +151,9 @@ def _contenders(
 
 
 def _fits(found: Candidate, shape: Shape) -> bool:
-    """Whether it is the kind of thing that was asked for, sound or not."""
+    """Whether the candidate has roughly the expected shape, valid or not."""
     if _is_empty(found):
-        return found.text != "[ ]"  # That is a box in a checklist.
+        return found.text != "[ ]"  # "[ ]" is a Markdown checkbox, not an empty list.
     if shape.fields:
         return 2 * len(found.keys & shape.fields) >= max(len(found.keys), 1)
     if shape.kind == "list":
@@ -173,7 +174,7 @@ def _is_marked(text: str, found: Candidate) -> bool:
 
 
 def _is_part(text: str, found: Candidate) -> bool:
-    """One bracket too many leaves a sound object, and the rest of the answer beside it."""
+    """Whether a stray closing bracket cut this candidate off from the rest of its answer."""
     if found.is_list and _MORE_ENTRIES.match(text, found.end):
         return True
     return bool(_MORE_FIELDS.match(text, found.end) or _FIELD_BEFORE.search(text, *_before(found)))

@@ -14,7 +14,8 @@ from tradebrief.prompts.prompt import Prompt
 from tradebrief.telemetry.costs import least_cached_prefix
 from tradebrief.telemetry.replies import Usage
 
-# The least share of our count that a server may report, when we have its tokenizer and when not.
+# A server that reports less than this share of our count has cut the prompt. The first share
+# applies when we have the model's tokenizer, and the second when we do not.
 _OF_EXACT, _OF_OTHER = 0.9, 0.7
 
 

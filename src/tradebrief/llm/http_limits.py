@@ -100,6 +100,7 @@ def _whole(response: Response, body: bytearray) -> Response:
     for name in ("content-encoding", "content-length"):  # The body is already unpacked.
         headers.pop(name, None)
     if response.status_code == 429 and b"insufficient_quota" in body:
-        headers["x-should-retry"] = "false"  # The SDK would wait and retry, as for a rate limit.
+        # Otherwise the SDK would take this for a rate limit, and retry.
+        headers["x-should-retry"] = "false"
     status, request = response.status_code, response.request
     return Response(status, headers=headers, content=bytes(body), request=request)

@@ -14,16 +14,16 @@ WAITING = "uncertain_wait"
 _NO_SETUP = {"other", "emergency_exit"}  # Categories that any template may mention in passing.
 
 
-class Orders(NamedTuple):
+class Permissions(NamedTuple):
     sides: tuple[str, ...] = SIDES
-    """Empty if nothing may be opened."""
+    """The sides on which a position may be opened. Empty if none."""
     disabled: frozenset[str] = frozenset()
-    """Categories."""
+    """The trigger categories that are switched off."""
     templates: frozenset[str] | None = None
     timeframes: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, mandate: Mandate | None, conditions: Conditions) -> "Orders":
+    def of(cls, mandate: Mandate | None, conditions: Conditions) -> "Permissions":
         if mandate is None:
             return cls()
         timeframes = conditions.timeframes or mandate.timeframes
@@ -41,7 +41,7 @@ class Orders(NamedTuple):
         )
 
     def allow(self, document: ReferenceDoc) -> bool:
-        """Whether nothing that the document says of itself goes against the orders."""
+        """Whether the document's declared scope stays within these permissions."""
         scope, side = document.scope, side_of(document)
         if scope.kind == "strategy" and not self._lists(document):
             return False
@@ -55,7 +55,7 @@ class Orders(NamedTuple):
         return side in (None, *self.sides) and self.disabled.isdisjoint(named)
 
     def allow_template(self, document: ReferenceDoc, text: str) -> bool:
-        """A template that declares no category has those that its `text` spells."""
+        """As `allow`. If a template declares no category, those named in its `text` count."""
         spelled = () if document.scope.categories else re.findall(r"\w+", text.lower())
         return self.allow(document) and (self.disabled - _NO_SETUP).isdisjoint(spelled)
 

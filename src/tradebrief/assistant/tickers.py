@@ -25,7 +25,7 @@ _PLAIN_WORDS = """
 """
 _PLAIN = frozenset(_PLAIN_WORDS.upper().split())
 
-# How sure it is that a word is meant as a ticker.
+# Levels of doubt that a word is meant as a ticker, from the least to the most.
 _TICKER, _LOWER_CASE, _PLAIN_WORD = range(3)
 
 
@@ -87,7 +87,7 @@ def _mentions(text: str, names: dict[str, list[tuple[int, str]]]) -> Iterator[tu
 
 
 def _doubt(word: str, capitals_say_nothing: bool) -> int:
-    """Negative for a word too short to be a ticker unless it is in capitals, such as "on"."""
+    """The word's level of doubt, or a negative number if it cannot be a ticker, as with "on"."""
     if not word.isalpha():
         return _TICKER
     if word.isupper():
