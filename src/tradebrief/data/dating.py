@@ -47,6 +47,7 @@ def known_from(value: object, place: str = "time") -> datetime:
     return moment + _DAY if is_bare_date(value) and moment.date() < date.max else moment
 
 
+@lru_cache(maxsize=256)
 def is_own_time(name: object) -> bool:
     """Whether a field says when something happened, as opposed to when it was made known."""
     return _TIER_OF.get(_plain_name(name)) == len(_TIERS) - 1
@@ -79,12 +80,17 @@ def known_at(fields: Mapping[Any, Any], *, is_dated: bool = False) -> datetime |
         if is_dated and is_own_time(tier[0]):
             break
         values = [fields[name] for name in tier]
-        days = [value for value in values if _is_day(value)]
-        moments = [as_known(value) for value in values if not _is_day(value)]
-        moments += [_at_clock(day, clock) for day in days for clock in values if _is_clock(clock)]
-        if found := [*filter(None, moments)] or [*filter(None, map(as_known, days))]:
-            return max(found)
+        if found := as_known(values[0]) if len(values) == 1 else _latest(values):
+            return found
     return None
+
+
+def _latest(values: list[object]) -> datetime | None:
+    """Of several times of one record. A bare date counts only if none has a time of day."""
+    days = [value for value in values if _is_day(value)]
+    moments = [as_known(value) for value in values if not _is_day(value)]
+    moments += [_at_clock(day, clock) for day in days for clock in values if _is_clock(clock)]
+    return max([*filter(None, moments)] or filter(None, map(as_known, days)), default=None)
 
 
 def as_known(value: object) -> datetime | None:

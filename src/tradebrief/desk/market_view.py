@@ -84,7 +84,7 @@ class MarketView:
             if raw["timeframe"] not in given
         ]
 
-    @property
+    @lazy_property
     def _closes(self) -> list[Close]:
         now = self.now
         return [close for close in self.given.closes if now is None or close.known <= now]
@@ -104,7 +104,7 @@ class MarketView:
         priced = [close for close in closes if close.close == close.close]
         return max(priced, key=lambda close: close.as_of, default=None)
 
-    @property
+    @lazy_property
     def price(self) -> float | None:
         """The mark, else the newest close."""
         if self.terms.price is not None:
