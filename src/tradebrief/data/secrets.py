@@ -7,7 +7,7 @@ REDACTED = "[redacted]"
 _NAME = (
     r"(?:api|access|secret|private|signing|license|app)[ _-]?key(?:[_-]?id)?|secret|passw(?:or)?d"
     r"|passphrase|(?<=[_-])(?:pass|pwd)(?!\W{1,4}(?:yes|no|true|false)\b)|credentials?"
-    r"|signature(?!\W{1,4}(?-i:[a-z]+)(?![\w+/=-]))"  # A volume signature is a word.
+    r"|signature(?!\W{1,4}(?-i:[a-z]+)(?![\w+/=-]))"  # Not "signature: rising".
 )
 # A value runs to its closing quote, or else to the next space or separator.
 _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""

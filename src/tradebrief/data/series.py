@@ -12,7 +12,7 @@ from tradebrief.data.values import Gapped, entries_of, fields_of
 TIME_COLUMNS = frozenset(("index", "dates", "times", "timestamps"))
 """Names that a column of times has, beside those that date a record."""
 
-# Under these a price may be as large as an epoch, and a date is a deadline.
+# Under such keys a large number is a price and a date is an expiry, so neither dates a record.
 _NOT_A_SERIES = re.compile(r"bids|asks|expir|chain|maturit", re.IGNORECASE)
 _LAST_UNNAMED_YEAR = 2040  # A bare number that would be later is more likely an amount.
 

@@ -66,7 +66,7 @@ def _read(value: object) -> datetime | None:
         return value
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC)
-    if isinstance(value, time.struct_time):  # As feedparser gives.
+    if isinstance(value, time.struct_time):  # feedparser gives its times so.
         return datetime(*value[:6], tzinfo=UTC)
     if is_bare_date(value) or type(value).__name__ in ("datetime64", "Period"):
         return _from_text(str(value))

@@ -139,7 +139,7 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, date) and hasattr(value, "to_pydatetime"):
         return value.to_pydatetime(warn=False)  # pandas' own times are many times slower.
-    if type(value).__name__ == "Period":  # Of pandas. Its text is its day or its time.
+    if type(value).__name__ == "Period":  # A pandas Period prints as its day or its time.
         return str(value)
     if isinstance(value, Enum):
         return plain(value.value)

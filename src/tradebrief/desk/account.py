@@ -97,7 +97,7 @@ class Position(Record):
         if side in ("buy", "sell"):
             given["side"] = None
         read = super().read(fields, pointer, **given)
-        # Its other times say when it was last marked, which may be a moment after the decision.
+        # A venue stamps a position when it is fetched, just after the decision, so allow a day.
         if read.known_at and is_absent(fields.get("known_at")):
             read = read.model_copy(update={"known_at": read.known_at - timedelta(days=1)})
         if side == "buy" and (read.quantity or 0) < 0:
@@ -148,7 +148,7 @@ class Fill(Dated):
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         fields = mapping(raw, pointer)
-        if isinstance(fee := fields.get("fee"), dict) and "cost" in fee:  # As ccxt writes it.
+        if isinstance(fee := fields.get("fee"), dict) and "cost" in fee:  # ccxt nests the fee.
             given |= {"fee": fee["cost"], "fee_currency": fee.get("currency")}
         return super().read(fields, pointer, **given)
 

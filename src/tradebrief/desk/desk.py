@@ -71,7 +71,7 @@ class Desk(Lazy):
 
     def flat(self) -> dict[str, Any]:
         fields = {"desk": FORMAT, "time": self.time, **super().flat(), "markets": self.markets}
-        # Both are required, so one that is unknown is written as null.
+        # A desk must have a time and an equity, so an unknown one is written as null.
         fields["account"] = {"equity": None, **self.account.flat()}
         if len(self.advice) == 1:
             fields["advice"] = self.advice[0]

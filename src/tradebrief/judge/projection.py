@@ -35,7 +35,8 @@ def read(
 ) -> Contract:
     """The typed contract that `build` would read from `state`, to store, send or change."""
     given = entered(state, "judge", (), at=at, mandate=mandate)
-    return contract_for(given, symbol).model_copy(deep=True)  # It shares parts with other builds.
+    # The caller may change it, so it must share nothing with cached parts.
+    return contract_for(given, symbol).model_copy(deep=True)
 
 
 def contract_for(given: View | Contract, symbol: str | None) -> Contract:

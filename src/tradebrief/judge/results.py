@@ -258,7 +258,7 @@ def triggers(review: Contract) -> Section:
 
 def elsewhere(review: Contract) -> Section:
     """Markers for what the state holds beyond this prompt's reach."""
-    # Rows hold a few fields of these. One marker for all: one for each part would cost a trigger.
+    # The tables show only a few fields of each market. One marker counts them all, to save room.
     markets = sum(
         any((one.structure, one.reading, one.factors, one.quality)) for one in review.symbols
     )

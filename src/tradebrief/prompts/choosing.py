@@ -18,7 +18,7 @@ from tradebrief.prompts.sharing import shared_tokens
 LONG_TEXT = 150
 """A form of more tokens is passed over when it has no room, so that it evicts nothing."""
 
-# Few items take fewer tokens. A section that would not fit even so is never rendered whole.
+# A low guess at an item's size, to avoid rendering a whole section that clearly cannot fit.
 _LEAST_ITEM_TOKENS = 8
 _AMPLE = 40
 _ADMIT = sys.maxsize  # The depth of a step that shows new items, in their cheapest forms.

@@ -30,7 +30,7 @@ def pointed_at(name: str, document: Sifted, pointer: str, skip: int = 0) -> Sect
             raise
         try:
             resolve(document.raw, pointer)
-        except InputError:  # Its own message would list the keys of what is withheld.
+        except InputError:  # That error lists keys, which may belong to withheld records.
             raise InputError("pointer", f"the state has nothing at {place}") from None
         section, later = Section(name, ()), later or 1
     withheld = (*section.withheld, Omission(later, f"records {LATER_KIND}", place or "/"))

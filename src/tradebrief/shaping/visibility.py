@@ -21,7 +21,7 @@ _NAMING_FIELDS = ("symbol", "ticker", "pair", "instrument", "asset", "product_id
 _WORD = re.compile(r"[^\W_]+")
 _READING = re.compile(r"""\b(\w++)\\*+["']?\s*+[:=]\s*+["']?-?\d""")
 _DIGIT = re.compile(r"\d")
-_LONGEST_SYMBOL = 4  # In words, as BTC/USDT:USDT-240628 has.
+_LONGEST_SYMBOL = 4  # Counted in words: BTC/USDT:USDT-240628 has four.
 
 
 class Visibility:

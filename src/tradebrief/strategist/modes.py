@@ -33,7 +33,7 @@ def read(
     """The typed contract that `build` would read from `state`, to store, send or change."""
     given = entered(state, "strategist", Contract, at=at, escalate=escalate, mandate=mandate)
     contract, _ = contract_for(given, symbol, mode, escalate)
-    return contract.model_copy(deep=True)  # It shares parts with the state and with other builds.
+    return contract.model_copy(deep=True)  # The caller may change it, so share nothing.
 
 
 def contract_for(

@@ -69,11 +69,8 @@ class MonitorJob(job.Job):
 
     def __init__(self, state: object, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        escalate, at, mandate = (
-            options.get("escalate", ()),
-            options.get("at"),
-            options.get("mandate"),
-        )
+        at, mandate = options.get("at"), options.get("mandate")
+        escalate = options.get("escalate", ())
         self.given = entered(
             state,
             "monitor",

@@ -32,7 +32,8 @@ def read(
 ) -> PortfolioMonitorPromptInput:
     """The typed contract that `build` would read from `state`, to store, send or change."""
     view = entered(state, "monitor", (), at=at, mandate=mandate)
-    return project(view, escalate).model_copy(deep=True)  # It shares parts with other builds.
+    # The caller may change it, so it must share nothing with cached parts.
+    return project(view, escalate).model_copy(deep=True)
 
 
 def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:

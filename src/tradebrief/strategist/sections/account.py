@@ -105,7 +105,7 @@ def positions(brief: Brief) -> Section | None:
         _rows(brief, 60, 40),
     )
     if own and held.positions and not all(h in held.positions[:PROTECTED_DETAILS] for h in own):
-        # Its stop must not be cut with the smaller positions of its peers.
+        # List the decided symbol first, so that its stop is never cut.
         rest = [holding for holding in held.positions if holding.symbol != own[0].symbol]
         return positions_section([*own, *rest], pointer, now, most=most)
     if (key := (pointer, now, most)) not in held.sections:
