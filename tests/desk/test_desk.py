@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import pickle
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,7 +14,7 @@ from manuals import text_of
 from states import a_judge_state, a_state, put, user_text
 
 from tradebrief import Desk, InputError, assistant, expand, judge, monitor, strategist
-from tradebrief.adapters import from_host
+from tradebrief.adapters import from_host, from_tables
 from tradebrief.desk import Account, Fill, Mandate, Market, Position, Snapshot
 from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.view import View
@@ -556,3 +557,16 @@ def test_the_hosts_listing_does_not_ask_for_a_reply_of_its_own():
     listing = "ACTIVE_TRIGGERS (as they stand; send a diff):\n  - dip"
     text = user_text(strategist.build(a_state(1) | {"active_triggers_context": listing}))
     assert "ACTIVE_TRIGGERS:\n>   - dip" in text
+
+
+def test_markers_of_what_bars_give_lead_to_the_bars():
+    close = 100 + np.random.default_rng(0).normal(0, 0.3, 300).cumsum()
+    bars = pd.DataFrame(
+        {"open": close - 0.1, "high": close + 0.4, "low": close - 0.4, "close": close},
+        index=pd.date_range("2026-03-01", periods=300, freq="h"),
+    )
+    given = from_tables(time="2026-03-12T12:00Z", bars={"ACME": bars}, account={"equity": 1_000})
+    text = user_text(strategist.build(given))
+    assert "older tests" in text
+    for pointer in re.findall(r"\[omitted [^:]+: (/\S*)\]", text):
+        assert user_text(expand(given, pointer))

@@ -86,14 +86,19 @@ def _tests(structure: Structure, rounding: Rounding) -> str:
         + extras(test)
         for test in tests[-_MOST_TESTS:]
     ]
-    rest = Omission(len(tests) - len(shown), "older tests", f"{structure.pointer}/recent_tests")
+    rest = Omission(len(tests) - len(shown), "older tests", _place(structure, "recent_tests"))
     return f"recent_tests (oldest first): {'; '.join(shown)}" + (f" {rest}" if rest.count else "")
+
+
+def _place(record: Structure | Regime, field: str) -> str:
+    """What is worked out from bars is not in the user's data, so it points at the bars."""
+    return record.pointer if record.pointer.endswith("/bars") else f"{record.pointer}/{field}"
 
 
 def regime_line(regime: Regime) -> str:
     signals = {"for": "primary_signals", "against": "conflicting_signals"}
     lists = [
-        f" {label}={summarize(getattr(regime, name), f'{regime.pointer}/{name}', 200)}"
+        f" {label}={summarize(getattr(regime, name), _place(regime, name), 200)}"
         for label, name in signals.items()
         if getattr(regime, name)
     ]
