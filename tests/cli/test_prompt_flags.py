@@ -123,6 +123,7 @@ def test_expand_is_cut_at_the_given_time(cli, saved):
         (["monitor", "--mandate", "m.json"], "m.json: /directions/0: should be 'long' or 'short'"),
         (["monitor", "--mandate", "list.json"], "list.json: expected a JSON object"),
         (["monitor", "--mandate", "typo.json"], "did you mean 'directions'?"),
+        (["monitor", "--mandate", "verdict.json"], "is a verdict or a recommendation"),
         (["monitor", "--config", "nowhere.toml"], "nowhere.toml: cannot be read"),
     ],
 )
@@ -131,6 +132,7 @@ def test_a_bad_flag_is_named(cli, saved, monkeypatch, tmp_path, words, message):
     saved("m.json", {"directions": ["up"]})
     saved("typo.json", {"Direction": ["long"]})
     saved("list.json", ["long"])
+    saved("verdict.json", {"score": 40, "constraints": {"risk_mode": "emergency"}})
     done = cli("build", words[0], saved("d.json", DESK), *words[1:])
     assert (done.status, done.out) == (2, "")
     assert message in done.err

@@ -195,6 +195,16 @@ def test_a_saved_contract_keeps_its_symbols_cohort_cap():
     assert codes([buy(quantity=5)], contract, mandate={"cohort_caps": {"alts": 28}})
 
 
+@pytest.mark.parametrize("mode", ["symbol_local_preferred", "multi_symbol_compact"])
+@pytest.mark.parametrize("cap", [5, 30, 90])
+@pytest.mark.parametrize("members", [["SOL-USD", "DOT-USD"], ["DOT-USD"]])
+def test_a_saved_contract_holds_cohorts_as_its_desk_does(mode, cap, members):
+    given = FULL | {"cohorts": {"alts": members}, "limits": {"max_cohort_exposure_pct": cap}}
+    contract = strategist.read(given, symbol="SOL-USD", mode=mode)
+    saved = type(contract).model_validate_json(contract.model_dump_json())
+    assert codes([buy(quantity=6)], saved) == codes([buy(quantity=6)], given)
+
+
 def test_an_addition_takes_the_leverage_of_its_position():
     def given(**limits):
         return desk(market(kind="perpetual"), positions=[held(1, leverage=50)], limits=limits)

@@ -142,6 +142,8 @@ def read_mandate(file: str) -> dict[str, Any]:
         unknown = Mandate.read(mandate, "").other
     except InputError as error:
         raise InputError(place_of(file), str(error)) from None
+    if not unknown.keys().isdisjoint(("constraints", "strategist_constraints", "actions")):
+        raise InputError(place_of(file), "is a verdict or a recommendation; save its mandate()")
     # A mandate may hold keys of the user's own, but a misspelt limit would bind nothing.
     for key in unknown:
         if near := get_close_matches(key.lower(), own_fields(Mandate), 1, cutoff=0.8):

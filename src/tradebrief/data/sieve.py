@@ -34,7 +34,7 @@ _FIGURES = frozenset((float, int, bool, type(None), datetime))
 # Fields of our own models that name a thing. An id may look like a key, and is none.
 _NAMES = frozenset(
     ("pointer", "symbol", "id", "trigger_id", "opened_by", "timeframe", "kind", "warnings")
-)
+) | {"members"}
 _MOST_PLACES = 4
 _MOST_CACHED_KEYS = 200
 _LONGEST_CACHED_TEXT = 8_000

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from tradebrief.data.pointers import child
-from tradebrief.data.reading import Model, Pointer, mapping, number
+from tradebrief.data.reading import Model, New, Pointer, mapping, number
 from tradebrief.desk.account import Account, Fill
 from tradebrief.desk.holdings import Holding
 from tradebrief.desk.limits import Envelope
@@ -30,6 +30,8 @@ class LimitUse(Model):
     subject: str = ""
     """The symbol or cohort, where the limit applies to each."""
     evidence: tuple[Pointer, ...] = ()
+    members: New[tuple[str, ...]] = None
+    """A cohort's symbols, in a strategist's contract, so that a reply can be held to its cap."""
 
     @property
     def is_breached(self) -> bool:

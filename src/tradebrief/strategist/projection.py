@@ -194,7 +194,7 @@ def _limit_use(view: View, symbol: str | None) -> list[LimitUse]:
         found.append(trades_use(view.trades_today, view.desk.limits, judged & view.mandate))
     for name, use in view.cohort_use.items() if view.desk.cohorts else ():
         if symbol is None or use.is_breached or symbol in view.cohorts[name]:
-            found.append(use)
+            found.append(use.model_copy(update={"members": view.cohorts[name]}))
     return [use for use in found if use]
 
 

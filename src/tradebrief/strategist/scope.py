@@ -175,14 +175,11 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
         return Facts(one, valuer, held.get(name, ()), brief.decision_time)
 
     def cohort_uses(name: str) -> list[LimitUse]:
-        # A contract names no members. A symbol's lists its own cohorts, and any that is breached.
-        if isinstance(brief, MultiSymbolStrategistPromptInput) or name != brief.instrument.symbol:
-            return []
         caps = brief.mandate.cohort_caps if brief.mandate else {}
         return [
             use.model_copy(update={"limit": min(use.limit, caps.get(use.subject, use.limit))})
             for use in brief.limit_use or ()
-            if use.name == "cohort_cap" and not use.is_breached
+            if name in (use.members or ())
         ]
 
     symbols = tuple(one.symbol for one in tradable)
