@@ -12,6 +12,7 @@ from tradebrief.data.pointers import child
 from tradebrief.data.reading import Model, New, Pointer, mapping, number
 from tradebrief.desk.account import Account, Fill
 from tradebrief.desk.holdings import Holding
+from tradebrief.desk.keyed import grouped
 from tradebrief.desk.limits import Envelope
 from tradebrief.desk.mandate import Mandate
 
@@ -125,9 +126,7 @@ def account_uses(
 
 def position_uses(holdings: Sequence[Holding], envelope: Envelope) -> list[list[LimitUse]]:
     """For each limit on a symbol or a position, its measurable uses, the largest first."""
-    held: dict[str, list[Holding]] = {}
-    for holding in holdings:
-        held.setdefault(holding.symbol, []).append(holding)
+    held = grouped(holdings)
     every = (
         [symbol_use(symbol, own, envelope) for symbol, own in held.items()],
         [risk_use(holding, envelope) for holding in holdings if holding.risk_pct is not None],

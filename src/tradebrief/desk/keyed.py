@@ -1,6 +1,6 @@
 """The parts of a state that are keyed by symbol, however each spells it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tradebrief.data.errors import InputError
@@ -45,6 +45,14 @@ class BySymbol:
     def others(self, symbol: str) -> int:
         """How many entries belong to other symbols."""
         return len(self.keys) - (symbol in self.keys)
+
+
+def grouped(records: Iterable[Any]) -> dict[str, list[Any]]:
+    """Records that are read already, under their symbols and in their order."""
+    groups: dict[str, list[Any]] = {}
+    for record in records:
+        groups.setdefault(record.symbol, []).append(record)
+    return groups
 
 
 def named_rows(raw: object, pointer: str, symbols: Symbols) -> list[tuple[str, Any, str]]:

@@ -4,7 +4,7 @@ Every role, check and tool reads through this one cut. Each part is worked out o
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -30,7 +30,7 @@ from tradebrief.desk.holdings import (
     valued,
 )
 from tradebrief.desk.instrument import Instrument, Peer
-from tradebrief.desk.keyed import BySymbol
+from tradebrief.desk.keyed import BySymbol, grouped
 from tradebrief.desk.mandate import Mandate, stricter_mode
 from tradebrief.desk.market_view import MarketView
 from tradebrief.desk.rates import Rates
@@ -122,7 +122,7 @@ class View:
         resting = [order for order in known if order.is_resting]
         if finished := len(known) - len(resting):
             self.withheld.append(Omission(finished, "finished orders", "/orders"))
-        return _by_symbol(resting)
+        return grouped(resting)
 
     @lazy_property
     def holdings(self) -> tuple[Holding, ...]:
@@ -145,7 +145,7 @@ class View:
     @lazy_property
     def held(self) -> dict[str, list[Holding]]:
         """Each held symbol's positions, the largest symbol first."""
-        return _by_symbol(self.holdings)
+        return grouped(self.holdings)
 
     @lazy_property
     def book(self) -> Book:
@@ -163,7 +163,7 @@ class View:
         if self.desk.positions is None or self.looks_back:
             return fills
         worked: dict[str, Fill] = {}
-        for symbol, own in _by_symbol(fills).items():
+        for symbol, own in grouped(fills).items():
             held = self.held.get(symbol, ())
             if any(f.pnl is None for f in own) and len({h.quantity > 0 for h in held}) < 2:
                 done = with_pnl(own, main_quantity(held), self.valuer(symbol))
@@ -177,7 +177,7 @@ class View:
 
     @lazy_property
     def fills_of(self) -> dict[str, list[Fill]]:
-        return _by_symbol(self.fills)
+        return grouped(self.fills)
 
     def _converted(self, fill: Fill) -> Fill:
         if fill.fee is None or (rate := self.rates.of(fill.fee_currency)) is None:
@@ -307,6 +307,13 @@ class View:
     def peer_places(self) -> dict[str, int]:
         return {peer.symbol: place for place, peer in enumerate(self.peers)}
 
+    @property
+    def strategist_part_count(self) -> int:
+        """How many of the parts that only a strategist reads were given."""
+        desk = self.desk
+        names = ("advice", "adjustments", "screening", "guidance", "report", "memory")
+        return sum(bool(getattr(desk, name)) for name in names)
+
     @lazy_property
     def snapshot_count(self) -> int:
         return sum([market.snapshot_count for market in self.markets.values()])
@@ -343,13 +350,6 @@ class View:
             "withheld": [omission for omission in withheld if omission.count],
         }
         return Instrument.checked(parts, market.pointer)
-
-
-def _by_symbol(records: Sequence[Any]) -> dict[str, list[Any]]:
-    groups: dict[str, list[Any]] = {}
-    for record in records:
-        groups.setdefault(record.symbol, []).append(record)
-    return groups
 
 
 def _why_unvalued(holding: Holding, valuer: Valuer) -> list[str]:

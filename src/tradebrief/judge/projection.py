@@ -148,21 +148,12 @@ class _Projection:
         kinds: dict[str, list[Omission]] = {}
         for omission in self.withheld:
             kinds.setdefault(omission.kind, []).append(omission)
-        desk = self.view.desk
-        unread = (
-            desk.advice,
-            desk.adjustments,
-            desk.screening,
-            desk.guidance,
-            desk.report,
-            desk.memory,
-        )
         return [
             *(Omission.together(alike, kind) for kind, alike in sorted(kinds.items())),
             Omission(
                 len(self.view.fills) - len(self.period.fills), "earlier fills", self.origin("fills")
             ),
-            Omission(sum(map(bool, unread)), "parts for the strategist", "/"),
+            Omission(self.view.strategist_part_count, "parts for the strategist", "/"),
         ]
 
     def _symbol(self, symbol: str) -> SymbolReview:

@@ -13,6 +13,7 @@ from tradebrief.desk.advice import Note
 from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.holdings import Holding, Valuer
 from tradebrief.desk.instrument import Instrument
+from tradebrief.desk.keyed import grouped
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.readings import Snapshot
 from tradebrief.desk.symbols import Symbols, symbol_key
@@ -162,9 +163,7 @@ def _of_contract(contract: Contract, symbol: str | None) -> Scope:
     if not isinstance(contract, InstrumentStrategistPromptInput):
         named.update(peer.symbol for peer in contract.peers)
         account, holdings = contract.account, list(contract.account.positions)
-    held: dict[str, list[Holding]] = {}
-    for holding in holdings:
-        held.setdefault(holding.symbol, []).append(holding)
+    held = grouped(holdings)
 
     @cache
     def market(name: str) -> Facts | None:

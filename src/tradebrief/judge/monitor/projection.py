@@ -78,8 +78,8 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
 def _unread(view: View, escalated: int) -> list[Omission]:
     """What the monitor only counts: the markets' details, and all that is for the other roles."""
     desk, source, notes = view.desk, view.source, view.source.notes
-    parts = (desk.advice, desk.adjustments, desk.screening, desk.guidance, desk.report, desk.memory)
-    others = sum(map(bool, (*parts, desk.review, desk.fills, source.trigger_rows)))
+    others = view.strategist_part_count
+    others += sum(map(bool, (desk.review, desk.fills, source.trigger_rows)))
     others += sum(len(market.given.other) for market in view.markets.values())
     others += sum(len(fill.other) for fill in view.fills)
     context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
