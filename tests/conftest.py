@@ -31,6 +31,18 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.heavy)
 
 
+@pytest.fixture
+def save(tmp_path):
+    """Save text or bytes unchanged, and return the path. The default name gives a symbol."""
+
+    def write(content, name="ETH_USD-1h.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
 class Done(NamedTuple):
     status: int
     out: str

@@ -53,16 +53,6 @@ def frame(walk):
     return walk(60)
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(text, name="ETH_USD-1h.csv"):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize(
     ("head", "row"),
     [

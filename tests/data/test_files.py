@@ -11,21 +11,11 @@ DATA = {"name": "价格", "rows": [1, 2.5]}
 TEXT = json.dumps(DATA, ensure_ascii=False, indent=1)
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="file.json"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_a_file_reads_the_same_however_it_was_saved(saved, encoding, newline):
+def test_a_file_reads_the_same_however_it_was_saved(save, encoding, newline):
     data = TEXT.replace("\n", newline).encode(encoding)
-    assert read_json(saved(data)) == read_json(saved(gzip.compress(data))) == DATA
+    assert read_json(save(data)) == read_json(save(gzip.compress(data))) == DATA
 
 
 @pytest.mark.parametrize(
@@ -43,22 +33,22 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, encoding, newline):
     ],
     ids=range(9),
 )
-def test_bad_files_name_their_cause(saved, content, cause):
+def test_bad_files_name_their_cause(save, content, cause):
     with pytest.raises(InputError, match=f"file.json: .*{cause}"):
-        read_json(saved(content))
+        read_json(save(content, "file.json"))
 
 
-def test_nesting_at_the_limit_is_read(saved):
-    assert read_json(saved("[" * 100 + "]" * 100))
+def test_nesting_at_the_limit_is_read(save):
+    assert read_json(save("[" * 100 + "]" * 100))
 
 
-def test_a_file_past_the_size_limit_is_refused_unread(tmp_path, saved):
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path, save):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="256 MB"):
         read_text(tmp_path / "huge")
     with pytest.raises(InputError, match="larger than"):
-        read_text(saved(gzip.compress(b" " * 10**6)), limit=10**5)
+        read_text(save(gzip.compress(b" " * 10**6)), limit=10**5)
 
 
 def test_the_built_in_profiles():
@@ -73,8 +63,8 @@ def test_the_built_in_profiles():
     assert limits("standard") == [pair(4500, 6000), {"total": 6000}, pair(2500, 5000)]
 
 
-def test_a_profile_loads_from_toml_and_falls_back_to_lean(saved):
-    path = saved("[Judge]\r\nTotal = 2500\r\nwarn_at = 0.8\r\n".encode("utf-16"), "mine.toml")
+def test_a_profile_loads_from_toml_and_falls_back_to_lean(save):
+    path = save("[Judge]\r\nTotal = 2500\r\nwarn_at = 0.8\r\n".encode("utf-16"), "mine.toml")
     assert budget_for("judge", path) == budget_for("judge", str(path)) == Budget(2500, warn_at=0.8)
     assert budget_for("monitor", path) == budget_for("monitor")
 
@@ -89,11 +79,11 @@ def test_a_profile_loads_from_toml_and_falls_back_to_lean(saved):
         ("", "holds no budget"),
     ],
 )
-def test_a_bad_profile_names_its_fault(saved, content, cause):
+def test_a_bad_profile_names_its_fault(save, content, cause):
     with pytest.raises(InputError, match=cause):
-        budget_for("judge", saved(content, "mine.toml"))
+        budget_for("judge", save(content, "mine.toml"))
 
 
-def test_a_table_without_a_total_keeps_the_lean_limits_that_it_leaves_out(saved):
-    path = saved("[strategist]\nuser = 4000", "mine.toml")
+def test_a_table_without_a_total_keeps_the_lean_limits_that_it_leaves_out(save):
+    path = save("[strategist]\nuser = 4000", "mine.toml")
     assert budget_for("strategist", path).limits == {"system": 2_000, "user": 4_000}
