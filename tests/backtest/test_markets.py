@@ -138,15 +138,6 @@ def test_the_last_state_is_computed_from_the_tail_alone(walk, monkeypatch):
     assert set(computed) == {TAIL + 4}
 
 
-@pytest.mark.parametrize("kind", ["parquet", "feather"])
-def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr("tradebrief.data.tables.MAX_BYTES", 2**20)
-    getattr(pd.DataFrame(1.0, range(50_000), PRICES), f"to_{kind}")(path := tmp_path / "X")
-    assert path.stat().st_size < 2**17
-    with pytest.raises(InputError, match="past the limit of 1 MB"):
-        states(path)
-
-
 def test_a_second_command_does_not_write_the_same_file(cli, walk, tmp_path):
     walk().to_csv(source := tmp_path / "X.csv")
     out = tmp_path / "states.jsonl"

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from tradebrief.data import arrow
 from tradebrief.data.delimited import IsHeader, split_tables
-from tradebrief.data.errors import InputError, import_extra
+from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text
 from tradebrief.data.table import Table
 from tradebrief.data.values import plain
@@ -77,8 +78,8 @@ def _load(path: str) -> Any:
     if path != "-" and Path(path).is_file():
         with Path(path).open("rb") as file:
             magic = file.read(4)
-    if magic in (b"PAR1", b"ARRO", b"FEA1"):
-        return _load_arrow(path, magic)
+    if magic in arrow.MAGIC:
+        return arrow.load_frame(path, magic)
     text = _unzip(path) if magic == b"PK\x03\x04" else read_text(path)
     if not _JSON.match(text):
         return text
@@ -87,33 +88,6 @@ def _load(path: str) -> Any:
             place_of(path), "is a JSON object or JSON Lines; give one JSON list of rows"
         )
     return parse_json(text, place_of(path))
-
-
-def _load_arrow(path: str, magic: bytes) -> Any:
-    """A small file can unpack to gigabytes, so its size is read from its metadata first."""
-    arrow, _ = import_extra("pyarrow", "candles"), import_extra("pandas", "candles")
-    from pyarrow import dataset, feather, parquet
-
-    try:
-        size, texts = Path(path).stat().st_size, []
-        if magic == b"PAR1":
-            about = parquet.read_metadata(path)
-            groups = map(about.row_group, range(about.num_row_groups))
-            chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-            size = sum(max(8 * each.num_values, each.total_uncompressed_size) for each in chunks)
-            # Read as categories, a text that many rows repeat is held once.
-            texts = [each.path_in_schema for each in chunks if each.physical_type == "BYTE_ARRAY"]
-        elif magic == b"ARRO":
-            stored = dataset.dataset(path, format="ipc")
-            size = max(size, 8 * stored.count_rows() * len(stored.schema))
-        if size > MAX_BYTES:
-            problem = f"unpacks to {size >> 20} MB, past the limit of {MAX_BYTES >> 20} MB"
-            raise InputError(path, f"{problem}; split or trim it")
-        if magic == b"PAR1":
-            return parquet.read_table(path, read_dictionary=sorted(set(texts))).to_pandas()
-        return feather.read_table(path).to_pandas()
-    except (arrow.ArrowException, OSError) as error:
-        raise InputError(path, f"is damaged ({error}); save it again") from None
 
 
 def _unzip(path: str) -> str:
