@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tracemalloc
 import zipfile
 
 import pandas as pd
@@ -170,6 +171,21 @@ def test_parts_of_a_symbol_are_joined(frame, save):
     later = save(frame[20:].to_csv(), "ETH-USD-1h-2024-02.csv")
     earlier = save(frame[:10].to_csv() + frame[10:30].to_csv(), "ETHUSD-1h-2024-01.csv")
     assert_holds(*read_candles([(None, later), (None, earlier)], Layout(), pytest.fail), frame)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_reading_takes_little_more_memory_than_twice_the_file(walk, save, monkeypatch, step):
+    monkeypatch.setattr("tradebrief.data.delimited._CHUNK_CELLS", 1_000)
+    frame = walk(20_000)
+    path = save(frame[::step].to_csv(lineterminator="\r\n"))
+    tracemalloc.start()
+    try:
+        [candles] = read(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2.5 * path.stat().st_size
+    assert_holds(candles, frame)
 
 
 def test_local_times_pass_through_the_repeated_hour(walk, save):

@@ -5,14 +5,14 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tradebrief.backtest.layout import Layout
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import format_time, read_time
-from tradebrief.desk.bars.spans import length, span_of
+from tradebrief.desk.bars.spans import length, moment_of, span_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,7 +119,7 @@ def _closed(candles: "Candles", end: datetime | None, warn: Callable[[str], obje
     now = datetime.now(UTC)
     bars = candles.bars[: candles.bars.closed_by(min(end or now, now).timestamp())]
     if (end is None or end > now) and len(bars) < len(candles.bars):
-        first = format_time(datetime.fromtimestamp(candles.bars.closes[len(bars)], UTC))
+        first = format_time(moment_of(candles.bars.closes[len(bars)]))
         warn(f"{candles.symbol}: left out the candles that have yet to close, from {first} on")
     splits = [split for split in candles.splits if len(bars) and split.time <= bars.opens[-1]]
     return replace(candles, bars=bars, splits=splits)
@@ -148,7 +148,7 @@ def _state(
     equity: float,
     limits: Mapping[str, float],
 ) -> dict[str, Any]:
-    now = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)).isoformat()
+    now = moment_of(moment).isoformat()
     seen = {market.symbol: market.at(moment) for market in markets}
     account = {"timestamp": now, "equity": equity, "cash": equity, "positions": {}}
     return {

@@ -2,14 +2,16 @@
 
 import csv
 import re
+import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
 from tradebrief.data.cells import tidy
 from tradebrief.data.errors import InputError
+from tradebrief.data.files import with_newlines
 from tradebrief.data.table import Table
 
 IsHeader = Callable[[Sequence[str]], bool]
@@ -20,7 +22,7 @@ _FENCED = re.compile(r"\s*+```\w*\n(.*\n)```\s*", re.DOTALL)
 _LINE = re.compile(r".*\n|.+")
 _VALUE = re.compile(r"\W{0,3}\d[\d\W]*(?:[eET][\d\W]+)?Z?")
 _HEAD_ROWS = 100
-_CHUNK_CELLS = 200_000
+_CHUNK_CELLS = 50_000
 _MOST_PADDING = 10_000_000
 
 
@@ -30,7 +32,7 @@ def split_tables(text: str, place: str, is_header: IsHeader | None = None) -> li
     A caller that knows its header says so with `is_header`. If no row is one, the table has no
     names and starts at the first row of values.
     """
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = with_newlines(text.removeprefix("\ufeff"))
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
     declared = _DECLARED.match(text)
@@ -108,13 +110,17 @@ def _labels(head: list[list[str]], start: int) -> tuple[list[tuple[str, ...]], i
 
 
 class _Column:
-    """Cells joined in long strings, which take a tenth of the memory of one string a cell."""
+    """Cells joined and compressed in chunks. One string a cell takes ten times the file's size."""
 
     def __init__(self) -> None:
-        self.chunks: list[str] = []
+        self._chunks: list[bytes] = []
+
+    def extend(self, cells: Iterable[str]) -> None:
+        self._chunks.append(zlib.compress("\r".join(cells).encode(errors="surrogatepass"), 1))
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(chunk.split("\r") for chunk in self.chunks)
+        texts = (zlib.decompress(chunk).decode(errors="surrogatepass") for chunk in self._chunks)
+        return chain.from_iterable(text.split("\r") for text in texts)
 
 
 class _Part:
@@ -164,7 +170,7 @@ class _Part:
 
     def _pack(self) -> None:
         for column, cells in zip(self.columns, zip(*self._rows, strict=True), strict=False):
-            column.chunks.append("\r".join(cells))
+            column.extend(cells)
         self._rows = []
 
     def table(self, place: str, mark: str) -> Table:

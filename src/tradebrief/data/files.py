@@ -23,17 +23,7 @@ TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
 
 def read_text(path: str | os.PathLike[str], *, limit: int = MAX_BYTES) -> str:
     """A file's text with `\\n` line ends. `-` is standard input; gzip is unpacked."""
-    name = place_of(path)
-    try:
-        data = _read_bytes(path, limit)
-        if data is not None and data[:2] == b"\x1f\x8b" and len(data) <= limit:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(name, f"cannot be read: {reason}") from None
-    if data is None or len(data) > limit:
-        raise InputError(name, f"larger than the limit of {limit / 2**20:g} MB; split or trim it")
-    return decode(data, name)
+    return with_newlines(decode(_read_bytes(path, limit), place_of(path)))
 
 
 def place_of(path: str | os.PathLike[str]) -> str:
@@ -41,24 +31,39 @@ def place_of(path: str | os.PathLike[str]) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
-def _read_bytes(path: str | os.PathLike[str], limit: int) -> bytes | None:
-    if path == "-":
-        return sys.stdin.buffer.read(limit + 1)
-    with Path(path).open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        # A pipe or a device reports no size, so the read is bounded too.
-        return None if size > limit else file.read(size + 1 if size else limit + 1)
+def _read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
+    size, data = 0, b""
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(limit + 1)
+        elif (size := Path(path).stat().st_size) <= limit:
+            with Path(path).open("rb") as file:
+                # A pipe or a device reports no size, so the read is bounded too.
+                data = file.read((size or limit) + 1)
+        if data[:2] == b"\x1f\x8b" and len(data) <= limit:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(place_of(path), f"cannot be read: {reason}") from None
+    if max(size, len(data)) > limit:
+        problem = f"larger than the limit of {limit / 2**20:g} MB"
+        raise InputError(place_of(path), f"{problem}; split or trim it")
+    return data
 
 
 def decode(data: bytes, place: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32. A legacy code page would be a guess, so it is refused."""
     encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding)
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         name = encoding.removesuffix("-sig").upper()
         raise InputError(place, f"line {line} is not valid {name}; save it as UTF-8") from None
+
+
+def with_newlines(text: str) -> str:
+    """The text with `\\n` for every kind of line end."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

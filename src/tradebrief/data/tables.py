@@ -14,7 +14,7 @@ from typing import Any
 from tradebrief.data import arrow
 from tradebrief.data.delimited import IsHeader, split_tables
 from tradebrief.data.errors import InputError
-from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text
+from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text, with_newlines
 from tradebrief.data.table import Table
 from tradebrief.data.values import plain
 
@@ -96,7 +96,7 @@ def _unzip(path: str) -> str:
             members = archive.infolist()
             if len(members) != 1 or members[0].file_size > MAX_BYTES:
                 raise InputError(path, "is a workbook or a large archive; give its CSV files")
-            return decode(archive.read(members[0]), path)
+            return with_newlines(decode(archive.read(members[0]), path))
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(path, f"cannot be unpacked ({error}); give its CSV file") from None
 

@@ -16,21 +16,12 @@ from tradebrief.data.cells import Spelling
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of
 from tradebrief.data.times import format_time
-from tradebrief.desk.bars.columns import VALUES
+from tradebrief.desk.bars.columns import PRICES, VALUES
 from tradebrief.desk.bars.days import Days
 from tradebrief.desk.bars.file_names import Named, symbol_in
-from tradebrief.desk.bars.history import (
-    DAY,
-    Floats,
-    History,
-    Seconds,
-    Warn,
-    checked,
-    moment_of,
-    priced,
-)
+from tradebrief.desk.bars.history import DAY, Floats, History, Seconds, Warn, checked, priced
 from tradebrief.desk.bars.sheets import Sheet, read_sheets
-from tradebrief.desk.bars.spans import length, span_of
+from tradebrief.desk.bars.spans import length, moment_of, span_of
 from tradebrief.desk.bars.splits import Split, declared
 from tradebrief.desk.symbols import Symbols, symbol_key
 
@@ -56,6 +47,9 @@ class _Part(NamedTuple):
     values: dict[str, Floats]
     splits: tuple[Seconds, Floats]
 
+    def at(self, row: int) -> str:
+        return self.sheet.table.at(self.rows[row])
+
 
 def read_candles(
     sources: Iterable[tuple[str | None, Source]], layout: Layout, warn: Warn
@@ -79,7 +73,8 @@ def _named(
         raise InputError("candles", f"give a file or a DataFrame, not a {type(source).__name__}")
     name = "DataFrame" if isinstance(source, pd.DataFrame) else place_of(source)
     spelling = Spelling(layout.dates, layout.decimal, _ASK_DATES, _ASK_DECIMAL)
-    sheets = read_sheets(Path(source) if isinstance(source, str) else source, name, spelling)
+    # Reading every sheet first lets go of the file's cells before the numbers are copied.
+    sheets = list(read_sheets(Path(source) if isinstance(source, str) else source, name, spelling))
     found = [pair for sheet in sheets for pair in _parts(sheet, layout, warn)]
     if not found:
         problem = "holds no candles: no row with all four prices under time, open, high, low, close"
@@ -98,21 +93,32 @@ def _named(
 
 
 def _parts(sheet: Sheet, layout: Layout, warn: Warn) -> Iterator[tuple[str, _Part]]:
-    given = {name: np.frombuffer(column) for name, column in sheet.values.items()}
-    times, whole = np.frombuffer(sheet.times), np.zeros(sheet.table.size, bool)
-    whole[priced(given, sheet.table.at, warn)] = True
+    """Each symbol's rows. Columns move here one at a time, so that they are not all held twice."""
+    parts = dict(_places(sheet, layout.zone, warn))
+    for name in VALUES:
+        column = np.frombuffer(sheet.values.pop(name))
+        for part in parts.values():
+            part.values[name] = column[part.rows]
+    for symbol, part in parts.items():
+        part.values.update(checked(part.values, part.at, warn))
+        yield symbol, part
+
+
+def _places(sheet: Sheet, zone: str | None, warn: Warn) -> Iterator[tuple[str, _Part]]:
+    prices = {name: np.frombuffer(sheet.values[name]) for name in PRICES}
+    times, ratios = np.frombuffer(sheet.times), np.frombuffer(sheet.values.pop("split"))
+    whole = np.zeros(sheet.table.size, bool)
+    whole[priced(prices, sheet.table.at, warn)] = True
     for symbol, places in sheet.symbols.items():
-        every = np.arange(len(places)) if isinstance(places, range) else np.array(places)
+        every = np.fromiter(places, np.int32, len(places))
         if not (rows := every[whole[every]]).size:
             continue
         if times[rows[0]] > times[rows[-1]]:
             rows = rows[::-1]
-        values = {name: given[name][rows] for name in VALUES}
-        values = checked(values, lambda n, rows=rows: sheet.table.at(rows[n]), warn)  # type: ignore[misc]
         # A split may be declared on a day without prices.
-        marked = every[(given["split"][every] > 0) & ~np.isnan(times[every])]
-        splits = _in_utc(sheet, marked, layout.zone), given["split"][marked]
-        yield symbol, _Part(sheet, rows, _in_utc(sheet, rows, layout.zone), values, splits)
+        marked = every[(ratios[every] > 0) & ~np.isnan(times[every])]
+        splits = _in_utc(sheet, marked, zone), ratios[marked]
+        yield symbol, _Part(sheet, rows, _in_utc(sheet, rows, zone), {}, splits)
 
 
 def _in_utc(sheet: Sheet, rows: NDArray[Any], zone: str | None) -> Seconds:
@@ -133,15 +139,16 @@ def _in_utc(sheet: Sheet, rows: NDArray[Any], zone: str | None) -> Seconds:
 
 def _join(symbol: str, parts: list[_Part], layout: Layout, warn: Warn) -> Candles:
     times = np.concatenate([part.times for part in parts])
-    values = {name: np.concatenate([part.values[name] for part in parts]) for name in VALUES}
+    values = {name: np.concatenate([part.values.pop(name) for part in parts]) for name in VALUES}
     order, span = _in_order(symbol, parts, times, values, layout, warn)
     at_close = [part.sheet.at_close or layout.stamped == "close" for part in parts]
     closed = np.repeat(at_close, [len(part.rows) for part in parts])[order]
-    opens = times[order] - span * closed
-    closes = np.where(closed, times[order], Days(layout.zone, layout.calendar).closes(opens, span))
+    times, values = times[order], {name: values.pop(name)[order] for name in VALUES}
+    opens = times - span * closed
+    closes = np.where(closed, times, Days(layout.zone, layout.calendar).closes(opens, span))
     names = dict.fromkeys(name for part in parts for name in part.sheet.own)
     own = {name: np.concatenate([_own(part, name) for part in parts])[order] for name in names}
-    bars = History(span, opens, closes, {name: values[name][order] for name in VALUES}, own)
+    bars = History(span, opens, closes, values, own)
     splits = [
         split
         for part, late in zip(parts, at_close, strict=True)
@@ -171,7 +178,7 @@ def _in_order(
             if row < len(part.rows):
                 break
             row -= len(part.rows)
-        return part.sheet.table.at(part.rows[row])
+        return part.at(row)
 
     order = np.argsort(times, kind="stable")
     again = np.flatnonzero(np.diff(times[order]) == 0)

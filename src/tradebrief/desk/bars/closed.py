@@ -13,7 +13,8 @@ from tradebrief.data.times import format_time
 from tradebrief.desk import calendars
 from tradebrief.desk.bars.columns import VALUES
 from tradebrief.desk.bars.days import Days, last_close
-from tradebrief.desk.bars.history import DAY, History, Warn, checked, moment_of, priced
+from tradebrief.desk.bars.history import DAY, History, Warn, checked, priced
+from tradebrief.desk.bars.spans import moment_of
 from tradebrief.desk.bars.splits import Split, adjusted, declared, shown, warn_of_jumps
 from tradebrief.desk.bars.timeframe import TAIL, Timeframe
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tradebrief.desk import calendars
-from tradebrief.desk.bars.history import DAY, History, Seconds, moment_of
+from tradebrief.desk.bars.history import DAY, History, Seconds
+from tradebrief.desk.bars.spans import moment_of
 
 _HOUR = 3_600
 _MONDAY = 4 * DAY  # The first Monday after the epoch, 1970-01-05.

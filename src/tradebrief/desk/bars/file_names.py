@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
 from typing import NamedTuple
 
 from tradebrief.desk.bars.sheets import usual_gap
+from tradebrief.desk.bars.spans import moment_of
 
 _ENDINGS = re.compile(r"(\.(csv|tsv|txt|json|parquet|pq|feather|arrow|gz|zip))+$", re.IGNORECASE)
 _WORD = re.compile(r"[-_ ,]+([^-_ ,]+)")
@@ -42,6 +42,5 @@ def _describes(word: str, times: Sequence[float]) -> bool:
     found = re.fullmatch(r"([mhd]?)([1-9]\d*)", word.lower())
     if not found or not (known := [time for time in times[:5_000] if time == time]):
         return False
-    start = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=min(known))
-    is_year = not found[1] and abs(int(found[2]) - start.year) <= 1
+    is_year = not found[1] and abs(int(found[2]) - moment_of(min(known)).year) <= 1
     return is_year or int(found[2]) * _UNITS[found[1]] == usual_gap(known)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,6 @@ Seconds = NDArray[np.int64]
 Warn = Callable[[str], object]
 
 DAY = 86_400
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def moment_of(seconds: float | np.int64) -> datetime:
-    return _EPOCH + timedelta(seconds=int(seconds))
 
 
 @dataclass(frozen=True)
@@ -52,8 +47,8 @@ def checked(
     values: Mapping[str, Floats], place: Callable[[int], str], warn: Warn
 ) -> dict[str, Floats]:
     """Refuse impossible bars, and widen a high or low that misses the open or close."""
-    top = np.maximum.reduce([values[name] for name in PRICES])
-    bottom = np.minimum.reduce([values[name] for name in PRICES])
+    top = reduce(np.maximum, (values[name] for name in PRICES))
+    bottom = reduce(np.minimum, (values[name] for name in PRICES))
     high, low, volume = values["high"], values["low"], values["volume"]
     outside = (high < top) | (low > bottom)
     faults = {

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, tzinfo
 from typing import Any
 
 from tradebrief.data.cells import Spelling
 from tradebrief.data.errors import InputError
 from tradebrief.desk.bars.columns import VALUES
 from tradebrief.desk.bars.sheets import Sheet, read_sheets, usual_gap
+from tradebrief.desk.bars.spans import moment_of
 
 Row = dict[str, Any]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def read_bars(raw: object, pointer: str) -> tuple[Row, ...]:
@@ -52,7 +51,7 @@ def _rows(sheet: Sheet, rows: Sequence[int], zone: tzinfo) -> Iterator[Row]:
     for row in rows:
         if math.isnan(time := sheet.times[row]):
             continue
-        moment = _EPOCH + timedelta(seconds=time - span)
+        moment = moment_of(time - span)
         if zone is not UTC and sheet.local[row]:
             # The hour that repeats in autumn can be told apart only by the order of the rows.
             moment = moment.replace(tzinfo=zone, fold=time in seen).astimezone(UTC)

@@ -33,10 +33,10 @@ from tradebrief.desk.bars.columns import (
     own_columns,
 )
 from tradebrief.desk.bars.guessing import base_volume, name_columns
+from tradebrief.desk.bars.spans import EPOCH
 
 _SAMPLE_ROWS = 100
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1801, 2200))
 _RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?(\d*[1-9]\d*(?:\.\d+)?)")
 
@@ -45,6 +45,7 @@ class Sheet(NamedTuple):
     """The bars of one table, in its own order. NaN stands for a missing number or time."""
 
     table: Table
+    """Where the rows came from. Its cells are dropped, to free their memory."""
     symbols: dict[str, Sequence[int]]
     """The rows of each symbol. The symbol is empty where the table names none."""
     times: "array[float]"
@@ -102,7 +103,8 @@ def _sheet(table: Table, symbol: str, spelling: Spelling) -> Sheet:
         symbols = _by_symbol(table, cells, priceless)
         own.pop(named[0] if "symbol" not in found else "", None)
     own = {name: own[name] for name in sorted(own) if any(cell is not None for cell in own[name])}
-    return Sheet(table, symbols, times, local, at_end or stamp == "end", values, own)
+    at_close = at_end or stamp == "end"
+    return Sheet(table._replace(columns=()), symbols, times, local, at_close, values, own)
 
 
 def _named(table: Table) -> dict[str, int]:
@@ -133,22 +135,19 @@ def _numbers(
     if "split" in found:
         cells["split"] = [_ratio(cell) for cell in table.columns[found["split"]]]
 
-    def texts() -> Iterator[str]:
-        return (cell for column in cells.values() for cell in column if isinstance(cell, str))
-
-    mark = spelling.decimal
-    if not mark and table.separator in (",", None) and not any("," in cell for cell in texts()):
-        mark = "."
-    mark = mark or decimal_mark(texts())
-    values = dict.fromkeys((*VALUES, "split"), array("d", [math.nan]) * table.size)
+    values = {}
     for name, column in cells.items():
-        with suppress(TypeError, ValueError, OverflowError):
-            if mark == ".":  # Fast path: nearly every file is plain.
-                values[name] = array("d", map(float, column))
-                continue
-        numbers = read_numbers(column, name, mark, table.at, spelling.ask_decimal)
-        values[name] = array("d", (math.nan if n is None else _bounded(n) for n in numbers))
-    return values, mark
+        with suppress(TypeError, ValueError, OverflowError):  # Fast path: most columns are plain.
+            values[name] = array("d", map(float, column))
+    rest = chain.from_iterable(cells[name] for name in cells.keys() - values.keys())
+    commas = (isinstance(cell, str) and "," in cell for cell in rest)
+    mark = spelling.decimal or ("." if table.separator in (",", None) and not any(commas) else None)
+    mark = mark or decimal_mark(chain.from_iterable(cells.values()))
+    for name, column in cells.items():
+        if mark != "." or name not in values:
+            numbers = read_numbers(column, name, mark, table.at, spelling.ask_decimal)
+            values[name] = array("d", (math.nan if n is None else _bounded(n) for n in numbers))
+    return dict.fromkeys((*VALUES, "split"), array("d", [math.nan]) * table.size) | values, mark
 
 
 def _bounded(number: float) -> float:
@@ -197,8 +196,8 @@ def _times(
 
 def _seconds(moment: date | None) -> float:
     if isinstance(moment, datetime):
-        return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds()
-    return (moment - _EPOCH.date()).total_seconds() if moment else math.nan
+        return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds()
+    return (moment - EPOCH.date()).total_seconds() if moment else math.nan
 
 
 def _own(table: Table, at: int, mark: str | None) -> Sequence[Any]:

@@ -1,12 +1,18 @@
-"""The length of a bar, in seconds and as a timeframe's name."""
+"""Seconds as a bar's length and as a time."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from typing import SupportsInt
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import format_age
 from tradebrief.rules.identifiers import timeframe_minutes
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_MINUTES = 366 * 24 * 60
+
+
+def moment_of(seconds: SupportsInt) -> datetime:
+    return EPOCH + timedelta(seconds=int(seconds))
 
 
 def span_of(timeframe: str, place: str, *, months: bool = False) -> int:

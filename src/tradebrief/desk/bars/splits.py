@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tradebrief.data.times import format_time
-from tradebrief.desk.bars.history import DAY, Floats, History, Seconds, Warn, moment_of
+from tradebrief.desk.bars.history import DAY, Floats, History, Seconds, Warn
+from tradebrief.desk.bars.spans import moment_of
 
 _JUMP = 1.4  # Just under the smallest usual split, three for two.
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tradebrief.desk.bars.history import Seconds, moment_of
+from tradebrief.desk.bars.history import Seconds
 from tradebrief.desk.bars.indicators import Fields, swings
+from tradebrief.desk.bars.spans import moment_of
 
 _KEPT = 5
 _WINDOW = 50

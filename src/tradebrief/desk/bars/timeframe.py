@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tradebrief.desk.bars.history import History, moment_of
+from tradebrief.desk.bars.history import History
 from tradebrief.desk.bars.indicators import SETTLES_AT, daily_anchors, indicators
 from tradebrief.desk.bars.labels import labels
+from tradebrief.desk.bars.spans import moment_of
 from tradebrief.desk.bars.structure import Structure
 from tradebrief.rules.identifiers import BOOLEAN_FIELDS, SNAPSHOT_FIELDS
 
