@@ -18,6 +18,7 @@ from tradebrief.testing import synthetic_state
 
 BUDGET = Budget(6_000)
 MOST_OF_RAW = 0.1
+MOST_OF_PRIOMPT = 0.6
 TIGHT = Budget(2_600)
 MOST_OF_ROOMY = 1.4
 MOST_GROWTH = 14
@@ -108,7 +109,8 @@ def measure(name: str, states: States, found: Findings) -> None:
         cells = {"Time (ms)": f"{taken[layout]:,.1f}", "Peak (MB)": f"{_megabytes(job):,.2f}"}
         found.row("Time and memory", {"States": name, "Layout": layout, **cells})
     ratio = taken["tradebrief"] / taken["priompt"]
-    found.target("Faster than priompt", name, f"{ratio:.2f} of its time", ratio < 1)
+    goal = f"Under {MOST_OF_PRIOMPT} of priompt's time"
+    found.target(goal, name, f"{ratio:.2f}", ratio < MOST_OF_PRIOMPT)
     if len(states[0]["assets"]) == 10:
         ratio = taken["tradebrief"] / taken[RAW]
         found.target(f"Within {MOST_OF_RAW} of {RAW}", name, f"{ratio:.3f}", ratio <= MOST_OF_RAW)

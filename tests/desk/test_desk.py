@@ -10,6 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from manuals import text_of
 from states import a_judge_state, a_state, put, user_text
 
@@ -72,6 +74,12 @@ def test_a_desk_is_frozen_and_copies_whole():
     assert pickle.loads(pickle.dumps(lazy)) == copy.deepcopy(lazy) == lazy
     changed = lazy.model_copy(update={"mandate": {"directions": "short"}})
     assert (changed.mandate.directions, changed.engine, lazy.mandate) == (("short",), "host", None)
+
+
+def test_a_desk_that_has_served_a_build_can_still_be_pickled():
+    used = from_host(a_state(3))
+    prompt = strategist.build(used)
+    assert strategist.build(pickle.loads(pickle.dumps(used))).messages == prompt.messages
 
 
 @pytest.mark.parametrize(
@@ -336,6 +344,28 @@ def test_an_earlier_decision_time_sees_neither_the_mark_nor_the_labels():
     ):
         assert "777" not in text_of(prompt)
         assert "leaky" not in text_of(prompt)
+
+
+@pytest.mark.parametrize("name", ["known_at", "asOf", "published"])
+def test_a_peers_later_regime_is_withheld(name):
+    regimes = [{"regime": " Bull "}, {"regime": "bear", name: "2025-06-11T00:00Z"}]
+    seen = view(*[market(f"S{n}", regime=regime) for n, regime in enumerate(regimes)])
+    assert [peer.regime for peer in seen.peers] == ["bull", None]
+
+
+_BARS = st.tuples(
+    st.sampled_from(["1h", "4h"]), st.integers(12, 17), st.sampled_from([1.0, 2.0, math.nan])
+)
+
+
+@given(st.lists(_BARS, max_size=5), st.sampled_from([None, 3.0]))
+def test_a_symbol_has_one_price_in_its_line_and_in_full(bars, mark):
+    snapshots = [
+        {"timeframe": timeframe, "as_of": f"2025-06-10T{hour}:00Z", "close": close}
+        for timeframe, hour, close in bars
+    ]
+    seen = view(market(snapshots=snapshots, price=mark))
+    assert seen.peers[0].close == seen.instrument("ACME").price
 
 
 def test_an_announced_event_shows_before_its_date():

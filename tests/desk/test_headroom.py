@@ -42,9 +42,18 @@ def test_both_sides_of_a_hedge_use_the_symbols_limit():
 
 def test_risk_and_leverage_are_each_positions_own():
     envelope = limits(max_position_risk_pct=1, max_leverage=3)
-    assert headroom.risk_use(held(5, risk_pct=0.25), envelope).room == 0.75
-    assert headroom.risk_use(held(5), envelope).room is None
-    assert headroom.leverage_use(held(5, leverage=5), envelope).is_breached
+    both = [held(5, risk_pct=0.25), held(5, leverage=5)]
+    _, [risk], [leverage] = headroom.position_uses(both, envelope)
+    assert (risk.room, leverage.is_breached) == (0.75, True)
+
+
+@given(st.lists(st.floats(-50, 50), max_size=8), st.integers(0, 3))
+def test_a_short_list_of_uses_leaves_out_no_breach(shares, least):
+    positions = [held(s).model_copy(update={"symbol": f"S{n}"}) for n, s in enumerate(shares)]
+    envelope = limits(max_symbol_exposure_pct=20)
+    every = headroom.position_uses(positions, envelope)[0]
+    expected = every[:least] + [use for use in every[least:] if use.is_breached]
+    assert headroom.position_uses(positions, envelope, least)[0] == expected
 
 
 @pytest.mark.parametrize(("start", "room"), [(1000, 1), (900, 3), (None, None), (0, None)])

@@ -49,6 +49,13 @@ def test_a_megabyte_run_does_not_crash_the_tokenizer(run):
     assert count_tokens(run * 1_100_000) == pytest.approx(220 * count_tokens(run * 5_000), rel=0.05)
 
 
+@pytest.mark.parametrize("start", [0, 1, 4_999, 5_001])
+def test_a_run_is_counted_in_parts_wherever_it_starts(start):
+    text, end = "1" * start + "abc" * 3_335, start + 10_000
+    in_parts = len(encoder()(text[:end])) + len(encoder()(text[end:]))
+    assert count_tokens(text) == in_parts != len(encoder()(text))
+
+
 @pytest.mark.parametrize("packed", [b"", b"not gzip", gzip.compress(b"IQ== 0\n", mtime=0)])
 def test_a_damaged_vocabulary_is_refused(packed):
     with pytest.raises(TradebriefError, match="reinstall"):

@@ -270,3 +270,17 @@ def test_the_assertions_catch_a_prompt_that_breaks_the_guarantee():
     ticks = iter(range(9))
     with pytest.raises(AssertionError, match="second build"):
         assert_guarantee(lambda budget: fit([Section("a", [str(next(ticks))])], budget), 60)
+
+
+@pytest.mark.parametrize(
+    ("first", "named", "words"),
+    [
+        (["a"], {}, "missing 1 required"),
+        (["a", [], "user"], {}, "3 positional"),
+        (["a", []], {"name": "b"}, "multiple values"),
+        (["a", []], {"titel": "b"}, "unexpected keyword"),
+    ],
+)
+def test_a_section_refuses_wrong_arguments_as_any_dataclass_does(first, named, words):
+    with pytest.raises(TypeError, match=words):
+        Section(*first, **named)

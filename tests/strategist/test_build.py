@@ -110,6 +110,18 @@ def test_one_call_builds_a_prompt_for_each_symbol():
     assert prompts["BTC-USD"] == btc(a_state(), mode="symbol_local")
 
 
+def test_prompts_built_together_share_the_house_rules_of_one_moment(tmp_path):
+    (rules := tmp_path / "rules.md").write_text("Trade small.")
+
+    def rewrite(_):
+        rules.write_text("Trade large.")
+
+    role = strategist.ROLE.add("rewrite", rewrite)
+    prompts = strategist.build_each(a_state(), house_rules=rules, role=role)
+    [prefix] = {prompt.prefix for prompt in prompts.values()}
+    assert prefix.endswith("# House rules\nTrade small.\n")
+
+
 def test_own_indicators_are_kept_and_unknown_context_is_summarized():
     state = put(a_state(1, ["1h"]), f"{SNAPSHOT}/funding_rate", 0.000123)
     state["global_context"]["order_book"] = {"bids": list(range(5_000)), "asks": None}

@@ -52,7 +52,7 @@ def judge_notes(view: View, options: Options) -> Section:
 
 def limit_use(view: View, named: Sequence[str], priority: float) -> Section:
     """The room in the account, then every breach, then the room for the symbols named."""
-    desk, held = view.desk, None if view.desk.positions is None else view.holdings
+    desk, held = view.source, None if view.source.positions is None else view.holdings
     uses = headroom.account_uses(desk.account, held, desk.limits)
     uses += headroom.measurable([headroom.trades_use(view.trades_today, desk.limits, view.mandate)])
     each = [use for ranked in headroom.position_uses(held or (), desk.limits) for use in ranked]
@@ -113,7 +113,7 @@ def _details_of(
         f"position={side_of(one.quantity)} quantity={format_down(one.quantity, LEVEL_DIGITS)}"
         for one in view.held.get(symbol, ())
     ]
-    unheld = "position=unknown" if view.desk.positions is None else "position=flat"
+    unheld = "position=unknown" if view.source.positions is None else "position=flat"
     lines = [(0, f"### {cell(symbol)} {' and '.join(held) or unheld}")]
     if quote := terms_line(symbol, own.terms, own.rate):
         lines.append((1, quote))
@@ -121,9 +121,9 @@ def _details_of(
         lines.append((3, structure.regime_line(own.regime)))
     if own.structure:
         age = structure.structure_age(own.structure, view.now, own.hours)
-        nearest = structure.nearest_lines(own.structure, rounding, own.price)
+        nearest, *further = structure.structure_lines(own.structure, rounding, own.price)
         lines.append((2, f"{nearest} {age}".rstrip()))
-        lines += [(4, t) for t in structure.structure_lines(own.structure, rounding, own.price)]
+        lines += [(4, t) for t in further]
     if own.factors:
         lines.append((4, structure.factors_line(own.factors)))
     tier = 1 if asked.intersection(terms("trigger stop entry exit rule")) else 4

@@ -105,7 +105,7 @@ def _shared(ask: Inquiry, parts: int | None = None) -> Options:
 
 
 def _positions(ask: Inquiry) -> Section | None:
-    is_given = ask.desk.desk.positions is not None
+    is_given = ask.desk.source.positions is not None
     if not is_given and not ask.is_typed("account"):
         return None
     holdings = Sieve(ask.now).parts(ask.desk.holdings) if is_given else None
@@ -116,7 +116,7 @@ def _positions(ask: Inquiry) -> Section | None:
 def _limits(ask: Inquiry) -> Section | None:
     if not ask.is_typed("positions") and not ask.is_typed("account"):
         return None
-    return replace(limits_section(Sieve(ask.now).model(ask.desk.desk.limits)), cap=_part(ask, 8))
+    return replace(limits_section(Sieve(ask.now).model(ask.desk.source.limits)), cap=_part(ask, 8))
 
 
 def _typed(part: str, provide: Callable[[View, Inquiry], Section]) -> Provider[Inquiry]:
@@ -187,7 +187,7 @@ ROLE: Role[Inquiry] = Role(
         "tools": lambda ask: providers.tools(ask.tools, priority=SETUP + 1),
         "examples": lambda ask: providers.examples(ask.examples, priority=SETUP, cap=_part(ask, 6)),
         "task": lambda _: Section("task", [providers.packaged("task")], required=True),
-        "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.desk.time),
+        "time": lambda ask: providers.clock(ask.now, ask.timezone, as_of=ask.desk.source.time),
         "workspace": lambda ask: providers.workspace(
             ask.workspace, now=ask.now, priority=SETUP, cap=_part(ask, 8)
         ),

@@ -70,8 +70,7 @@ class Job:
         rules = read_house_rules(options.pop("house_rules", None))
         options["budget"] = budget_with(role, options.get("budget"), rules)
         if rules:
-            # Drop the heading, which each build adds again.
-            options["house_rules"] = rules.partition("\n")[2]
+            options["house_rules"] = rules
         for name in ("store", "files"):
             if isinstance(path := options.get(name), str | os.PathLike):
                 options[name] = Path(path).resolve(strict=True)

@@ -1,20 +1,45 @@
 """Quick ways to make frozen dataclasses, whose own initializers set one field at a time.
 
-For classes without slots. No `__post_init__` runs, so give only values that it would leave alone.
+For classes without slots. `made` and `changed` run no `__post_init__`, so give them only values
+that it would leave alone.
 """
 
+from dataclasses import MISSING, fields
+from functools import wraps
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-def made(kind: type[T], fields: dict[str, Any]) -> T:
-    """`kind(**fields)`, given every field. It keeps the dict."""
+def made(kind: type[T], values: dict[str, Any]) -> T:
+    """`kind(**values)`, given every field. It keeps the dict."""
     value = object.__new__(kind)
-    object.__setattr__(value, "__dict__", fields)
+    object.__setattr__(value, "__dict__", values)
     return value
 
 
 def changed(value: T, **changes: Any) -> T:
     """As `dataclasses.replace`."""
     return made(type(value), vars(value) | changes)
+
+
+def quick(kind: type[T]) -> type[T]:
+    """Make a class's own initializer set all its fields at once, and then run `__post_init__`."""
+    slow, every = kind.__init__, fields(kind)  # type: ignore[arg-type]
+    defaults = {field.name: field.default for field in every if field.default is not MISSING}
+    positional = [field.name for field in every if not field.kw_only]
+    names, finish = {field.name for field in every}, getattr(kind, "__post_init__", None)
+
+    @wraps(slow)
+    def initialize(self: T, /, *first: Any, **named: Any) -> None:
+        given = dict(zip(positional, first, strict=False), **named)
+        values = defaults | given
+        if len(given) != len(first) + len(named) or values.keys() != names:
+            slow(self, *first, **named)  # It runs default factories, and names a fault.
+            return
+        object.__setattr__(self, "__dict__", values)
+        if finish:
+            finish(self)
+
+    kind.__init__ = initialize  # type: ignore[method-assign, assignment]
+    return kind

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote, unquote
@@ -10,7 +11,6 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.values import entries_of, fields_of, numbered
 
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
-_PLAIN_KEY = re.compile(r"[\w.:-]*", re.ASCII)
 _LONGEST_KEY = 100
 
 
@@ -22,10 +22,13 @@ def child(pointer: str, key: object) -> str:
     """
     text = str(key)
     if len(text) > _LONGEST_KEY:
-        return child(pointer, text[:_LONGEST_KEY]) + "*"
-    if not (text.isidentifier() and text.isascii()) and not _PLAIN_KEY.fullmatch(text):
-        text = quote(text.replace("~", "~0").replace("/", "~1"), safe=":", errors="surrogatepass")
-    return f"{pointer}/{text}"
+        return f"{pointer}/{_step(text[:_LONGEST_KEY])}*"
+    return f"{pointer}/{_step(text)}"
+
+
+@lru_cache(maxsize=4096)
+def _step(key: str) -> str:
+    return quote(key.replace("~", "~0").replace("/", "~1"), safe=":", errors="surrogatepass")
 
 
 def parent(pointer: str) -> str:

@@ -112,20 +112,23 @@ class Record(Model):
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         """Read `raw`; `given` overrides its keys, and removes those set to None."""
-        fields = {**mapping(raw, pointer), **given}
-        for key in [k for k, v in fields.items() if type(v) not in _AS_THEY_ARE or v != v]:
-            if not (type(fields[key]) is float and key in _required_fields(cls)):
-                fields[key] = from_table(fields[key])
         names = own_fields(cls)
-        if not names.issuperset(fields):
-            for alias, name in cls.ALIASES.items():
-                if fields.get(name) is None and fields.get(alias) is not None:
-                    fields[name] = fields.pop(alias)
-            if other := unknown(fields, names, pointer):
-                is_dated = fields.get(cls.OWN_TIME) is not None
-                fields["known_at"] = fields.get("known_at") or known_at(fields, is_dated=is_dated)
-            fields = {key: fields[key] for key in names.intersection(fields)} | {"other": other}
-        known = {key: value for key, value in fields.items() if value is not None}
+        known: dict[str, Any] = {}
+        rest: dict[Any, Any] = {}
+        for key, value in {**mapping(raw, pointer), **given}.items():
+            if value is None:
+                continue
+            if type(value) not in _AS_THEY_ARE or value != value:
+                must_stay = type(value) is float and key in _required_fields(cls)
+                if not must_stay and (value := from_table(value)) is None:
+                    continue
+            (known if key in names else rest)[key] = value
+        for alias, name in cls.ALIASES.items() if rest else ():
+            if alias in rest and name not in known:
+                known[name] = rest.pop(alias)
+        if rest:
+            when = known.get("known_at") or known_at(known | rest, is_dated=cls.OWN_TIME in known)
+            known |= {"other": unknown(rest, (), pointer), "known_at": when}
         known["pointer"] = pointer
         return cls.checked(known, pointer)
 
@@ -191,11 +194,14 @@ def from_table(value: Any) -> Any:
 
 def unknown(fields: Mapping[Any, Any], known: Container[str], pointer: str) -> dict[str, Any]:
     """The populated fields that are not `known`, in key order."""
-    names = sorted([k for k, v in fields.items() if k not in known and not is_null(v)], key=str)
-    for name in names:
-        if not isinstance(fields[name], (float, int, str)):
-            check_nesting(fields[name], child(pointer, name))
-    return {str(name): fields[name] for name in names}
+    found = {}
+    for name in sorted([key for key in fields if key not in known], key=str):
+        if not isinstance(value := fields[name], (float, int, str)):
+            if is_null(value):
+                continue
+            check_nesting(value, child(pointer, name))
+        found[str(name)] = value
+    return found
 
 
 def describe(value: object) -> str:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from itertools import chain
 from operator import is_
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 from tradebrief.data.dating import is_later, known_at, time_fields
 from tradebrief.data.errors import InputError
@@ -31,13 +32,14 @@ HIDDEN = object()
 """Put this in place of a value to have it counted as later."""
 
 _FIGURES = frozenset((float, int, bool, type(None), datetime))
+_SCALARS = _FIGURES | {str}
 # Fields of our own models that name a thing. An id may look like a key, and is none.
 _NAMES = frozenset(
     ("pointer", "symbol", "id", "trigger_id", "opened_by", "timeframe", "kind", "warnings")
 ) | {"members"}
 _MOST_PLACES = 4
 _MOST_CACHED_KEYS = 200
-_LONGEST_CACHED_TEXT = 8_000
+_LONGEST_CACHED = 8_000
 _DAY = timedelta(days=1)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
@@ -74,13 +76,10 @@ class Sieve:
         if type(value) in _FIGURES:
             return value
         if isinstance(value, str):
-            clean = (_cached_text if len(value) <= _LONGEST_CACHED_TEXT else scrub_named)(
-                name, value
-            )
-            return value if clean == value else self._redacted(place, clean)
+            return self._text(value, place, name)
         if id(value) in self._passed:  # Many places may share one object.
             return value
-        if isinstance(value, Model):
+        if type(value) is not dict and isinstance(value, Model):
             return self.model(value, place)
         if self._depth > MAX_NESTING:
             raise InputError(_spelled(place)[:200], TOO_DEEP)
@@ -92,6 +91,10 @@ class Sieve:
         if clean is value:
             self._passed[id(value)] = value
         return clean
+
+    def _text(self, text: str, place: _Place, name: str = "") -> str:
+        clean = (_cached_text if len(text) <= _LONGEST_CACHED else scrub_named)(name, text)
+        return text if clean == text else self._redacted(place, clean)
 
     def _inside(self, value: Any, place: _Place, name: str) -> Any:
         if (fields := value if type(value) is dict else fields_of(value)) is not None:
@@ -109,13 +112,14 @@ class Sieve:
         """An object's fields as they were known. If `dated`, its own time may withhold it all."""
         keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
         changes: dict[Any, Any] = {}
-        if keys is not _ORDINARY:
-            if keys.dated and (fields := self._known(fields, place, dated=dated)) is LATER:
-                return LATER if dated else {}
+        if keys.dating and (fields := self._known(fields, keys, place, dated=dated)) is LATER:
+            return LATER if dated else {}
+        if keys.secret or keys.times or keys.is_pair:
             changes = self._by_keys(fields, keys, place)
         for key, part in fields.items():
-            if type(part) not in _FIGURES and key not in changes:
-                clean = self.value(part, (place, key), key if type(key) is str else "")
+            if (kind := type(part)) not in _FIGURES and key not in changes:
+                sieve = self._text if kind is str else self.value
+                clean = sieve(part, (place, key), key if type(key) is str else "")
                 if clean is not part:
                     changes[key] = clean
         if not (changes or keys.credentials):
@@ -125,15 +129,20 @@ class Sieve:
             kept[f"{self._redacted(place)} {n}"] = kept.pop(key)
         return kept or (LATER if dated else {})
 
-    def _known(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool) -> Any:
+    def _known(
+        self, fields: Mapping[Any, Any], keys: "_Keys", place: _Place, *, dated: bool
+    ) -> Any:
         """`LATER` for a later record, and a table of columns without its later rows."""
-        known = known_at(fields) if dated else None
+        times = {name: fields[name] for name in keys.dating}
+        known = known_at(times) if dated else None
         if known and self.now and known > self.now and _spelled(place) not in self._containers:
             is_entry = isinstance(place, tuple) and type(place[1]) is int
             if not is_entry and known - self.now < _DAY and known.time() == time():
                 self.today.add(_spelled(place))
             return self._withheld(place)
-        late, size = later_rows(fields, self.now)
+        if _SCALARS.issuperset(map(type, times.values())):
+            return fields
+        late, size = later_rows(times, self.now)
         if not late:
             return fields
         self.later[_spelled(place) or "/"] += len(late)
@@ -169,33 +178,34 @@ class Sieve:
 
     def model(self, model: M, place: _Place = "") -> Any:
         """One of our own models with its free-form parts sieved, or `LATER` if it is just that."""
-        if is_recalled(model) and derive(model, "inert", lambda: _is_inert(model)):
+        if is_recalled(model) and derive(model, "inert", partial(_is_inert, model)):
             return model
         return self._model(model, place)
 
     def _model(self, model: M, place: _Place) -> Any:
         fields, changes = model.__dict__, {}
         place = fields.get("pointer") or place
-        for name, part in fields.items():
-            kind = type(part)
-            if kind in _FIGURES or name in _NAMES:
+        clean: object
+        for name in _free_fields(type(model)):
+            if (part := fields[name]) is None:
                 continue
-            if name == "value":
-                clean = self._named(fields["name"], part, place)
-                if clean is LATER:
-                    return LATER
-            elif kind is str:
-                clean = self.value(part, place if name == "name" else (place, name))
-            elif not part:
-                continue
+            if (kind := type(part)) is str:
+                if len(part) <= _LONGEST_CACHED and _cached_text("", part) == part:
+                    continue
+                clean = self._text(part, place if name == "name" else (place, name))
             elif kind is dict:
-                clean = self.fields(part, place)
+                clean = part and self.fields(part, place)
             elif kind is tuple:
-                clean = self.parts(part, (place, name))
+                clean = part and self.parts(part, (place, name))
             else:
                 clean = self.value(part, (place, name))
             if clean is not part:
                 changes[name] = None if clean is LATER else clean
+        if "value" in fields and "name" in fields:
+            if (clean := self._named(fields["name"], fields["value"], place)) is LATER:
+                return LATER
+            if clean is not fields["value"]:
+                changes["value"] = clean
         if "name" in changes:  # Its pointer would spell the credential out again.
             changes["pointer"] = parent(fields["pointer"])
         return model.model_copy(update=changes) if changes else model
@@ -222,13 +232,10 @@ class Sieve:
 
     def parts(self, parts: tuple[Any, ...], place: _Place = "") -> tuple[Any, ...]:
         """Several of our own models, without those of which nothing was known."""
-        if (
-            not parts
-            or not isinstance(parts[0], Model | str)
-            or getattr(parts[0], "IS_PLAIN", False)
-        ):
+        if not (parts and isinstance(parts[0], (str, Model))):
             return parts
-        clean = [self.value(part, place) for part in parts]
+        sieve = self.value if isinstance(parts[0], str) else self.model
+        clean = [sieve(part, place) for part in parts]
         same = all(map(is_, clean, parts))
         return parts if same else tuple([part for part in clean if part is not LATER])
 
@@ -255,6 +262,23 @@ class Sieve:
         return text
 
 
+@cache
+def _free_fields(kind: type[Model]) -> tuple[str, ...]:
+    """The fields of a model whose types leave room for a record or a credential.
+
+    A `value` is not among them, since it is judged by the `name` beside it.
+    """
+    fields = kind.model_fields
+    names = [name for name in fields if name not in _NAMES and name != "value"]
+    return tuple([name for name in names if _is_free(fields[name].annotation)])
+
+
+def _is_free(hint: Any) -> bool:
+    if parts := get_args(hint):
+        return any(map(_is_free, parts[:1] if get_origin(hint) is Annotated else parts))
+    return not (hint is ... or hint in _FIGURES or getattr(hint, "IS_PLAIN", False))
+
+
 def _is_inert(model: Model) -> bool:
     """Whether a model holds no time and no credential, so that no sieve would change it."""
     return Sieve(_EARLIEST)._model(model, "") is model
@@ -263,7 +287,8 @@ def _is_inert(model: Model) -> bool:
 class _Keys(NamedTuple):
     """What an object's keys alone say."""
 
-    dated: bool
+    dating: tuple[Any, ...]
+    """The keys that may date the object, or its rows."""
     times: tuple[tuple[Any, datetime], ...]
     """The keys that are times, as in a series."""
     secret: tuple[Any, ...]
@@ -274,20 +299,16 @@ class _Keys(NamedTuple):
     """Whether it is a name and a value, as environment variables are often listed."""
 
 
-_ORDINARY = _Keys(False, (), (), (), False)
-
-
 def _read_keys(keys: Collection[Any]) -> _Keys:
     texts = [key for key in keys if isinstance(key, str)]
     unnamed = [key for key in keys if not (isinstance(key, str) and key.isidentifier())]
-    read = _Keys(
-        bool(time_fields(keys)) or not TIME_COLUMNS.isdisjoint(keys),
+    return _Keys(
+        (*chain(*time_fields(keys)), *TIME_COLUMNS.intersection(keys)),
         tuple([(key, known) for key in unnamed if (known := unnamed_time(key))]),
         tuple(filter(_is_secret_name, texts)),
         tuple([key for key in texts if len(key) >= 20 and _cached_text("", key) != key]),
         "value" in keys and ("name" in keys or "key" in keys),
     )
-    return _ORDINARY if read == _ORDINARY else read
 
 
 _keys = lru_cache(maxsize=4096)(_read_keys)

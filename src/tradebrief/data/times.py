@@ -3,6 +3,7 @@
 import numbers
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
@@ -41,12 +42,20 @@ def read_time(value: object, place: str = "time") -> datetime:
 def is_bare_date(value: object) -> bool:
     """Whether `value` names a day and no time in it. 20240131 is a date, not seconds since 1970."""
     if isinstance(value, str):
-        return bool(_BARE_DATE.fullmatch(value))
+        return ":" not in value and bool(_BARE_DATE.fullmatch(value))
     if isinstance(value, date):
         return not isinstance(value, datetime)
     if type(value).__name__ == "datetime64":
         return is_bare_date(str(value))
     return isinstance(value, int) and 19_000_101 <= value <= 21_991_231
+
+
+@lru_cache(maxsize=256)
+def exact_time(text: str) -> datetime | None:
+    """The time that `text` gives, unless it is a bare date or no time at all."""
+    with suppress(InputError):
+        return None if is_bare_date(text) else read_time(text)
+    return None
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,8 @@ from tradebrief.data.dating import as_known, is_own_time, time_fields
 from tradebrief.data.times import LEAST_EPOCH, is_bare_date
 
 _MISSING_TYPES = ("NAType", "NaTType")
-_NO_FIELDS = frozenset((type(None), bool, int, float, str, list, tuple))
+_SCALARS = frozenset((type(None), bool, int, float, str))
+_NO_FIELDS, _NO_ENTRIES = _SCALARS | {list, tuple}, _SCALARS | {dict}
 
 
 class Gapped(list[Any]):
@@ -56,6 +57,8 @@ def entries_of(value: object) -> Sequence[Any] | None:
     """The entries of a list, a tuple, a set (sorted) or an array, or a DataFrame's rows."""
     if isinstance(value, (list, tuple)):
         return value
+    if type(value) in _NO_ENTRIES:
+        return None
     if isinstance(value, deque):
         return list(value)
     if type(value).__name__ == "DataFrame":

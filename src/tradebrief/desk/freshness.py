@@ -12,6 +12,7 @@ _INDEX = r"GOLD|SILVER|WTI|BRENT|(US|UK|DE|GER|JP|SPX|NAS)\d\d"
 _CRYPTO_PAIR = re.compile(
     rf"(?!({_FIAT}){{2}}$|{_INDEX}).{{2,}}({_FIAT}|USDT|USDC|DAI|BTC|XBT|ETH|BNB|PERP)"
 )
+_STALE = "stale"
 _NIGHT = timedelta(hours=18)
 _DAY = timedelta(days=1)
 
@@ -43,12 +44,17 @@ def age_note(
         return ""
     if isinstance(hours, str) and calendars.has_sessions(hours):
         missed = _bars_missed(hours, timedelta(minutes=minutes), as_of, now)
-        return f"{format_age(age)} old: {'stale' if missed > bars else 'market was closed'}"
+        return f"{format_age(age)} old: {_STALE if missed > bars else 'market was closed'}"
     if hours is None:
         hours = bool(_CRYPTO_PAIR.fullmatch("".join(filter(str.isalnum, symbol[:40])).upper()))
     if hours not in (True, calendars.ALWAYS_OPEN) and late <= _closure(as_of, now).total_seconds():
         return f"{format_age(age)} old: market may be closed"
-    return f"{format_age(age)} old: stale"
+    return f"{format_age(age)} old: {_STALE}"
+
+
+def is_stale(note: str) -> bool:
+    """Whether an `age_note` says that the data is too old to act on."""
+    return note.endswith(_STALE)
 
 
 def _bars_missed(calendar: str, length: timedelta, start: datetime, end: datetime) -> float:

@@ -5,8 +5,10 @@ never a breach and never room.
 """
 
 import math
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from operator import itemgetter
 
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import Model, New, Pointer, mapping, number
@@ -17,6 +19,8 @@ from tradebrief.desk.limits import Envelope
 from tradebrief.desk.mandate import Mandate
 
 _NOISE = 1e-12
+_Measure = tuple[str, float | None, int]
+"""A symbol, what it uses of a limit, and how many of its positions that leaves out."""
 
 
 class LimitUse(Model):
@@ -36,7 +40,7 @@ class LimitUse(Model):
 
     @property
     def is_breached(self) -> bool:
-        return self.used is not None and self.used > self.limit + abs(self.limit) * _NOISE
+        return self.used is not None and _is_over(self.used, self.limit)
 
     @property
     def most_room(self) -> float:
@@ -65,16 +69,6 @@ def symbol_use(symbol: str, own: Sequence[Holding] | None, envelope: Envelope) -
 def cohort_use(cohort: str, own: Sequence[Holding] | None, cap: float | None) -> LimitUse | None:
     """The exposure of a cohort's positions, against its cap from `cohort_caps`."""
     return _exposure("cohort_cap", cap, own, cohort)
-
-
-def risk_use(holding: Holding, envelope: Envelope) -> LimitUse | None:
-    """What a position would lose from the price to its stop."""
-    name = "max_position_risk_pct"
-    return _use(name, envelope.number(name), holding.risk_pct, holding.symbol)
-
-
-def leverage_use(holding: Holding, envelope: Envelope) -> LimitUse | None:
-    return _use("max_leverage", envelope.number("max_leverage"), holding.leverage, holding.symbol)
 
 
 def daily_loss_use(account: Account, envelope: Envelope) -> LimitUse | None:
@@ -124,15 +118,32 @@ def account_uses(
     return [*filter(None, [exposure]), *measurable([daily_loss_use(account, envelope)])]
 
 
-def position_uses(holdings: Sequence[Holding], envelope: Envelope) -> list[list[LimitUse]]:
-    """For each limit on a symbol or a position, its measurable uses, the largest first."""
-    held = grouped(holdings)
-    every = (
-        [symbol_use(symbol, own, envelope) for symbol, own in held.items()],
-        [risk_use(holding, envelope) for holding in holdings if holding.risk_pct is not None],
-        [leverage_use(holding, envelope) for holding in holdings if holding.leverage],
-    )
-    return [sorted(measurable(uses), key=lambda use: -(use.used or 0)) for uses in every]
+def position_uses(
+    holdings: Sequence[Holding], envelope: Envelope, least: int = sys.maxsize
+) -> list[list[LimitUse]]:
+    """For each limit on a symbol or a position, its measurable uses, the largest first.
+
+    A position's risk is what it would lose from the price to its stop.
+    After the first `least` of a limit, only its breaches are given.
+    """
+    measures: dict[str, list[_Measure]] = {
+        "max_symbol_exposure_pct": [(s, *_gross(own)) for s, own in grouped(holdings).items()],
+        "max_position_risk_pct": [(one.symbol, one.risk_pct, 0) for one in holdings],
+        "max_leverage": [(one.symbol, one.leverage, 0) for one in holdings if one.leverage],
+    }
+    return [_largest(name, envelope, found, least) for name, found in measures.items()]
+
+
+def _largest(name: str, envelope: Envelope, measures: list[_Measure], least: int) -> list[LimitUse]:
+    known = [(s, used, n) for s, used, n in measures if used is not None and used == used]
+    if not known or (limit := envelope.number(name)) is None:
+        return []
+    known.sort(key=itemgetter(1), reverse=True)
+    return [
+        LimitUse(name=name, limit=limit, used=used, unpriced=unpriced, subject=subject)
+        for rank, (subject, used, unpriced) in enumerate(known)
+        if rank < least or _is_over(used, limit)
+    ]
 
 
 def measurable(uses: Iterable[LimitUse | None]) -> list[LimitUse]:
@@ -146,10 +157,19 @@ def _named(envelope: Envelope, name: str) -> Iterator[tuple[object, str]]:
 def _exposure(
     name: str, limit: float | None, holdings: Sequence[Holding] | None, subject: str = ""
 ) -> LimitUse | None:
-    shares = [abs(h.exposure_pct) for h in holdings or () if h.exposure_pct is not None]
-    unpriced = len(holdings or ()) - len(shares)
-    is_known = holdings is not None and (shares or not unpriced)
-    return _use(name, limit, sum(shares) if is_known else None, subject, unpriced)
+    used, unpriced = (None, 0) if holdings is None else _gross(holdings)
+    return _use(name, limit, used, subject, unpriced)
+
+
+def _gross(holdings: Sequence[Holding]) -> tuple[float | None, int]:
+    """The exposure of those that have a price, unless none has, and how many have not."""
+    shares = [abs(h.exposure_pct) for h in holdings if h.exposure_pct is not None]
+    unpriced = len(holdings) - len(shares)
+    return sum(shares) if shares or not unpriced else None, unpriced
+
+
+def _is_over(used: float, limit: float) -> bool:
+    return used > limit + abs(limit) * _NOISE
 
 
 def _use(

@@ -11,6 +11,15 @@ from tradebrief.desk.terms import Terms
 RESIDUE_PCT = 1e-7
 """A holding worth under a billionth of equity is what floating-point sums leave of a flat one."""
 _SIZE = frozenset(("symbol", "quantity", "exposure_pct"))
+_DETAILS = (
+    "entry_price",
+    "stop",
+    "target",
+    "leverage",
+    "liquidation_price",
+    "opened_at",
+    "opened_by",
+)
 
 
 class Holding(Model):
@@ -41,7 +50,7 @@ class Holding(Model):
     @property
     def is_detailed(self) -> bool:
         """Whether more is known of it than its size."""
-        return any(value is not None for name, value in vars(self).items() if name not in _SIZE)
+        return not _SIZE.issuperset([name for name, v in vars(self).items() if v is not None])
 
     @property
     def rank(self) -> tuple[bool, float, str, bool]:
@@ -94,17 +103,9 @@ def valued(position: Position, valuer: Valuer, orders: Sequence[Order]) -> Holdi
         "quantity": quantity,
         "exposure_pct": valuer.pct(valuer.notional(quantity)),
     }
-    for name in (
-        "entry_price",
-        "stop",
-        "target",
-        "leverage",
-        "liquidation_price",
-        "opened_at",
-        "opened_by",
-    ):
-        if value := getattr(position, name):  # Venues write 0 for a level that is not set.
-            fields[name] = value
+    given = vars(position)
+    for name in filter(given.get, _DETAILS):  # Venues write 0 for a level that is not set.
+        fields[name] = given[name]
     if position.other:
         fields |= {"other": position.other, "pointer": position.pointer}
     if quantity == quantity and (fields.keys() > _SIZE or orders):

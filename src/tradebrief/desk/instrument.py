@@ -11,7 +11,7 @@ from tradebrief.data.reading import Model, New, Pointer
 from tradebrief.desk.account import Order
 from tradebrief.desk.freshness import Hours
 from tradebrief.desk.holdings import Holding
-from tradebrief.desk.readings import Factors, Regime, Snapshot, Structure
+from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, newest_priced
 from tradebrief.desk.symbols import symbol_key
 from tradebrief.desk.terms import Terms
 from tradebrief.desk.triggers import Trigger
@@ -62,15 +62,17 @@ class Instrument(Model):
 
     @property
     def price(self) -> float | None:
-        """The mark, else the newest close."""
-        if self.terms and self.terms.price is not None:
-            return self.terms.price
-        priced = [shot for shot in self.snapshots if "close" in shot.values]
-        return float(max(priced, key=lambda shot: shot.as_of).values["close"]) if priced else None
+        return price_of(self.terms, newest_priced(self.snapshots))
 
     @property
     def snapshots_pointer(self) -> str:
         return parent(self.snapshots[0].pointer) if self.snapshots else self.pointer
+
+
+def price_of(terms: Terms | None, last: Close | Snapshot | None) -> float | None:
+    """The mark, else the newest close."""
+    mark = terms.price if terms else None
+    return last.close if mark is None and last else mark
 
 
 def measured(structure: Structure, price: float | None) -> Structure:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tradebrief.data.errors import InputError
+from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import mapping, required, sequence, text
 from tradebrief.desk.symbols import Symbols
@@ -20,16 +21,26 @@ class BySymbol:
 
     def __init__(self, raw: object, pointer: str, symbols: Symbols, *, nulls: bool = False) -> None:
         self.pointer = pointer
-        self._fields = mapping(raw, pointer)
-        self.keys: dict[str, Any] = {}
-        for key in sorted(self._fields, key=str):
-            if self._fields[key] is None and not nulls:
+        self._raw, self._symbols, self._nulls = raw, symbols, nulls
+
+    @lazy_property
+    def _fields(self) -> Mapping[Any, Any]:
+        return mapping(self._raw, self.pointer)
+
+    @lazy_property
+    def keys(self) -> dict[str, Any]:
+        """The key of each symbol that has an entry."""
+        fields, symbols = self._fields, self._symbols
+        keys: dict[str, Any] = {}
+        for key in sorted(fields, key=str):
+            if fields[key] is None and not self._nulls:
                 continue
-            symbol = key if key in symbols.names else symbols.spelling(str(key), pointer)
-            if symbol in self.keys:
-                both = f"{str(self.keys[symbol])[:40]!r} and {str(key)[:40]!r}"
-                raise InputError(pointer, f"{both} are one symbol; keep one entry for it")
-            self.keys[symbol] = key
+            symbol = key if key in symbols.names else symbols.spelling(str(key), self.pointer)
+            if symbol in keys:
+                both = f"{str(keys[symbol])[:40]!r} and {str(key)[:40]!r}"
+                raise InputError(self.pointer, f"{both} are one symbol; keep one entry for it")
+            keys[symbol] = key
+        return keys
 
     def get(self, symbol: str) -> tuple[Any, str] | None:
         """A symbol's entry and its pointer."""
@@ -57,16 +68,14 @@ def grouped(records: Iterable[Any]) -> dict[str, list[Any]]:
 
 def named_rows(raw: object, pointer: str, symbols: Symbols) -> list[tuple[str, Any, str]]:
     """The records of a list, each with the symbol that it names and its pointer."""
-    rows = []
-    for index, entry in enumerate(sequence(raw, pointer)):
+    rows, names = [], symbols.names
+    for index, fields in enumerate(sequence(raw, pointer)):
         place = f"{pointer}/{index}"
-        fields = entry if type(entry) is dict else mapping(entry, place)
-        name = fields.get("symbol")
-        if type(name) is not str:
-            name = required(text, fields, "symbol", place)
-        rows.append(
-            (name if name in symbols.names else symbols.spelling(name, place), fields, place)
-        )
+        name = fields.get("symbol") if type(fields) is dict else None
+        if type(name) is not str or name not in names:
+            fields = mapping(fields, place)
+            name = symbols.spelling(required(text, fields, "symbol", place), place)
+        rows.append((name, fields, place))
     return rows
 
 
@@ -76,3 +85,11 @@ def group_by_symbol(raw: object, pointer: str, symbols: Symbols) -> dict[str, Ro
     for name, fields, place in named_rows(raw, pointer, symbols):
         groups.setdefault(name, []).append((fields, place))
     return groups
+
+
+def symbols_named(raw: object, pointer: str) -> list[str]:
+    """The symbol of each record of a list, as it is spelled there."""
+    names = [row.get("symbol") if type(row) is dict else None for row in sequence(raw, pointer)]
+    if set(map(type, names)) <= {str}:
+        return names  # type: ignore[return-value]
+    return [name for name, _, _ in named_rows(raw, pointer, Symbols(()))]

@@ -67,7 +67,10 @@ class Envelope(Model):
         return {limit.name: limit.value for limit in self.limits}
 
     def get(self, name: str) -> Any:
-        return next((limit.value for limit in self.limits if limit.name == name), None)
+        for limit in self.limits:
+            if limit.name == name:
+                return limit.value
+        return None
 
     def number(self, name: str) -> float | None:
         """A numeric limit, if it is set."""

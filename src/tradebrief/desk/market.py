@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tradebrief.data.dating import known_at, known_from
+from tradebrief.data.dating import known_at, known_from, time_fields
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
-    as_label,
     each,
     from_table,
     is_absent,
@@ -21,14 +19,14 @@ from tradebrief.data.reading import (
     optional,
     own_fields,
     required,
+    sequence,
     text,
     unknown,
 )
-from tradebrief.data.times import is_bare_date, read_time
-from tradebrief.desk.calendars import day_end
 from tradebrief.desk.lazy import Lazy
 from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, Summary
 from tradebrief.desk.terms import NO_TERMS, Terms
+from tradebrief.rules.identifiers import STATE_NAMES
 
 _TERMS = frozenset(Terms.model_fields)
 
@@ -68,11 +66,15 @@ class MarketReader:
     """Whether the market never closes, for a source that says so and names no calendar."""
 
     def __init__(self, raw: object, pointer: str) -> None:
-        self.fields = mapping(raw, pointer)
+        self.fields = fields = mapping(raw, pointer)
         self.pointer = pointer
-        self.symbol = required(text, self.fields, "symbol", pointer)
+        self.symbol = required(text, fields, "symbol", pointer)
+        self.known = self.known_at = optional(known_from, fields, "known_at", pointer)
+        """Only this withholds a whole market. Any other time that it has is that of its quote."""
 
     def field(self, name: str) -> Any:
+        if name in STATE_NAMES:
+            return self.label(name)
         return getattr(self.terms if name in _TERMS else self, name)
 
     def find(self, name: str) -> tuple[Any, str]:
@@ -93,28 +95,20 @@ class MarketReader:
     def other(self) -> dict[str, Any]:
         return unknown(self.fields, (*self.KEYS.values(), "known_at"), self.pointer)
 
-    @lazy_property
-    def known_at(self) -> datetime | None:
-        """Only this withholds a whole market. Any other time that it has is that of its quote."""
-        return optional(known_from, self.fields, "known_at", self.pointer)
-
     @property
     def quoted_at(self) -> datetime | None:
         return known_at(self.fields)
 
-    def _as_of(self, value: object, place: str) -> datetime:
-        moment = read_time(value, place)
-        return day_end(moment.date(), self.terms.calendar) if is_bare_date(value) else moment
-
     @lazy_property
-    def closes(self) -> tuple[Close, ...]:
+    def closes(self) -> list[Close]:
         """A glance at each snapshot, which is all that a peer needs."""
-        return each(partial(Close.read, when=self._as_of), *self.find("snapshots"))
+        (raw, place), calendar = self.find("snapshots"), self.terms.calendar
+        listed = enumerate(sequence(raw, place))
+        return [Close.read(entry, f"{place}/{n}", calendar) for n, entry in listed]
 
-    @lazy_property
+    @property
     def snapshots(self) -> tuple[Snapshot, ...]:
-        read = partial(Snapshot.read, when=self._as_of, symbol=self.symbol)
-        return each(read, *self.find("snapshots"))
+        return tuple([Snapshot.of(close, symbol=self.symbol) for close in self.closes])
 
     @lazy_property
     def bars(self) -> dict[str, Bars]:
@@ -131,28 +125,27 @@ class MarketReader:
     def levels(self) -> tuple[float, ...]:
         return each(number, *self.find("levels"))
 
-    def _label(self, name: str) -> str | None:
-        raw, place = self.find(name)
-        if type(raw) is not str and is_absent(raw):
-            return None
-        return str(as_label(raw if isinstance(raw, int | float) else text(raw, place)))
-
-    @lazy_property
-    def trend_state(self) -> str | None:
-        return self._label("trend_state")
-
-    @lazy_property
-    def vol_state(self) -> str | None:
-        return self._label("vol_state")
+    def label(self, name: str) -> str | None:
+        """`trend_state` or `vol_state`."""
+        raw = self.fields.get(name)
+        if type(raw) is not str:
+            if is_absent(raw):
+                return None
+            raw = str(raw) if isinstance(raw, int | float) else text(raw, self.find(name)[1])
+        return raw.strip().lower()
 
     @lazy_property
     def regime(self) -> Regime | None:
         raw, place = self.find("regime")
-        return (
-            None
-            if raw is None
-            else Regime.read({"regime": raw} if isinstance(raw, str) else raw, place)
-        )
+        given = {"regime": raw} if isinstance(raw, str) else raw
+        return None if raw is None else Regime.read(given, place)
+
+    @property
+    def undated_regime(self) -> str | None:
+        """The regime's name, where that can be told without reading the whole record."""
+        raw = self.fields.get(self.KEYS.get("regime"))
+        name = raw.get("regime") if type(raw) is dict and not time_fields(raw) else None
+        return name.strip().lower() if type(name) is str else None
 
     @lazy_property
     def structure(self) -> Structure | None:

@@ -1,6 +1,6 @@
 """One market as it was known at the decision time."""
 
-import math
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,10 +9,10 @@ from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import Record
 from tradebrief.desk.freshness import Hours, age_note
-from tradebrief.desk.instrument import measured
+from tradebrief.desk.instrument import measured, price_of
 from tradebrief.desk.market import MarketReader
-from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure
-from tradebrief.desk.terms import NO_TERMS, Terms
+from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, newest_priced
+from tradebrief.desk.terms import NO_TERMS
 from tradebrief.prompts.markers import Omission, later
 
 if TYPE_CHECKING:
@@ -39,20 +39,25 @@ class MarketView:
         *,
         for_host: bool = False,
     ) -> None:
-        self._for_host = for_host
+        self._for_host, self._quoted = for_host, quoted
         self.given, self.now = given, now
-        self.symbol, self.pointer = given.symbol, given.pointer
-        self._quoted = quoted
+        self.symbol, self.pointer, self.terms = given.symbol, given.pointer, given.terms
+        if self.terms is not NO_TERMS and self._quote_is_later:
+            self.terms = self.terms.model_copy(update=dict.fromkeys(_QUOTE))
+        self.labels_are_later = False
+        """The first snapshot sets the labels, so they are not known before it is."""
+        self._later_count = 0
+        self._newest: dict[str, Close] = {}
+        for place, bar in enumerate(given.closes):
+            if is_later(bar.known, now):
+                self.labels_are_later |= not place
+                self._later_count += 1
+            elif bar.as_of > self._newest.setdefault(bar.timeframe, bar).as_of:
+                self._newest[bar.timeframe] = bar
 
-    @lazy_property
+    @property
     def _quote_is_later(self) -> bool:
         return is_later(self.given.quoted_at or self._quoted, self.now)
-
-    @lazy_property
-    def terms(self) -> Terms:
-        terms = self.given.terms
-        hide = terms is not NO_TERMS and self._quote_is_later
-        return terms.model_copy(update=dict.fromkeys(_QUOTE)) if hide else terms
 
     @property
     def always_open(self) -> bool | None:
@@ -73,21 +78,16 @@ class MarketView:
         return derive(self.symbol, bars, self.now, self.terms.calendar, f"{self.pointer}/bars")
 
     @lazy_property
-    def _from_bars(self) -> list[Snapshot]:
-        """Snapshots for the timeframes that have bars and no snapshot of their own."""
-        if self.derived is None:
-            return []
-        given = {close.timeframe for close in self._closes}
-        return [
-            Snapshot.read(raw, child(f"{self.pointer}/bars", raw["timeframe"]), symbol=self.symbol)
+    def bars(self) -> Mapping[str, Close]:
+        """Each timeframe's newest known snapshot, unread. Bars give those that have none."""
+        if not (self.given.bars and self.derived):
+            return self._newest
+        computed = {
+            raw["timeframe"]: Close.read(raw, child(f"{self.pointer}/bars", raw["timeframe"]))
             for raw in self.derived.snapshots
-            if raw["timeframe"] not in given
-        ]
-
-    @lazy_property
-    def _closes(self) -> list[Close]:
-        now = self.now
-        return [close for close in self.given.closes if now is None or close.known <= now]
+            if raw["timeframe"] not in self._newest
+        }
+        return self._newest | computed
 
     @property
     def snapshot_count(self) -> int:
@@ -96,45 +96,37 @@ class MarketView:
 
     @lazy_property
     def last(self) -> Close | None:
-        """The newest bar that has a price. The first listed wins a tie."""
-        closes = self._closes + [
-            Close(s.timeframe, s.as_of, float(s.values.get("close", math.nan)), s.as_of)
-            for s in self._from_bars
-        ]
-        priced = [close for close in closes if close.close == close.close]
-        return max(priced, key=lambda close: close.as_of, default=None)
+        return newest_priced(self.bars.values())
 
-    @lazy_property
+    @property
     def price(self) -> float | None:
-        """The mark, else the newest close."""
-        if self.terms.price is not None:
-            return self.terms.price
-        if self.last:
-            return self.last.close
+        """Where it has no mark and no bar, its summary's."""
+        last = self.last if self.terms.price is None else None  # A mark spares deriving the bars.
+        if (price := price_of(self.terms, last)) is not None:
+            return price
         summary = self.known(self.given.summary)
         return summary.close if summary and (summary.known or not self._quote_is_later) else None
 
     @property
     def age(self) -> str:
         """Empty while the newest bar is current."""
-        last = self.last
-        return (
-            age_note(self.symbol, last.timeframe, last.as_of, self.now, self.hours) if last else ""
-        )
+        if (last := self.last) is None or last.as_of == self.now:
+            return ""
+        return age_note(self.symbol, last.timeframe, last.as_of, self.now, self.hours)
 
     def known(self, record: R | None) -> R | None:
         return None if record is None or is_later(record.known, self.now) else record
 
-    @lazy_property
-    def labels_are_later(self) -> bool:
-        """The first snapshot sets the labels, so they are not known before it is."""
-        closes = self.given.closes
-        return bool(closes) and is_later(closes[0].known, self.now)
-
     def label(self, name: str) -> str | None:
         """`trend_state` or `vol_state`."""
-        label: str | None = None if self.labels_are_later else getattr(self.given, name)
+        label = None if self.labels_are_later else self.given.label(name)
         return label or (self.derived.labels.get(name) if self.derived else None)
+
+    @property
+    def regime_name(self) -> str | None:
+        if not self.labels_are_later and (name := self.given.undated_regime) is not None:
+            return name
+        return regime.regime if (regime := self.regime) else None
 
     @property
     def regime(self) -> Regime | None:
@@ -149,20 +141,17 @@ class MarketView:
 
     def snapshots(self, withheld: list[Omission]) -> list[Snapshot]:
         """The newest known snapshot of each timeframe. What that leaves out joins `withheld`."""
-        every, place = self.given.snapshots, self.given.find("snapshots")[1]
-        known = [shot for shot in every if not is_later(shot.known, self.now)]
-        newest: dict[str, Snapshot] = {}
-        for shot in known:
-            if shot.timeframe not in newest or shot.as_of > newest[shot.timeframe].as_of:
-                newest[shot.timeframe] = shot
-        withheld += (
-            later(len(every) - len(known), "snapshots", place),
-            Omission(len(known) - len(newest), "older snapshots", place),
-        )
+        older = len(self.given.closes) - self._later_count - len(self._newest)
+        if older or self._later_count:
+            place = self.given.find("snapshots")[1]
+            withheld += (
+                later(self._later_count, "snapshots", place),
+                Omission(older, "older snapshots", place),
+            )
         if self.derived:
             unfinished = sum(map(len, self.derived.unfinished.values()))
             withheld.append(later(unfinished, "bars", f"{self.pointer}/bars"))
-        return [*newest.values(), *self._from_bars]
+        return [Snapshot.of(bar, symbol=self.symbol) for bar in self.bars.values()]
 
     def structure(self, withheld: list[Omission], *, tests: bool) -> Structure | None:
         """Its levels as they were known. `tests` reads the recent tests of them too."""
@@ -190,7 +179,8 @@ class MarketView:
     def later_parts(self) -> dict[str, str]:
         """The kind of each labelling or quoting field that is withheld, by its pointer."""
         kinds = dict.fromkeys(_LABELS if self.labels_are_later else (), "labels")
-        kinds |= dict.fromkeys(_QUOTE if self._quote_is_later else (), "quotes")
+        if self.terms is not self.given.terms:
+            kinds |= dict.fromkeys(_QUOTE, "quotes")
         found = {name: self.given.find(name) for name in kinds}
         parts = {at: kinds[name] for name, (raw, at) in found.items() if raw is not None}
         for record, kind in ((self.given.regime, "labels"), (self.given.factors, "exposures")):

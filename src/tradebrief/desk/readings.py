@@ -1,14 +1,14 @@
 """What is measured of a market: indicators, levels, regime and factors."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import Enum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import model_validator
 
-from tradebrief.data.dating import known_at, known_from
+from tradebrief.data.dating import known_at
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
     Dated,
@@ -22,33 +22,42 @@ from tradebrief.data.reading import (
     text,
     unknown,
 )
+from tradebrief.data.times import exact_time, is_bare_date, read_time
 from tradebrief.data.values import entries_of, fields_of, is_null
+from tradebrief.desk.calendars import day_end
 from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 
 STANDARD_FIELDS = frozenset(SNAPSHOT_FIELDS)
+_AS_THEY_ARE = frozenset((float, bool))
 _IDENTITY = frozenset(("symbol", "timeframe", "as_of", "known_at"))
-
-ReadTime = Callable[[Any, str], datetime]
+_UNDATING = STANDARD_FIELDS | _IDENTITY - {"known_at"}
+"""The usual keys of a snapshot, none of which can make it known later than its `as_of`."""
 
 
 class Close(NamedTuple):
-    """The few fields of a snapshot that are read for every symbol."""
+    """The few fields of a snapshot that are read for every symbol, and where to find the rest."""
 
     timeframe: str
     as_of: datetime
     close: float
     known: datetime
+    fields: Mapping[str, Any]
+    pointer: str
 
     @classmethod
-    def read(cls, raw: object, pointer: str, when: ReadTime = known_from) -> Self:
-        """`when` reads `as_of`: a bare date stands for the end of that day's session."""
-        fields = mapping(raw, pointer)
-        timeframe, close = fields.get("timeframe"), fields.get("close")
+    def read(cls, raw: object, pointer: str, calendar: str | None = None) -> Self:
+        """A bare date stands for the end of that day's session on `calendar`."""
+        fields = raw if type(raw) is dict else mapping(raw, pointer)
+        timeframe, close, stated = fields.get("timeframe"), fields.get("close"), fields.get("as_of")
         if type(timeframe) is not str or type(close) is not float:
             timeframe = required(text, fields, "timeframe", pointer)
             close = required(number, fields, "close", pointer)
-        as_of = required(when, fields, "as_of", pointer)
-        return cls(timeframe, as_of, close, known_at(fields, is_dated=True) or as_of)
+        if type(stated) is not str or (as_of := exact_time(stated)) is None:
+            as_of = required(read_time, fields, "as_of", pointer)
+            if is_bare_date(stated):
+                as_of = day_end(as_of.date(), calendar)
+        known = None if _UNDATING.issuperset(fields) else known_at(fields, is_dated=True)
+        return cls(timeframe, as_of, close, known or as_of, fields, pointer)
 
 
 class Snapshot(Record):
@@ -63,6 +72,11 @@ class Snapshot(Record):
     def known(self) -> datetime:
         return self.known_at or self.as_of
 
+    @property
+    def close(self) -> float:
+        """NaN where the bar has no price."""
+        return float(self.values.get("close", math.nan))
+
     def flat(self) -> dict[str, Any]:
         fields = {name: part for name, part in super().flat().items() if name != "values"}
         return {**fields, "close": math.nan, **self.values}
@@ -76,34 +90,45 @@ class Snapshot(Record):
 
     @classmethod
     def read(cls, raw: object, pointer: str, **given: Any) -> Self:
-        """`when=` reads `as_of`, as for a `Close`."""
-        fields = mapping(raw, pointer)
-        bar = Close.read(fields, pointer, given.pop("when", known_from))
-        values: dict[str, Any] = {k: v for k, v in fields.items() if type(v) is float and v == v}
-        nested = {}
-        for key in sorted(fields.keys() - values.keys() - _IDENTITY, key=str):
-            if is_null(value := fields[key]):
-                continue
-            if key in STANDARD_FIELDS or (fields_of(value) is None and entries_of(value) is None):
-                value = _indicator(key, value, pointer)
-                if value == value:
-                    values[str(key)] = value
-            else:
-                nested[key] = value
-        for key in _IDENTITY:  # An epoch time is a float too.
+        return cls.of(Close.read(raw, pointer), **given)
+
+    @classmethod
+    def of(cls, bar: Close, **given: Any) -> Self:
+        """All of the snapshot that `bar` is a glance at."""
+        fields, pointer = bar.fields, bar.pointer
+        values, nested = dict(fields), {}
+        for key in _IDENTITY:
             values.pop(key, None)
+        for key in [k for k, v in values.items() if type(v) not in _AS_THEY_ARE or v != v]:
+            if (value := values.pop(key)) is None or is_null(value):
+                continue
+            is_nested = fields_of(value) is not None or entries_of(value) is not None
+            if is_nested and key not in STANDARD_FIELDS:
+                nested[key] = value
+            elif (value := _indicator(key, value, pointer)) == value:
+                values[str(key)] = value
         read = {"timeframe": bar.timeframe, "as_of": bar.as_of, "values": values}
         if bar.known != bar.as_of:
             read["known_at"] = bar.known
         if fields.get("symbol") is not None:
             read["symbol"] = fields["symbol"]
-        other = unknown(nested, (), pointer)
+        other = unknown(nested, (), pointer) if nested else {}
         return cls.checked({**given, **read, "other": other, "pointer": pointer}, pointer)
 
 
+Bar = TypeVar("Bar", bound=Close | Snapshot)
+
+
+def newest_priced(bars: Iterable[Bar]) -> Bar | None:
+    """The newest bar that has a price. The first listed wins a tie."""
+    found = None
+    for bar in bars:
+        if bar.close == bar.close and (found is None or bar.as_of > found.as_of):
+            found = bar
+    return found
+
+
 def _indicator(key: str, value: Any, pointer: str) -> float | bool | str:
-    if isinstance(value, bool):
-        return value
     if key in STANDARD_FIELDS or (hasattr(value, "__float__") and not _is_time(value)):
         return number(value, child(pointer, key))
     return str(getattr(value, "value", value) if isinstance(value, Enum) else value)

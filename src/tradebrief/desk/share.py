@@ -40,7 +40,7 @@ class Share(Model):
         """Make it last, once the view has read all its parts and counted their later records."""
         shared = {
             "decision_time": view.now,
-            "envelope": view.desk.limits,
+            "envelope": view.source.limits,
             "portfolio_mode": view.portfolio_mode,
             "mandate": view.mandate,
             "origins": None if view.source.origins is cls.HOST else view.source.origins,
@@ -80,6 +80,6 @@ def later_omissions(sieve: Sieve) -> list[Omission]:
 
 def _hindsight(view: View) -> list[str]:
     """An account has no history to cut, so an earlier decision time cannot undo what it holds."""
-    if view.desk.engine == "host" or not view.looks_back:
+    if view.source.engine == "host" or not view.looks_back:
         return []
     return ["the account and its positions are from the desk's time, after the decision time"]

@@ -16,7 +16,6 @@ from tradebrief.data.reading import (
     mapping,
     number,
     optional,
-    sequence,
     text,
     unknown,
 )
@@ -135,15 +134,11 @@ class Source:
         """
         if stated is not None and not is_bare_date(stated):
             return read_time(stated, place)
-        closes = [close for market in self.markets for close in market.reader.closes]
+        closes = [close for market in self.readers for close in market.closes]
         if stated is None:
             return max([close.known for close in closes], default=None)
         start = read_time(stated, place)
-        written = [
-            mapping(raw, "")["as_of"]
-            for market in self.markets
-            for raw in sequence(*market.reader.find("snapshots"))
-        ]
+        written = [close.fields["as_of"] for close in closes]
         pairs = zip(closes, written, strict=True)
         ends = [close.as_of for close, day in pairs if read_time(day) == start]
         return max(ends) if ends and all(map(is_bare_date, written)) else start
@@ -158,12 +153,16 @@ class Source:
         return {name: number(rate, child("/rates", name)) for name, rate in given.items()}
 
     @lazy_property
-    def markets(self) -> tuple[Market, ...]:
+    def readers(self) -> Sequence[MarketReader]:
         return distinct(each(MarketReader, self.root.get("markets"), "/markets"))
+
+    @property
+    def markets(self) -> tuple[Market, ...]:
+        return tuple(map(Market.over, self.readers))
 
     @lazy_property
     def symbols(self) -> Symbols:
-        return Symbols([market.reader.symbol for market in self.markets])
+        return Symbols([reader.symbol for reader in self.readers])
 
     @lazy_property
     def positions(self) -> tuple[Position, ...] | None:
@@ -314,14 +313,14 @@ class Source:
         return []
 
 
-def distinct(readers: Sequence[MarketReader]) -> tuple[Market, ...]:
-    """The markets of these readers, none of which may repeat a symbol."""
+def distinct(readers: Sequence[MarketReader]) -> Sequence[MarketReader]:
+    """These readers, none of which may repeat a symbol."""
     first: dict[str, str] = {}
     for reader in readers:
         if (place := first.setdefault(reader.symbol, reader.pointer)) != reader.pointer:
             problem = f"{reader.symbol[:40]!r} is also at {place}; merge the two"
             raise InputError(f"{reader.pointer}/symbol", problem)
-    return tuple(map(Market.over, readers))
+    return readers
 
 
 def _as_notes(value: object, key: str) -> list[Note]:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
@@ -13,6 +14,7 @@ _MOST_LISTED = 12
 _SEPARATOR = re.compile(r"(?<=[^\W_])(?!(?<=\d)\.\d)[-/_. ]+(?=[^\W_])")
 
 
+@lru_cache(maxsize=4096)
 def symbol_key(name: str) -> str:
     """A symbol in upper case, without the separators between its letters."""
     return _SEPARATOR.sub("", name.strip()).upper()
@@ -29,6 +31,9 @@ class Symbols:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Symbols, (list(self.names),)  # A view of a dict's keys cannot be pickled.
 
     @lazy_property
     def _by_key(self) -> dict[str, list[str]]:

@@ -29,8 +29,10 @@ class Trigger(Record):
     @classmethod
     def read(cls, raw: object, pointer: str, **given: object) -> Self:
         fields = mapping(raw, pointer)
-        off = {name: None for name in _SWITCHES if fields.get(name) is False}
-        return super().read(fields, pointer, **given, **off)
+        for name in _SWITCHES:
+            if fields.get(name) is False:
+                given[name] = None
+        return super().read(fields, pointer, **given)
 
     @property
     def rules(self) -> tuple[str, ...]:

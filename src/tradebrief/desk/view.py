@@ -3,7 +3,6 @@
 Every role, check and tool reads through this one cut. Each part is worked out on first use.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -32,6 +31,7 @@ from tradebrief.desk.holdings import (
 from tradebrief.desk.instrument import Instrument, Peer
 from tradebrief.desk.keyed import BySymbol, grouped
 from tradebrief.desk.mandate import Mandate, stricter_mode
+from tradebrief.desk.market import MarketReader
 from tradebrief.desk.market_view import MarketView
 from tradebrief.desk.rates import Rates
 from tradebrief.desk.source import Pick
@@ -40,7 +40,7 @@ from tradebrief.desk.terms import NO_TERMS
 from tradebrief.desk.triggers import Trigger
 from tradebrief.prompts.markers import Omission, later
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Record | MarketReader)
 T = TypeVar("T")
 
 
@@ -50,19 +50,18 @@ class View:
     def __init__(
         self, desk: Desk, at: datetime | str | None = None, mandate: object = None
     ) -> None:
-        self.desk, self.source = desk, desk.reader
-        self.now = desk.time if at is None else read_time(at, "at")
+        self.source = desk.reader
+        self.now = self.source.time if at is None else read_time(at, "at")
         self.withheld: list[Omission] = []
         """The later records of the shared parts that have been read so far."""
         self.warnings: list[str] = []
         self._mandate = mandate
-        self._peers: dict[str, Peer] = {}
         self._once: dict[str, Any] = {}
 
     @property
     def looks_back(self) -> bool:
         """Whether the account and its positions are of a time after the decision."""
-        return is_later(self.desk.time, self.now)
+        return is_later(self.source.time, self.now)
 
     def once(self, name: str, make: Callable[[], T]) -> T:
         """`make()`, worked out once for all the symbols' prompts that are built from this view."""
@@ -75,7 +74,8 @@ class View:
         self, records: Iterable[R | None], kind: str, into: list[Omission] | None = None
     ) -> list[R]:
         """Those that were known. The rest are counted `into` a list, by default `withheld`."""
-        kept, gone = list[R](), list[R]()
+        kept: list[R] = []
+        gone: list[R] = []
         for record in filter(None, records):
             (gone if is_later(record.known, self.now) else kept).append(record)
         if gone:
@@ -85,10 +85,10 @@ class View:
 
     @lazy_property
     def markets(self) -> dict[str, MarketView]:
-        known = self.known(self.desk.markets, "markets")
-        quoted, for_host = self.desk.time, self.desk.engine.startswith("host")
+        known = self.known(self.source.readers, "markets")
+        quoted, for_host = self.source.time, self.source.engine.startswith("host")
         return {
-            market.reader.symbol: MarketView(market.reader, self.now, quoted, for_host=for_host)
+            market.symbol: MarketView(market, self.now, quoted, for_host=for_host)
             for market in known
         }
 
@@ -104,11 +104,13 @@ class View:
     def rates(self) -> Rates:
         markets = self.markets
         pairs = [name for name in markets if markets[name].terms.kind not in ("future", "option")]
-        return Rates(self.desk.account.currency, self.desk.rates, pairs, lambda s: markets[s].price)
+        return Rates(
+            self.source.account.currency, self.source.rates, pairs, lambda s: markets[s].price
+        )
 
     def valuer(self, symbol: str) -> Valuer:
         """What values quantities of `symbol`. With no market for it, it knows no price."""
-        market, equity = self.markets.get(symbol), self.desk.account.equity
+        market, equity = self.markets.get(symbol), self.source.account.equity
         if market is None:
             return Valuer(NO_TERMS, None, None, equity)
         currency = market.terms.currency
@@ -118,7 +120,7 @@ class View:
 
     @lazy_property
     def orders(self) -> dict[str, list[Order]]:
-        known = self.known(self.desk.orders, "orders")
+        known = self.known(self.source.orders, "orders")
         resting = [order for order in known if order.is_resting]
         if finished := len(known) - len(resting):
             self.withheld.append(Omission(finished, "finished orders", "/orders"))
@@ -127,7 +129,7 @@ class View:
     @lazy_property
     def holdings(self) -> tuple[Holding, ...]:
         """The open positions, largest first."""
-        every = [position for position in self.desk.positions or () if position.quantity != 0]
+        every = [position for position in self.source.positions or () if position.quantity != 0]
         known, held = self.known(every, "positions"), []
         if len(known) < len(every):
             self.warnings.append("a position was opened after the decision time, so it is withheld")
@@ -149,7 +151,7 @@ class View:
 
     @lazy_property
     def book(self) -> Book:
-        account = self.desk.account
+        account = self.source.account
         return Book.checked(
             {**vars(account), "known_at": None, "positions": self.holdings}, account.pointer
         )
@@ -157,10 +159,10 @@ class View:
     @lazy_property
     def fills(self) -> list[Fill]:
         """Oldest first and each once, with fees in the account's currency where it has a rate."""
-        once = each_once(self.known(self.desk.fills, "fills"), self.warnings)
+        once = each_once(self.known(self.source.fills, "fills"), self.warnings)
         fills = [self._converted(fill) if fill.fee_currency else fill for fill in once]
         # The positions tell what was open before the fills only if none of those is withheld.
-        if self.desk.positions is None or self.looks_back:
+        if self.source.positions is None or self.looks_back:
             return fills
         worked: dict[str, Fill] = {}
         for symbol, own in grouped(fills).items():
@@ -191,12 +193,12 @@ class View:
 
     @lazy_property
     def feedback(self) -> list[Feedback]:
-        return self.known(self.desk.advice, "verdicts")
+        return self.known(self.source.advice, "verdicts")
 
     @lazy_property
     def advice(self) -> Advice:
         known = self.feedback
-        return derive(self.desk.advice, tuple(map(id, known)), lambda: Advice.of(known))
+        return derive(self.source.advice, tuple(map(id, known)), lambda: Advice.of(known))
 
     @lazy_property
     def size_advice(self) -> list[tuple[str, object, str]]:
@@ -207,7 +209,7 @@ class View:
                 rules.symbol_risk_multipliers, f"{rules.pointer}/symbol_risk_multipliers"
             )
             found += [(name, {ENFORCED: factor}, at) for name, factor, at in keyed.items()]
-        adjustments = self.known(self.desk.adjustments, "size adjustments")
+        adjustments = self.known(self.source.adjustments, "size adjustments")
         found += [(one.symbol, one.other, one.pointer) for one in adjustments]
         told = {(one.symbol, str(one.other.get("instruction"))) for one in adjustments}
         for one in self.feedback:
@@ -222,7 +224,7 @@ class View:
     def mandate(self) -> Mandate | None:
         """What was imposed in so many words: the desk's own mandate and the caller's."""
         given = None if self._mandate is None else Mandate.read(self._mandate, "/mandate")
-        known = self.known([self.desk.mandate, given], "mandates")
+        known = self.known([self.source.mandate, given], "mandates")
         return known[0] & known[-1] if known else None
 
     @lazy_property
@@ -230,24 +232,24 @@ class View:
         """The stated mode, else the judge's; or the mandate's, where that is more careful."""
         judged = self.advice.constraints.risk_mode if self.advice.constraints else None
         return stricter_mode(
-            self.desk.portfolio_mode or judged, self.mandate.mode if self.mandate else None
+            self.source.portfolio_mode or judged, self.mandate.mode if self.mandate else None
         )
 
     @lazy_property
     def screening(self) -> Screening | None:
-        return next(iter(self.known([self.desk.screening], "recommendations")), None)
+        return next(iter(self.known([self.source.screening], "recommendations")), None)
 
     @property
     def recommended(self) -> Pick | None:
         if (pick := self.screening) and pick.selected_symbol:
             return Pick(pick.selected_symbol, f"{pick.pointer}/selected_symbol")
         # The preferred symbol repeats the screener's, so it is not known before that is.
-        return self.source.preferred if pick is self.desk.screening else None
+        return self.source.preferred if pick is self.source.screening else None
 
     @lazy_property
     def allocations(self) -> BySymbol:
         """Unread, since a multi-symbol prompt shows an allocation of any shape."""
-        given = self.desk.allocations
+        given = self.source.allocations
         known = {
             k: v for k, v in given.items() if not is_later(known_at(fields_of(v) or {}), self.now)
         }
@@ -262,7 +264,7 @@ class View:
     def cohorts(self) -> dict[str, tuple[str, ...]]:
         """Each cohort's symbols, by name."""
         cohorts = {}
-        for name, raw in unknown(self.desk.cohorts, (), "/cohorts").items():
+        for name, raw in unknown(self.source.cohorts, (), "/cohorts").items():
             place = child("/cohorts", name)
             cohorts[name] = tuple(
                 sorted({self.symbols.spelling(n, place) for n in each(text, raw, place)})
@@ -272,9 +274,9 @@ class View:
     @lazy_property
     def cohort_use(self) -> dict[str, LimitUse]:
         """Of each cohort that has a cap."""
-        caps, found = cohort_caps(self.cohorts, self.desk.limits, self.mandate), {}
+        caps, found = cohort_caps(self.cohorts, self.source.limits, self.mandate), {}
         for name in self.cohorts:
-            held = None if self.desk.positions is None else self.held_in(name)
+            held = None if self.source.positions is None else self.held_in(name)
             if use := cohort_use(name, held, caps.get(name)):
                 found[name] = use
         return found
@@ -282,26 +284,27 @@ class View:
     def held_in(self, cohort: str) -> list[Holding]:
         return [holding for name in self.cohorts[cohort] for holding in self.held.get(name, ())]
 
-    def peer(self, symbol: str) -> Peer:
-        if symbol not in self._peers:
-            market = self.markets[symbol]
-            regime, given = market.regime, self.desk.positions is not None
-            line = {
-                "symbol": symbol,
-                "close": market.price,
-                "trend_state": market.label("trend_state"),
-                "vol_state": market.label("vol_state"),
-                "regime": regime.regime if regime else None,
-                "exposure_pct": gross_exposure(self.held.get(symbol, ())) if given else None,
-                "age": market.age,
-            }
-            self._peers[symbol] = Peer.checked(line, market.pointer)
-        return self._peers[symbol]
-
     @lazy_property
     def peers(self) -> tuple[Peer, ...]:
         """Every symbol's line: held ones first, largest first."""
-        return tuple(sorted(map(self.peer, self.markets), key=lambda peer: peer.rank))
+        exposures = {symbol: gross_exposure(own) for symbol, own in self.held.items()}
+        unheld = None if self.source.positions is None else 0.0
+        lines = [
+            Peer.checked(
+                {
+                    "symbol": symbol,
+                    "close": market.price,
+                    "trend_state": market.label("trend_state"),
+                    "vol_state": market.label("vol_state"),
+                    "regime": market.regime_name,
+                    "exposure_pct": exposures.get(symbol, unheld),
+                    "age": market.age,
+                },
+                market.pointer,
+            )
+            for symbol, market in self.markets.items()
+        ]
+        return tuple(sorted(lines, key=lambda peer: peer.rank))
 
     @lazy_property
     def peer_places(self) -> dict[str, int]:
@@ -310,7 +313,7 @@ class View:
     @property
     def strategist_part_count(self) -> int:
         """How many of the parts that only a strategist reads were given."""
-        desk = self.desk
+        desk = self.source
         names = ("advice", "adjustments", "screening", "guidance", "report", "memory")
         return sum(bool(getattr(desk, name)) for name in names)
 
@@ -327,8 +330,10 @@ class View:
         market, held = self.markets[symbol], self.held.get(symbol, [])
         withheld: list[Omission] = []
         snapshots = market.snapshots(withheld)
-        kinds = Counter(market.later_parts().values())
-        withheld += [later(count, kind, market.pointer) for kind, count in kinds.items()]
+        kinds = [*market.later_parts().values()]
+        withheld += [
+            later(kinds.count(kind), kind, market.pointer) for kind in dict.fromkeys(kinds)
+        ]
         terms = market.terms
         parts = {
             "symbol": symbol,

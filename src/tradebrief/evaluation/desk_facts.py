@@ -31,7 +31,7 @@ def positions(view: View, symbol: str | None) -> Listed:
 
 def room(view: View, symbol: str | None) -> Listed:
     """Under the account's limits and those of `symbol`, and every breach."""
-    desk, held = view.desk, None if view.desk.positions is None else view.holdings
+    desk, held = view.source, None if view.source.positions is None else view.holdings
     uses = headroom.account_uses(desk.account, held, desk.limits)
     if symbol is not None and held is not None and symbol not in view.held:
         uses += filter(None, [headroom.symbol_use(symbol, (), desk.limits)])
@@ -76,7 +76,7 @@ def _multiplier(mandate: Mandate, symbol: str | None) -> float | None:
 
 
 def orders_and_limits(view: View) -> Listed:
-    yield from ((Fact("limit", limit.name), limit.value) for limit in view.desk.limits.limits)
+    yield from ((Fact("limit", limit.name), limit.value) for limit in view.source.limits.limits)
     for remark in view.advice.remarks:
         if remark.kind in ("must_fix", "veto"):
             yield order_fact(remark.kind, remark.text), remark.text

@@ -51,7 +51,7 @@ def ranked_rows(state: object, symbol: str | None) -> list[Facts]:
 
     if is_desk(state):
         view = View(to_desk(state, "strategist"))
-        opening = _decision(view.now, symbol, part(view.desk.account))
+        opening = _decision(view.now, symbol, part(view.source.account))
         rest = _peers(view, symbol)
     else:
         time = part(state, "global_context").get("timestamp")

@@ -22,6 +22,7 @@ def instructions(role: Who) -> str:
     return text.format(entry_categories=", ".join(ENTRY_CATEGORIES))
 
 
+@cache
 def contract(role: Who, schema: SchemaName = "schema_core") -> str:
     if role == "monitor":
         return reply_contract(Recommendation, schema) + "Reply with one JSON Recommendation only.\n"

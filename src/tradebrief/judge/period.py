@@ -52,7 +52,7 @@ class Period:
     def _equity(self) -> float | None:
         if self._view.looks_back and self._curve:
             return self._curve[-1].equity
-        return self._view.desk.account.equity
+        return self._view.source.account.equity
 
     def _start_equity(self) -> float | None:
         """It must be from the start itself, since a later figure would give a wrong return."""
@@ -64,7 +64,7 @@ class Period:
         is_today = start is None or (
             now and start == now.replace(hour=0, minute=0, second=0, microsecond=0)
         )
-        opening = self._view.desk.account.day_start_equity if is_today else None
+        opening = self._view.source.account.day_start_equity if is_today else None
         return (
             self._curve[0].equity if opening is None and start is None and self._curve else opening
         )

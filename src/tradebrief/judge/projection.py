@@ -53,7 +53,7 @@ def contract_for(given: View | Contract, symbol: str | None) -> Contract:
 class _Projection:
     def __init__(self, view: View) -> None:
         self.view, self.origin = view, view.source.origin
-        self.review = next(iter(view.known([view.desk.review], "reviews")), Review())
+        self.review = next(iter(view.known([view.source.review], "reviews")), Review())
         self.period = Period(view, self.review)
         self.withheld: list[Omission] = []
         self.ratings: dict[str, list[Rating]] = {}
@@ -82,8 +82,8 @@ class _Projection:
         fields = {
             **self._shared([review.symbol for review in reviews], self.attempts),
             "day": self.period.day,
-            "day_start_equity": self.view.desk.account.day_start_equity,
-            "currency": self.view.desk.account.currency,
+            "day_start_equity": self.view.source.account.day_start_equity,
+            "currency": self.view.source.account.currency,
             "symbols": reviews,
             "metrics": Note(name="trade_metrics", value=metrics, pointer=place)
             if metrics
@@ -137,7 +137,7 @@ class _Projection:
         chosen = set(names)
         return {
             "start": self.period.start,
-            "positions_given": self.view.desk.positions is not None,
+            "positions_given": self.view.source.positions is not None,
             "fills": [fill for fill in self.period.fills if fill.symbol in chosen],
             "attempts": attempts,
             "triggers": [t for name in names for t in self.view.triggers(name, self.withheld)],
@@ -189,7 +189,7 @@ class _Projection:
         markets = (market.given for market in view.markets.values())
         return [
             *view.source.notes,
-            *notes_of(view.desk.account.other, (), view.desk.account.pointer),
+            *notes_of(view.source.account.other, (), view.source.account.pointer),
             *notes_of(self.review.other, (), self.review.pointer),
             *(Note(name=m.symbol, value=m.other, pointer=m.pointer) for m in markets if m.other),
             *(Note(name=f"{ALLOCATION}{s}", value=raw, pointer=at) for s, raw, at in allocations),

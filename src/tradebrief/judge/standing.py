@@ -1,6 +1,7 @@
 """The judge's sections on where things stand: the task, positions and markets."""
 
 from functools import partial
+from itertools import chain
 
 from tradebrief.desk import headroom
 from tradebrief.desk.account import Account, side_of
@@ -47,8 +48,7 @@ def risk_limits(review: Contract) -> Section:
 def limit_use(review: Contract) -> Section:
     """The account's exposure and the day's loss, and every breach."""
     held, envelope = _held(review), review.envelope
-    each = [use for uses in headroom.position_uses(held or (), envelope) for use in uses]
-    uses, breaches = [], [use for use in each if use.is_breached]
+    uses, breaches = [], [*chain(*headroom.position_uses(held or (), envelope, least=0))]
     if isinstance(review, AccountJudgePromptInput):
         account = Account(equity=review.day.equity, day_start_equity=review.day_start_equity)
         uses = headroom.measurable(headroom.account_uses(account, held, envelope))
@@ -123,7 +123,7 @@ def markets(review: Contract) -> Section:
         alone = isinstance(review, InstrumentJudgePromptInput)
         return 80 if one.position or alone else 45 if one.symbol in traded else 25
 
-    known = [one for one in review.symbols if one != SymbolReview(symbol=one.symbol)]
+    known = [one for one in review.symbols if _says_more_than_a_name(one)]
     return Section(
         "markets",
         [
@@ -142,6 +142,10 @@ def markets(review: Contract) -> Section:
         contiguous=True,
         dedupe=False,
     )
+
+
+def _says_more_than_a_name(one: SymbolReview) -> bool:
+    return sum([part is not None for part in vars(one).values()]) > 1
 
 
 def _rounding(one: SymbolReview) -> Rounding:
@@ -178,7 +182,7 @@ def structure(review: Contract) -> Section | None:
         return None
     one = review.instrument
     close = one.reading.close if one.reading else None
-    lines = list(structure_lines(one.structure, _rounding(one), close)) if one.structure else []
+    lines = structure_lines(one.structure, _rounding(one), close)[1:] if one.structure else []
     if one.reading and one.reading.sma_relation:
         lines.append(pairs({"sma_relation": one.reading.sma_relation}))
     if one.factors:

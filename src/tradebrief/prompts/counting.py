@@ -50,11 +50,19 @@ def count_tokens(text: str) -> int:
     """
     if len(text) < 100:
         return _count_short(text)
+    return (_recount if len(text) < _LONGEST_CACHED else _count_blocks)(text)
+
+
+def _count_blocks(text: str) -> int:
     *blocks, last = _BLOCK_BREAK.split(text)
     tokens = _count_short(last) if len(last) < _LONGEST_CACHED else _count_long(last)
     for block in blocks:
         tokens += (_count_short if len(block) < _LONGEST_CACHED else _count_long)(f"{block}\n")
     return tokens
+
+
+# Fixed text, and sections that seldom change, are counted in build after build.
+_recount = lru_cache(maxsize=128)(_count_blocks)
 
 
 @lru_cache(maxsize=2048)
@@ -86,7 +94,11 @@ _gaps = _Gaps()
 
 
 def _count_long(text: str) -> int:
-    cuts = [run.end() for run in _RUN.finditer(text) if run.end() - run.start() == _LONGEST_RUN]
+    # A run that long would fill one of these pieces, so where none is a run, none is looked for.
+    pieces = range(0, len(text), _LONGEST_RUN // 2)
+    may_run = any(_RUN.fullmatch(text, start, start + _LONGEST_RUN // 2) for start in pieces)
+    runs = _RUN.finditer(text) if may_run else ()
+    cuts = [run.end() for run in runs if run.end() - run.start() == _LONGEST_RUN]
     spans = zip([0, *cuts], [*cuts, len(text)], strict=True)
     return sum(len(encoder()(text[start:end])) for start, end in spans)
 

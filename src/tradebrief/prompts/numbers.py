@@ -86,9 +86,10 @@ class Rounding:
         self._levels = sorted(filter(math.isfinite, set(levels)))
         self.settled = format_numbers(self._levels, LEVEL_DIGITS)
         """The text of each level, and of each other number that needed more digits."""
-        self._digits = dict.fromkeys(self._levels, LEVEL_DIGITS)
-        texts = list(self.settled.values())
-        self._restore_order(compress(count(), map(eq, texts, texts[1:])))
+        self._digits: dict[float, int] = {}
+        texts = [*self.settled.values()]
+        if len(set(texts)) < len(texts):
+            self._restore_order(compress(count(), map(eq, texts, texts[1:])))
 
     def __call__(self, value: float) -> str:
         return self.settled.get(value) or format_number(value)
@@ -101,7 +102,7 @@ class Rounding:
         return any(changed)
 
     def _add_digit(self, value: float) -> bool:
-        digits = self._digits.get(value, DIGITS)
+        digits = self._digits.get(value, LEVEL_DIGITS if value in self.settled else DIGITS)
         if digits >= ALL_DIGITS or float(self(value)) == value:
             return False
         self._digits[value] = digits + 1

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from tradebrief.data.errors import InputError
+from tradebrief.data.frozen import quick
 from tradebrief.prompts.markers import Omission
 
 Message = dict[str, Any]
@@ -76,6 +77,7 @@ class Item:
 _ITEM_TYPES = frozenset((str, Item))
 
 
+@quick
 @dataclass(frozen=True)
 class Section:
     """A named part of a prompt. Sections print in the order given, whatever their priority."""
@@ -129,14 +131,15 @@ class Section:
     """Warn when an item is cut or shortened, as an operator's own words should not be."""
 
     def __post_init__(self) -> None:
-        place = f"section {self.name!r}"
+        if type(items := self.items) is not tuple:
+            items = vars(self)["items"] = (items,) if isinstance(items, (str, Item)) else (*items,)
+        problem = ""
         if self.role not in ("system", "user"):
-            raise InputError(place, f"the role must be 'system' or 'user', not {self.role!r}")
-        if self.tail and not self.contiguous:
-            raise InputError(place, "a tail needs contiguous=True")
-        items = (self.items,) if isinstance(self.items, (str, Item)) else tuple(self.items)
-        if not _ITEM_TYPES.issuperset(map(type, items)):
-            for item in items:
-                if not isinstance(item, (str, Item)):
-                    raise InputError(place, f"items are text or Item, not {type(item).__name__}")
-        object.__setattr__(self, "items", items)
+            problem = f"the role must be 'system' or 'user', not {self.role!r}"
+        elif self.tail and not self.contiguous:
+            problem = "a tail needs contiguous=True"
+        elif not _ITEM_TYPES.issuperset(map(type, items)):
+            odd = [type(item).__name__ for item in items if not isinstance(item, str | Item)]
+            problem = f"items are text or Item, not {odd[0]}" if odd else ""
+        if problem:
+            raise InputError(f"section {self.name!r}", problem)

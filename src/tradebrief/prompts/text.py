@@ -1,6 +1,7 @@
 """Making outside text safe to print: data stays data, and long text is cut and marked."""
 
 import re
+from functools import lru_cache
 
 from tradebrief.data.files import valid_utf8
 from tradebrief.prompts.markers import Omission
@@ -12,7 +13,7 @@ _LONG_GAP = re.compile(r"\s{32,}")
 _FULL_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
 _CLOSERS = "\"')*\u2019\u201d\u300d\u300f\uff09"
 SENTENCE_END = re.compile(rf"[.!?][{_CLOSERS}]{{0,3}}(?=\s)|[{_FULL_STOPS}][{_CLOSERS}]{{0,3}}|\n")
-_HARMLESS = re.compile(r"\w[\w./:-]*", re.ASCII).fullmatch
+_is_harmless = lru_cache(maxsize=4096)(re.compile(r"\w[\w./:-]*", re.ASCII).fullmatch)
 _NEEDS_QUOTES = re.compile(r'[,"|=]|^(?:[\s#>\[/`]|omitted\s)', re.IGNORECASE)
 
 
@@ -75,7 +76,7 @@ def clip(text: str, limit: int = 400, pointer: str = "") -> str:
 
 def cell(text: str, limit: int = 100, pointer: str = "") -> str:
     """`text` as one CSV cell or one name, quoted if it holds a delimiter."""
-    if len(text) <= limit and ((text.isidentifier() and text.isascii()) or _HARMLESS(text)):
+    if len(text) <= limit and _is_harmless(text):
         return text
     text = clip(text, limit, pointer)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -4,8 +4,9 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ def words_of(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The words of `text`, stemmed. A name such as `rsi_14` counts whole and in its parts."""
-    return [term for word in words_of(text) for term in _terms_of(word)]
+    return [*chain.from_iterable(map(_terms_of, words_of(text)))]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -64,15 +65,17 @@ class Postings(NamedTuple):
     lengths: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> "Postings":
+    def of(cls, texts: Iterable[str], only: Set[str] | None = None) -> "Postings":
+        """`only` leaves out every other term, for texts that are searched just once."""
         numbers: dict[str, int] = {}
         term_numbers, rows, counts, lengths = (array("i") for _ in range(4))
         for row, text in enumerate(texts):
-            held = Counter(terms(text))
+            every = terms(text)
+            held = Counter(every if only is None else filter(only.__contains__, every))
             term_numbers.extend([numbers.setdefault(term, len(numbers)) for term in held])
             rows.extend([row] * len(held))
             counts.extend(held.values())
-            lengths.append(held.total())
+            lengths.append(len(every))
         by_term = np.asarray(term_numbers)
         order = np.argsort(by_term, kind="stable")
         starts = np.searchsorted(by_term[order], np.arange(len(numbers) + 1)).astype(np.int64)
@@ -132,5 +135,5 @@ class Bm25:
 
 def rank(query: str, texts: Sequence[str]) -> list[tuple[int, float]]:
     """The position and score of each text that shares a term with `query`, best first."""
-    scores = Bm25(Postings.of(texts)).scores(query).round(6).tolist()
+    scores = Bm25(Postings.of(texts, set(terms(query)))).scores(query).round(6).tolist()
     return sorted([(n, s) for n, s in enumerate(scores) if s > 0], key=lambda pair: -pair[1])

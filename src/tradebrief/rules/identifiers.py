@@ -126,6 +126,7 @@ _UNIT_MINUTES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def split_timeframe(name: str) -> tuple[str | None, str]:
     """`tf_4h_rsi` as `("4h", "rsi")`, and any other name as `(None, name)`."""
     found = _PREFIXED.fullmatch(name)

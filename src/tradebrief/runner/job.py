@@ -32,6 +32,7 @@ OwnReply: TypeAlias = "type[BaseModel] | Reply[Any] | None"
 """A reply of the caller's own, whose schema the prompt then shows."""
 HouseRules = str | os.PathLike[str] | None
 
+_HEADING = "# House rules\n"
 _LARGEST_HOUSE_RULES = 1 << 20
 
 
@@ -99,7 +100,7 @@ class Job(ABC):
             contract = reply_contract(self.own_model, self.options.get("schema", "schema_core"))
             own["schema"] = f"{contract}Reply with one JSON {self.own_model.__name__} only.\n"
         if self.house_rules:
-            own["house_rules"] = self.house_rules
+            own["house_rules"] = _HEADING + self.house_rules
         if not own:
             return sections
         sections = [section for section in sections if section.name not in own]
@@ -131,7 +132,10 @@ def build(job: type[Job], budget: BudgetLike, *arguments: Any) -> Prompt:
 
 
 def read_house_rules(given: HouseRules) -> str:
-    """The rules under their heading. One line that names a file, or looks like it, is a path."""
+    """The rules as text. One line that names a file, or looks like it, is a path.
+
+    The text ends in a line break, so it can be given again and is not taken for a path.
+    """
     if given is None:
         return ""
     if not isinstance(given, str | os.PathLike):
@@ -141,7 +145,7 @@ def read_house_rules(given: HouseRules) -> str:
     text = (
         read_text(Path(name), limit=_LARGEST_HOUSE_RULES) if is_path or name is not given else name
     )
-    return f"# House rules\n{text.strip()}\n" if text.strip() else ""
+    return f"{text.strip()}\n" if text.strip() else ""
 
 
 def budget_with(role: str, budget: BudgetLike, house_rules: str) -> Budget:
@@ -149,5 +153,5 @@ def budget_with(role: str, budget: BudgetLike, house_rules: str) -> Budget:
     resolved = budget_for(role, budget)
     if not (house_rules and is_built_in(resolved) and resolved.system and resolved.user):
         return resolved
-    size = min(resolved.counter(house_rules), resolved.user)
+    size = min(resolved.counter(_HEADING + house_rules), resolved.user)
     return replace(resolved, system=resolved.system + size, user=resolved.user - size)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.readings import STANDARD_FIELDS
@@ -23,64 +24,64 @@ LEVEL_FIELDS = frozenset(filter(_LEVEL.fullmatch, SNAPSHOT_FIELDS)) - {"htf_pric
 _PRICE_MOVE = re.compile(r"macd.*|atr_14(_prev\d)?|htf_daily_atr")
 PRICE_FIELDS = LEVEL_FIELDS.union(filter(_PRICE_MOVE.fullmatch, SNAPSHOT_FIELDS))
 """The standard fields that are in the price's unit."""
+_TIMEFRAME_AND_RULES = attrgetter("timeframe", "entry_rule", "exit_rule", "hold_rule")
 _NEVER_ROUNDED = frozenset((*TERMINAL_NAMES, *STATE_NAMES, "is_flat", "is_long", "is_short"))
 
 
 def rounding_for(instrument: Instrument, more_levels: Iterable[float | None] = ()) -> Rounding:
     """A rounding that keeps the order of all price levels and the outcome of every active rule."""
-    levels = [level for level in more_levels if level is not None]
+    levels: set[Any] = {*more_levels, instrument.terms and instrument.terms.price}
     for snapshot in instrument.snapshots:
-        levels += _levels(snapshot.values)
-    if instrument.structure:
-        levels += instrument.structure.levels
-    if instrument.terms and instrument.terms.price is not None:
-        levels.append(instrument.terms.price)
-    rounding = Rounding(levels)
-    values = rule_values(instrument)
-    # Each comparison is held to its outcome, since the others may change by the next bar.
-    tests = [(t, inputs_of(t, own, values)) for t, own in rule_needs(instrument.triggers).tests]
+        levels.update(map(snapshot.values.get, LEVEL_FIELDS), _own_levels(snapshot.values))
+    levels.update(instrument.structure.levels if instrument.structure else ())
+    rounding = Rounding([level for level in levels if isinstance(level, (float, int))])
+    values, checks = _rule_values(instrument), []
+    for timeframe, tests in rule_needs(instrument.triggers).tests.items():
+        raw = {name: _value(name, timeframe, values) for test in tests for name in test.names}
+        checks.append((tests, raw))
     # More digits for one test can move a value that another reads, so go round until all agree.
-    while sum([_mend(rounding, test, raw) for test, raw in tests]):
+    while sum([_mend(rounding, *check) for check in checks]):
         pass
     return rounding
 
 
-def _levels(values: Mapping[str, object]) -> list[float]:
-    levels = [v for v in map(values.get, LEVEL_FIELDS) if type(v) is float]
+def _own_levels(values: Mapping[str, object]) -> list[float]:
+    """A user's own indicator that lies near the price is taken for a level."""
     close = values.get("close")
-    if isinstance(close, float):
-        # A user's own indicator that lies near the price is taken for a level.
-        own = (values[name] for name in values.keys() - STANDARD_FIELDS)
-        levels += [v for v in own if type(v) is float and close / 2 < v < close * 2]
-    return levels
+    if STANDARD_FIELDS.issuperset(values) or not isinstance(close, float):
+        return []
+    own = (values[name] for name in values.keys() - STANDARD_FIELDS)
+    return [v for v in own if type(v) is float and close / 2 < v < close * 2]
 
 
-def _mend(rounding: Rounding, test: Rule, raw: Mapping[str, object]) -> bool:
+def _mend(rounding: Rounding, tests: Sequence[Rule], raw: Mapping[str, object]) -> bool:
+    """Add digits for the first test that the printed values would turn, if there is one."""
     floats = {name: value for name, value in raw.items() if type(value) is float and value == value}
     shown = {**raw, **{name: float(rounding(value)) for name, value in floats.items()}}
-    return test.evaluate(shown) != test.evaluate(raw) and rounding.sharpen(floats.values())
+    for test in tests:
+        is_turned = test.evaluate(shown) != test.evaluate(raw)
+        if is_turned and rounding.sharpen([floats[name] for name in test.names if name in floats]):
+            return True
+    return False
 
 
 RuleValues = Mapping[str | None, Mapping[str, object]]
 """Values by timeframe, and under None those that belong to no timeframe."""
 
 
-def rule_values(instrument: Instrument) -> RuleValues:
+def _rule_values(instrument: Instrument) -> RuleValues:
     shared = {"trend_state": instrument.trend_state, "vol_state": instrument.vol_state}
     structure = vars(instrument.structure) if instrument.structure else {}
     by_timeframe = {snapshot.timeframe: snapshot.values for snapshot in instrument.snapshots}
     return {None: {**structure, **shared, "position_qty": instrument.quantity}} | by_timeframe
 
 
-def inputs_of(rule: Rule, timeframe: str, values: RuleValues) -> dict[str, object]:
-    """The value of each name in `rule`, for a trigger on `timeframe`."""
-    inputs = {}
-    for name in rule.names:
-        prefix, field = resolve(name)
-        own = values.get(prefix or timeframe) or _respelled(prefix or timeframe, values)
-        value = own.get(split_timeframe(name)[1], own.get(field))
-        inputs[name] = values[None].get(field) if value is None else value
-    return inputs
+def _value(name: str, timeframe: str, values: RuleValues) -> object:
+    """What `name` reads in a trigger on `timeframe`."""
+    prefix, field = resolve(name)
+    own = values.get(prefix or timeframe) or _respelled(prefix or timeframe, values)
+    value = own.get(split_timeframe(name)[1], own.get(field))
+    return values[None].get(field) if value is None else value
 
 
 def _respelled(timeframe: str, values: RuleValues) -> Mapping[str, object]:
@@ -95,25 +96,30 @@ class Needs(NamedTuple):
 
     fields: frozenset[str]
     timeframes: frozenset[str]
-    tests: tuple[tuple[Rule, str], ...]
-    """Each comparison that reads a market value, with its trigger's timeframe."""
+    tests: Mapping[str, tuple[Rule, ...]]
+    """By timeframe, each comparison that reads a market value.
+
+    Each is held to its own outcome, since the rest of its rule may change by the next bar.
+    """
 
 
 def rule_needs(triggers: Sequence[Trigger]) -> Needs:
-    rules = [(rule, trigger.timeframe) for trigger in triggers for rule in trigger.rules or ("",)]
-    return _needs(tuple(dict.fromkeys(rules)))
+    return _needs(tuple(dict.fromkeys(map(_TIMEFRAME_AND_RULES, triggers))))
 
 
 @lru_cache(maxsize=256)
-def _needs(rules: tuple[tuple[str, str], ...]) -> Needs:
+def _needs(triggers: tuple[tuple[str, ...], ...]) -> Needs:
     """A plan's rules stay the same from bar to bar, so this is worked out once for each."""
-    tests = []
-    for text, timeframe in rules:
-        with suppress(RuleError):  # A rule that does not parse can never fire.
-            tests += [(test, timeframe) for test in parse(text).tests]
-    named = [resolve(name) for test, _ in tests for name in test.names]
-    timeframes = {timeframe for timeframe, _ in named if timeframe} | {own for _, own in rules}
-    market = [(test, own) for test, own in tests if not test.names <= _NEVER_ROUNDED]
-    return Needs(
-        frozenset(field for _, field in named), frozenset(timeframes), tuple(dict.fromkeys(market))
-    )
+    tests: dict[str, list[Rule]] = {}
+    for timeframe, *rules in triggers:
+        own = tests.setdefault(timeframe, [])
+        for text in filter(None, rules):
+            with suppress(RuleError):  # A rule that does not parse can never fire.
+                own += parse(text).tests
+    named = [resolve(name) for own in tests.values() for test in own for name in test.names]
+    timeframes = {timeframe for timeframe, _ in named if timeframe} | tests.keys()
+    market = {
+        timeframe: tuple(dict.fromkeys(test for test in own if not test.names <= _NEVER_ROUNDED))
+        for timeframe, own in tests.items()
+    }
+    return Needs(frozenset(field for _, field in named), frozenset(timeframes), market)

@@ -1,7 +1,7 @@
 """What is in force for one decision. The prompt, the routing and the checks all ask here."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, get_args
 
 from tradebrief.data.memo import derive
@@ -46,7 +46,12 @@ def vetoed_categories(briefing: Briefing) -> frozenset[str]:
     vetoes = [remark.text for remark in briefing.advice.remarks if remark.kind == "veto"]
     if briefing.mandate:
         vetoes += [text for text in briefing.mandate.directives if text.startswith(VETO)]
-    return _ENTRY_CATEGORIES.intersection(re.findall(r"\w+", " ".join(vetoes).lower(), re.ASCII))
+    return _categories_in(" ".join(vetoes))
+
+
+@lru_cache(maxsize=16)
+def _categories_in(text: str) -> frozenset[str]:
+    return _ENTRY_CATEGORIES.intersection(re.findall(r"\w+", text.lower(), re.ASCII))
 
 
 def _count(cap: int | None) -> int | None:

@@ -86,6 +86,8 @@ def build_each(
     if mode in ("multi_symbol_compact", "multi_symbol_full"):
         raise InputError("mode", f"{mode} covers all symbols in one prompt; use build()")
     view = View(to_desk(state, "strategist"), options.get("at"), options.get("mandate"))
+    # Read once, so that all the prompts share one prefix even if the file changes meanwhile.
+    options["house_rules"] = job.read_house_rules(options.get("house_rules")) or None
     return {
         s: build(view, symbol=s, mode=mode, budget=budget, reply=reply, **options)
         for s in view.markets

@@ -65,7 +65,7 @@ def _priced_findings(trigger: Trigger, path: str, market: Facts, scope: Scope) -
     If its rule does not hold now, the price will have moved when it does, so less is certain.
     """
     price, side, engine = market.price, trigger.direction, scope.engine
-    if not price or price < 0 or trigger.timeframe not in market.snapshots:
+    if not price or price < 0 or trigger.timeframe not in market.bars:
         return
     fires = market.holds(_rule(trigger.entry_rule), trigger.timeframe)
     by_pct = trigger.stop_anchor_type in (None, "pct")

@@ -69,8 +69,9 @@ def _unreadable(name: str, trigger: Trigger, path: str, scope: Scope) -> Finding
         message = f"{quoted(name)} is no standard name, so the market has to have it"
         return warning("unknown_name", path, message, "check the plan against a desk")
     if not is_known(name):
-        snapshot = scope.snapshots(trigger.symbol).get(timeframe or trigger.timeframe)
-        is_own = snapshot is not None and field in snapshot.values and field not in STANDARD_FIELDS
+        market = scope.market(trigger.symbol)
+        values = market.bar(timeframe or trigger.timeframe) if market else {}
+        is_own = field in values and field not in STANDARD_FIELDS
         remedy = _OWN_INDICATOR if is_own else _suggestion(name)
         return report("unknown_name", path, f"{quoted(name)} is unknown, {effect}", remedy)
     if timeframe and available and timeframe not in available:
@@ -93,7 +94,7 @@ def _doubtful(name: str, trigger: Trigger, path: str, scope: Scope) -> Finding |
         return warning("ambiguous_name", path, message, f"write {field}")
     # The host works out labels and structure when a rule asks for them, so a state may lack them.
     needed = STANDARD_FIELDS if scope.engine.is_host else _OF_A_MARKET
-    has_bars = market is not None and (timeframe or trigger.timeframe) in market.snapshots
+    has_bars = market is not None and (timeframe or trigger.timeframe) in market.bars
     if market and has_bars and field in needed and market.value(name, trigger.timeframe) is None:
         message = f"{name} is null in the state, and every comparison with a null is false"
         return warning("null_indicator", path, message, "test an indicator that has a value")

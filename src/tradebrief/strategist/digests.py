@@ -31,7 +31,7 @@ _RESPELLED = "respelled "
 
 def report_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool) -> Digest:
     """Yesterday for `symbol`, or for the worst symbols if None; `account` adds the totals."""
-    if (report := view.desk.report) is None:
+    if (report := view.source.report) is None:
         return Digest()
     place, fields = report.pointer, vars(report)
     if is_later(report.known, view.now):
@@ -66,7 +66,7 @@ def _report(
 
 def memory_digest(view: View, symbol: str | None, sieve: Sieve, *, account: bool) -> Digest:
     """How the triggers of `symbol`, or the worst if None, have done; `account` adds the trends."""
-    if (memory := view.desk.memory) is None:
+    if (memory := view.source.memory) is None:
         return Digest()
     place, fields = memory.pointer, vars(memory)
     if is_later(memory.known, view.now):

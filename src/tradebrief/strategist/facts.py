@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from tradebrief.data.dating import is_later
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.reading import sequence
 from tradebrief.desk.account import side_of
-from tradebrief.desk.freshness import age_note
+from tradebrief.desk.freshness import age_note, is_stale
 from tradebrief.desk.holdings import Holding, Valuer
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.market_view import MarketView
@@ -30,54 +28,31 @@ class Facts:
         self._source, self.valuer, self.held, self.now = source, valuer, held, now
         self.symbol, self.hours, self.terms = source.symbol, source.hours, valuer.terms
         self.price = valuer.price
-        self._bars: dict[str, Mapping[str, Any]] = {}
+        self._values: dict[str, Mapping[str, Any]] = {}
 
     @lazy_property
-    def snapshots(self) -> dict[str, Snapshot]:
+    def bars(self) -> Mapping[str, Close | Snapshot]:
+        """Each timeframe's newest known bar."""
         source = self._source
-        every = source.snapshots([]) if isinstance(source, MarketView) else source.snapshots
-        return {shot.timeframe: shot for shot in every}
-
-    @lazy_property
-    def bar_times(self) -> dict[str, datetime]:
-        """When each timeframe's newest known bar closed."""
-        glances = self._glances
-        bars = self.snapshots if glances is None else {k: one[0] for k, one in glances.items()}
-        return {timeframe: bar.as_of for timeframe, bar in bars.items()}
+        if isinstance(source, MarketView):
+            return source.bars
+        return {shot.timeframe: shot for shot in source.snapshots}
 
     def bar(self, timeframe: str) -> Mapping[str, Any]:
-        if timeframe not in self._bars:
-            if self._glances is None or timeframe not in self._glances:
-                shot = self.snapshots.get(timeframe)
-            else:
-                close, raw, pointer = self._glances[timeframe]
-                shot = Snapshot.read(raw, pointer, when=lambda *_: close.as_of)
-            self._bars[timeframe] = shot.values if shot else {}
-        return self._bars[timeframe]
-
-    @lazy_property
-    def _glances(self) -> dict[str, tuple[Close, object, str]] | None:
-        """Each timeframe's unread snapshot, since reading them all is most of a signal's time.
-
-        None where the market has to choose among snapshots or compute them.
-        """
-        source, now = self._source, self.now
-        if not isinstance(source, MarketView) or source.given.bars:
-            return None
-        closes, (raw, place) = source.given.closes, source.given.find("snapshots")
-        found = {
-            close.timeframe: (close, row, f"{place}/{index}")
-            for index, (close, row) in enumerate(zip(closes, sequence(raw, place), strict=True))
-            if not is_later(close.known, now)
-        }
-        return found if len(found) == len(closes) else None
+        """A timeframe's values, read on demand, since that is most of a signal's time."""
+        if timeframe not in self._values:
+            bar = self.bars.get(timeframe)
+            shot = Snapshot.of(bar) if isinstance(bar, Close) else bar
+            self._values[timeframe] = shot.values if shot else {}
+        return self._values[timeframe]
 
     def is_stale(self, timeframe: str | None = None) -> bool:
         """Whether this timeframe's bar is too old to act on; by default, the newest bar."""
-        times = self.bar_times
-        name = max(times, key=times.__getitem__, default="") if timeframe is None else timeframe
-        age = name in times and age_note(self.symbol, name, times[name], self.now, self.hours)
-        return bool(age and age.endswith("stale"))
+        bars = self.bars
+        newest = max(bars.values(), key=lambda bar: bar.as_of, default=None)
+        if (bar := newest if timeframe is None else bars.get(timeframe)) is None:
+            return False
+        return is_stale(age_note(self.symbol, bar.timeframe, bar.as_of, self.now, self.hours))
 
     def has_own(self, name: str, timeframe: str) -> bool:
         """Whether the market has a field so spelled, beyond the standard ones or in their place."""
@@ -100,7 +75,7 @@ class Facts:
         bar = self.bar(prefix or timeframe)
         found = bar.get(split_timeframe(name)[1], bar.get(field))
         # A market's labels are those of its first timeframe.
-        if found is None and field in STATE_NAMES and prefix == next(iter(self.bar_times), None):
+        if found is None and field in STATE_NAMES and prefix == next(iter(self.bars), None):
             return self._whole_market.get(field)
         return found
 

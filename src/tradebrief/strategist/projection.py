@@ -29,11 +29,16 @@ _SizeAdvice = tuple[str, object, str]
 
 
 def local_contract(
-    view: View, symbol: str, escalate: Sequence[str] = (), sieve: Sieve | None = None
+    view: View, symbol: str, escalate: Sequence[str] = ()
 ) -> InstrumentStrategistPromptInput:
-    """One symbol's contract. A focus contract, which may see the account, passes its `sieve`."""
-    account, origin = sieve is not None, view.source.origin
-    sieve = sieve or Sieve(view.now)
+    """One symbol's contract, which sees nothing of the account."""
+    return _one_symbol(view, symbol, escalate, Sieve(view.now), account=False)
+
+
+def _one_symbol(
+    view: View, symbol: str, escalate: Sequence[str], sieve: Sieve, *, account: bool
+) -> InstrumentStrategistPromptInput:
+    origin = view.source.origin
     shown = [view.instrument(name) for name in dict.fromkeys((symbol, *escalate))]
     withheld: list[Omission] = []
     fields = _briefing(view, symbol, withheld, sieve, account=account)
@@ -52,7 +57,7 @@ def local_contract(
         orders = sum([len(own) for name, own in view.orders.items() if name != symbol])
         withheld += [
             Omission(len(view.advice.other), "account remarks", origin("advice")),
-            Omission(1 + len(view.desk.account.other), "account fields", origin("account")),
+            Omission(1 + len(view.source.account.other), "account fields", origin("account")),
             Omission(
                 len(view.holdings) - len(view.held.get(symbol, ())),
                 "peer positions",
@@ -79,7 +84,7 @@ def focus_contract(
     sieve, place = Sieve(view.now), view.peer_places[symbol]
     shared = _shared(view, sieve, but=symbol)
     return FocusStrategistPromptInput(
-        focus=local_contract(view, symbol, escalate, sieve),
+        focus=_one_symbol(view, symbol, escalate, sieve, account=True),
         peers=view.peers[:place] + view.peers[place + 1 :],
         **shared,
     )
@@ -138,11 +143,11 @@ def _briefing(
     view: View, symbol: str | None, withheld: list[Omission], sieve: Sieve, *, account: bool
 ) -> dict[str, Any]:
     """The fields of a `Briefing`, for one symbol or, with None, for all."""
-    desk, source = view.desk, view.source
+    source = view.source
     withheld += [
-        Omission(len(desk.cohorts), "cohorts", "/cohorts"),
-        Omission(len(desk.returns), "return series", "/returns"),
-        Omission(int(desk.review is not None), "reviews", source.origin("review")),
+        Omission(len(source.cohorts), "cohorts", "/cohorts"),
+        Omission(len(source.returns), "return series", "/returns"),
+        Omission(int(source.review is not None), "reviews", source.origin("review")),
         *source.unread(symbol),
     ]
     screening = view.screening
@@ -159,8 +164,8 @@ def _briefing(
     withheld.append(Omission(len(view.fills) - len(fills), "peer fills", source.origin("fills")))
     advice = view.advice
     return {
-        "engine": None if desk.engine == "host" else desk.engine,
-        "positions_given": False if desk.positions is None else None,
+        "engine": None if source.engine == "host" else source.engine,
+        "positions_given": False if source.positions is None else None,
         "limit_use": (_limit_use(view, symbol) or None) if account else None,
         "advice": derive(advice, ("share", account), lambda: _share(advice, account=account)),
         "sizing": _sizing(view, symbol, withheld),
@@ -191,8 +196,8 @@ def _limit_use(view: View, symbol: str | None) -> list[LimitUse]:
         judge = view.advice.constraints
         cap = judge.max_trades_per_day if judge else None
         judged = Mandate(max_trades_per_day=None if cap is None else max(cap, 0))
-        found.append(trades_use(view.trades_today, view.desk.limits, judged & view.mandate))
-    for name, use in view.cohort_use.items() if view.desk.cohorts else ():
+        found.append(trades_use(view.trades_today, view.source.limits, judged & view.mandate))
+    for name, use in view.cohort_use.items() if view.source.cohorts else ():
         if symbol is None or use.is_breached or symbol in view.cohorts[name]:
             found.append(use.model_copy(update={"members": view.cohorts[name]}))
     return [use for use in found if use]

@@ -12,7 +12,7 @@ from tradebrief.prompts.budget import Budget
 from tradebrief.prompts.dedupe import items_of
 from tradebrief.prompts.section import Item, Section
 from tradebrief.retrieval import Conditions, Routing, route
-from tradebrief.strategist.allowed import in_force, vetoed_categories
+from tradebrief.strategist.allowed import vetoed_categories
 from tradebrief.strategist.brief import Brief
 from tradebrief.strategist.sections import priorities
 from tradebrief.telemetry import retrieval_span
@@ -36,9 +36,9 @@ def routing_for(brief: Brief, options: Mapping[str, Any]) -> Routing:
 
 def _orders(brief: Brief) -> Mandate:
     """What is in force, with the categories that a veto spells taken as disabled."""
-    mandate, vetoed = in_force(brief.briefing), vetoed_categories(brief.briefing)
+    mandate, vetoed = brief.allowed, vetoed_categories(brief.briefing)
     disabled = (*mandate.disabled_categories, *sorted(vetoed))
-    return mandate.model_copy(update={"disabled_categories": disabled})
+    return mandate.model_copy(update={"disabled_categories": disabled}) if vetoed else mandate
 
 
 def _conditions(brief: Brief, instrument: Instrument, mandate: Mandate) -> Conditions:

@@ -15,7 +15,6 @@ from tradebrief.desk.holdings import Holding, Valuer
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.keyed import grouped
 from tradebrief.desk.mandate import Mandate
-from tradebrief.desk.readings import Snapshot
 from tradebrief.desk.symbols import Symbols, symbol_key
 from tradebrief.desk.terms import NO_TERMS
 from tradebrief.desk.triggers import Trigger
@@ -72,12 +71,10 @@ class Scope:
         """A finding on something that compiles and then fails. The engine sets its severity."""
         return (error if self.engine.strict else warning)(code, path, message, remedy)
 
-    def snapshots(self, symbol: str) -> Mapping[str, Snapshot]:
-        return market.snapshots if (market := self.market(symbol)) else {}
-
     def timeframes(self, symbol: str) -> tuple[str, ...]:
         """The timeframes that a symbol's rules can read. Empty when that is not known."""
-        return tuple(dict.fromkeys((*self.snapshots(symbol), *self.loaded_timeframes)))
+        market = self.market(symbol)
+        return tuple(dict.fromkeys((*(market.bars if market else ()), *self.loaded_timeframes)))
 
     def spelling(self, symbol: str) -> str | None:
         """The tradable symbol that `symbol` stands for."""
@@ -124,17 +121,17 @@ def _of_view(view: View, symbol: str | None) -> Scope:
 
     briefing = Briefing(
         decision_time=view.now,
-        envelope=view.desk.limits,
+        envelope=view.source.limits,
         portfolio_mode=view.portfolio_mode,
         mandate=view.mandate,
-        engine=view.desk.engine,
+        engine=view.source.engine,
         advice=view.advice,
     )
     return Scope(
         briefing,
         symbols=tuple(view.markets) if symbol is None else (view.symbols.require(symbol),),
         named=frozenset(view.markets),
-        account=view.desk.account,
+        account=view.source.account,
         held=view.held,
         loaded_timeframes=view.source.loaded_timeframes,
         notes=[*filter(None, [view.source.listing])],

@@ -164,7 +164,7 @@ class _Bar:
             market = self.scope.market(symbol := self._symbol(trigger.symbol))
             if market is None:
                 self.warn(f"{trigger.id}: the desk has no market {symbol}")
-            elif market.bar_times and trigger.timeframe not in market.bar_times:
+            elif market.bars and trigger.timeframe not in market.bars:
                 self.warn(f"{trigger.id}: no entry, since there are no {trigger.timeframe} bars")
             elif symbol not in settled and self._holds(
                 trigger.entry_rule, trigger, market, market.held

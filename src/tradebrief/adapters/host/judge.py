@@ -1,20 +1,21 @@
 """The state that the host gives its judge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource, read_fill
+from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, read_fill
 from tradebrief.data.dating import known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import each, mapping, number, optional, required, text, unknown
 from tradebrief.data.sieve import Sieve
 from tradebrief.data.values import fields_of
-from tradebrief.desk import Account, Envelope, Fill, Market, Position, Review, Trigger
+from tradebrief.desk import Account, Envelope, Fill, Position, Review, Trigger
 from tradebrief.desk.advice import Note, notes_of
 from tradebrief.desk.history import Rating, read_attempts
-from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows
+from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows, symbols_named
+from tradebrief.desk.market import MarketReader
 from tradebrief.desk.origins import HOST_JUDGE
 from tradebrief.desk.source import SHARED_KEYS
 from tradebrief.desk.symbols import Symbols, symbol_key
@@ -48,14 +49,6 @@ class _Symbol(HostMarket):
     """A judge's state has no list of markets, so one is gathered from the parts keyed by symbol."""
 
     KEYS: ClassVar = {"symbol": "symbol"}
-
-    def __init__(self, symbol: str, state: "JudgeState") -> None:
-        super().__init__({"symbol": symbol}, "/summary")
-        self._state = state
-
-    def find(self, name: str) -> tuple[Any, str]:
-        found = name in _MARKET_PARTS and self._state.keyed[_MARKET_PARTS[name]].get(self.symbol)
-        return found or (None, self.pointer)
 
 
 class JudgeState(HostSource):
@@ -99,11 +92,9 @@ class JudgeState(HostSource):
         names = dict.fromkeys(each(text, self._context.get("pairs"), "/strategy_context/pairs"))
         parts = [mapping(self._summary.get(key), f"/summary/{key}") for key in _KEYED]
         parts += [mapping(self._risk.get(key), f"{_RISK}/{key}") for key in _BY_SYMBOL]
-        parts += [
-            group_by_symbol(self._summary.get(k), f"/summary/{k}", Symbols(())) for k in _LISTED
-        ]
+        listed = [symbols_named(self._summary.get(key), f"/summary/{key}") for key in _LISTED]
         keys = set(map(symbol_key, names))
-        for part in parts:
+        for part in (*parts, *listed):
             for name in sorted(set(map(str, part)) - names.keys()):
                 if (key := symbol_key(name)) not in keys:
                     keys.add(key)
@@ -111,18 +102,20 @@ class JudgeState(HostSource):
         return Symbols(names)
 
     @lazy_property
-    def markets(self) -> tuple[Market, ...]:
-        return tuple([Market.over(_Symbol(name, self)) for name in self.symbols])
+    def readers(self) -> Sequence[MarketReader]:
+        return [_Symbol({"symbol": name}, "/summary", self._keyed) for name in self.symbols]
 
     @lazy_property
-    def keyed(self) -> dict[str, BySymbol]:
-        keys = _MARKET_PARTS.values()
-        return {k: BySymbol(self._summary.get(k), f"/summary/{k}", self.symbols) for k in keys}
+    def _keyed(self) -> Keyed:
+        return {
+            name: [BySymbol(self._summary.get(key), f"/summary/{key}", self.symbols)]
+            for name, key in _MARKET_PARTS.items()
+        }
 
     @lazy_property
     def time(self) -> datetime | None:
         """That of the newest fill or structure."""
-        structures = self.keyed["market_structure"].items()
+        structures = self._keyed["structure"][0].items()
         times = [
             optional(known_from, mapping(raw, at), "timestamp", at) for _, raw, at in structures
         ]
@@ -160,7 +153,7 @@ class JudgeState(HostSource):
     @lazy_property
     def limits(self) -> Envelope:
         tiers = [{f"/strategy_context/{key}": self._context.get(key)} for key in _LIMIT_KEYS]
-        return Envelope.read([{"/envelope": self.document.get("envelope")}, *tiers])
+        return self.recall(Envelope.read, [{"/envelope": self.document.get("envelope")}, *tiers])
 
     def origin(self, part: str) -> str:
         if part == "metrics" and not self._summary.get("trade_metrics"):

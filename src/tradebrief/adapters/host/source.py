@@ -1,7 +1,7 @@
 """What the host's two kinds of state share."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from tradebrief.data.errors import InputError
@@ -10,10 +10,14 @@ from tradebrief.data.pointers import is_under
 from tradebrief.data.reading import each, mapping, number, required
 from tradebrief.desk import Fill, Structure
 from tradebrief.desk.advice import Note
+from tradebrief.desk.keyed import BySymbol
 from tradebrief.desk.market import MarketReader
 from tradebrief.desk.source import SHARED_KEYS, Source
+from tradebrief.desk.terms import NO_TERMS
 
 T = TypeVar("T")
+Keyed = Mapping[str, Sequence[BySymbol]]
+"""For each field that a host keeps apart from its markets, its copies, the freshest first."""
 
 # The paper trader's structure. Its ladders repeat its levels, and the rest is bookkeeping.
 _LEVEL_LIST_KEYS = (
@@ -57,6 +61,17 @@ class HostSource(Source):
 
 class HostMarket(MarketReader):
     """Reads either kind of `market_structure` entry. The second kind is a list of levels."""
+
+    def __init__(self, raw: object, pointer: str, keyed: Keyed) -> None:
+        super().__init__(raw, pointer)
+        self._keyed = keyed
+        self.terms, self.bars = NO_TERMS, {}
+
+    def find(self, name: str) -> tuple[Any, str]:
+        for part in self._keyed.get(name, ()):
+            if found := part.get(self.symbol):
+                return found
+        return super().find(name)
 
     def read_structure(self, *, tests: bool) -> Structure | None:
         raw, place = self.find("structure")

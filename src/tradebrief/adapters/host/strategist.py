@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource, leniently, read_fill
+from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, leniently, read_fill
 from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
@@ -18,7 +18,6 @@ from tradebrief.desk import (
     Envelope,
     Feedback,
     Fill,
-    Market,
     Memory,
     Position,
     Report,
@@ -74,21 +73,10 @@ class _Asset(HostMarket):
         "regime": "regime_assessment",
     }
 
-    def __init__(self, raw: object, pointer: str, state: "StrategistState") -> None:
-        super().__init__(raw, pointer)
+    def __init__(self, raw: object, pointer: str, keyed: Keyed, always_open: bool | None) -> None:
+        super().__init__(raw, pointer, keyed)
         required(sequence, self.fields, "indicators", pointer)
-        self._state = state
-
-    @property
-    def always_open(self) -> bool | None:  # type: ignore[override]
-        return self._state.always_open
-
-    def find(self, name: str) -> tuple[Any, str]:
-        if name == "factors":
-            return self._state.exposures.get(self.symbol) or (None, self.pointer)
-        if name == "structure":
-            return self._state.structure_of(self.symbol) or (None, self.pointer)
-        return super().find(name)
+        self.always_open = always_open
 
 
 class StrategistState(HostSource):
@@ -102,27 +90,24 @@ class StrategistState(HostSource):
     def __init__(self, document: Mapping[str, Any]) -> None:
         super().__init__(document)
         self._context = mapping(document.get("global_context"), _CONTEXT)
-        self._copies: dict[str, BySymbol] = {}
+        always_open = self._context.get("always_open")
+        if not isinstance(always_open, bool | None):
+            raise InputError(f"{_CONTEXT}/always_open", "should be true or false")
+        self._keyed: dict[str, list[BySymbol]] = {}
         assets = enumerate(required(sequence, document, "assets", ""))
-        self._markets = distinct([_Asset(raw, f"/assets/{n}", self) for n, raw in assets])
-        if not self._markets:
+        self.readers = distinct(
+            [_Asset(raw, f"/assets/{n}", self._keyed, always_open) for n, raw in assets]
+        )
+        if not self.readers:
             raise InputError("/assets", "is empty; give at least one asset")
-
-    @lazy_property
-    def markets(self) -> tuple[Market, ...]:
-        return self._markets
+        exposures = self._context.get("factor_exposures")
+        self._keyed["factors"] = [BySymbol(exposures, self.origin("factors"), self.symbols)]
+        self._keyed["structure"] = self._structures()
 
     @lazy_property
     def time(self) -> datetime | None:
         """`portfolio.timestamp` lags a bar, so it is not the decision time."""
         return self._decision_time(self._context.get("timestamp"), f"{_CONTEXT}/timestamp")
-
-    @lazy_property
-    def always_open(self) -> bool | None:
-        stated = self._context.get("always_open")
-        if stated is not None and not isinstance(stated, bool):
-            raise InputError(f"{_CONTEXT}/always_open", "should be true or false")
-        return stated
 
     @lazy_property
     def _portfolio(self) -> Mapping[str, Any]:
@@ -244,34 +229,22 @@ class StrategistState(HostSource):
     def memory(self) -> Memory | None:
         return optional(Memory.read, self._context, "strategy_memory", _CONTEXT)
 
-    @lazy_property
-    def exposures(self) -> BySymbol:
-        return BySymbol(self._context.get("factor_exposures"), self.origin("factors"), self.symbols)
-
-    @lazy_property
-    def _holders(self) -> dict[str, Mapping[str, Any]]:
-        """The objects that hold a copy of the market structure, freshest first.
-
-        The top-level copy is empty unless a rule of the plan reads it.
-        """
-        every = {"": self.document, _CONTEXT: self._context, _ACTIVITY: self._activity}
-        if is_later(known_at(self._activity), self.time):
-            del every[_ACTIVITY]
-        return {at: holder for at, holder in every.items() if holder.get("market_structure")}
-
-    def _copy(self, pointer: str) -> BySymbol:
-        if pointer not in self._copies:
-            raw = self._holders[pointer]["market_structure"]
-            self._copies[pointer] = BySymbol(raw, f"{pointer}/market_structure", self.symbols)
-        return self._copies[pointer]
-
-    def structure_of(self, symbol: str) -> tuple[Any, str] | None:
-        return next(filter(None, (self._copy(at).get(symbol) for at in self._holders)), None)
+    def _structures(self) -> list[BySymbol]:
+        """The top-level copy is the freshest, but is empty unless a rule of the plan reads it."""
+        holders = {"": self.document, _CONTEXT: self._context}
+        activity = fields_of(self._context.get("recent_activity"))
+        if activity and not is_later(known_at(activity), self.time):
+            holders[_ACTIVITY] = activity
+        return [
+            BySymbol(copy, f"{place}/market_structure", self.symbols)
+            for place, holder in holders.items()
+            if (copy := holder.get("market_structure"))
+        ]
 
     @lazy_property
     def notes(self) -> list[Note]:
         known = set(_CONTEXT_KEYS)
-        timeframes = {close.timeframe for market in self.markets for close in market.reader.closes}
+        timeframes = {close.timeframe for market in self.readers for close in market.closes}
         # These two lists say nothing new while they only repeat what the assets show.
         for key, told in (("pairs", self.symbols.names), ("available_timeframes", timeframes)):
             listed = entries_of(self._context.get(key))
@@ -300,8 +273,8 @@ class StrategistState(HostSource):
         found += [
             Omission(len(p.keys.keys() - held), "closed positions", p.pointer) for p in self._ledger
         ]
-        keyed = [(self._copy(at), "structures") for at in [*self._holders][:1]]
-        for part, kind in (*keyed, (self.exposures, "exposures")):
+        keyed = [(copy, "structures") for copy in self._keyed["structure"][:1]]
+        for part, kind in (*keyed, (self._keyed["factors"][0], "exposures")):
             if symbol is None:
                 strays = part.keys.keys() - self.symbols.names
                 found.append(Omission(len(strays), f"{kind} of no asset", part.pointer))

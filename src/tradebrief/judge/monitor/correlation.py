@@ -29,7 +29,7 @@ def correlations(view: View) -> tuple[list[Correlation], list[Omission]]:
     indexed by time, is matched by time.
     With fewer than two held symbols that have returns, the others are used.
     """
-    given = view.by_symbol(view.desk.returns, "/returns")
+    given = view.by_symbol(view.source.returns, "/returns")
     names = [symbol for symbol in view.held if symbol in given.keys]
     names = (names if len(names) > 1 else list(given.keys))[:_MOST_SYMBOLS]
     series: dict[str, Series] = {}

@@ -10,7 +10,7 @@ from tradebrief.judge.monitor.contract import Cohort
 
 
 def cohort_caps(view: View) -> dict[str, float]:
-    return headroom.cohort_caps(view.cohorts, view.desk.limits, view.mandate)
+    return headroom.cohort_caps(view.cohorts, view.source.limits, view.mandate)
 
 
 def cohorts(view: View) -> list[Cohort]:
@@ -20,7 +20,7 @@ def cohorts(view: View) -> list[Cohort]:
         holdings = view.held_in(name)
         shares = [h.exposure_pct for h in holdings if h.exposure_pct is not None]
         unmatched = sum(s not in view.markets and s not in view.held for s in symbols)
-        is_known = shares or not (holdings or unmatched or view.desk.positions is None)
+        is_known = shares or not (holdings or unmatched or view.source.positions is None)
         every.append(
             Cohort(
                 name=name,
@@ -38,7 +38,7 @@ def cohorts(view: View) -> list[Cohort]:
 
 def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
     """Each limit that the desk lets us measure; for one on each symbol, its worst cases."""
-    desk, origin = view.desk, view.source.origin
+    desk, origin = view.source, view.source.origin
     limits, positions = desk.limits, origin("positions")
     holdings = None if desk.positions is None else view.holdings
     yield from _shown([headroom.portfolio_use(holdings, limits)], positions)
@@ -49,22 +49,22 @@ def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitU
     yield from _shown(headroom.measurable([trades]), origin("fills"))
     if unpriced := [holding for holding in view.holdings if holding.exposure_pct is None]:
         yield from _shown([headroom.symbol_use("", unpriced, limits)], positions)
-    for uses in headroom.position_uses(view.holdings, limits):
-        yield from _shown(uses[:1] + [use for use in uses[1:] if use.is_breached], positions)
+    for uses in headroom.position_uses(view.holdings, limits, least=1):
+        yield from _shown(uses, positions)
     for use in sorted(view.cohort_use.values(), key=lambda use: (-(use.used or 0), use.subject)):
         if use.is_breached:
             yield from _shown([use], child("/cohorts", use.subject))
 
 
 def _previous_day(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
-    place = view.desk.report.pointer if view.desk.report else "/"
+    place = view.source.report.pointer if view.source.report else "/"
     change, spent = report.get("return_pct"), report.get("risk_budget_used_pct")
     name = "max_daily_loss_pct"
-    if change is not None and (limit := view.desk.limits.number(name)) is not None:
+    if change is not None and (limit := view.source.limits.number(name)) is not None:
         use = LimitUse(name=name, limit=limit, used=max(0, -change), subject="previous_day")
         yield from _shown([use], f"{place}/return_pct")
     name = "max_daily_risk_budget_pct"
-    if spent is not None and (limit := view.desk.limits.number(name)) is not None:
+    if spent is not None and (limit := view.source.limits.number(name)) is not None:
         use = LimitUse(name=name, limit=limit, used=limit * spent / 100, subject="previous_day")
         yield from _shown([use], place)
 

@@ -11,12 +11,14 @@ from tradebrief.data.sieve import Sieve
 from tradebrief.data.times import read_time
 from tradebrief.desk.account import Account, Allocation
 from tradebrief.desk.advice import notes_of
+from tradebrief.desk.freshness import is_stale
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.view import View
 from tradebrief.judge.monitor import limits
 from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioMonitorPromptInput
 from tradebrief.judge.monitor.correlation import correlations
 from tradebrief.prompts.markers import Omission
+from tradebrief.rules.identifiers import STATE_NAMES
 from tradebrief.runner.entering import entered
 
 _MOST_LABELS = 6
@@ -53,7 +55,7 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
         _allocations(view),
         _stray_caps(view),
     )
-    sieve, account = Sieve(view.now), view.desk.account
+    sieve, account = Sieve(view.now), view.source.account
     money = {name: v for name in _MONEY if (v := getattr(account, name)) is not None}
     sieve.look_at(view.source.notes)
     return PortfolioMonitorPromptInput.of(
@@ -65,7 +67,7 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
         account=Account(**money) if money else None,
         account_notes=notes_of(account.other, (), account.pointer) or None,
         positions=view.holdings,
-        positions_given=False if view.desk.positions is None else None,
+        positions_given=False if view.source.positions is None else None,
         orders=tuple([order for own in view.orders.values() for order in own]) or None,
         aggregates=tuple(aggregate for aggregate in aggregates if aggregate.figures),
         limit_use=tuple(limits.limit_use(view, report)),
@@ -77,9 +79,9 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
 
 def _unread(view: View, escalated: int) -> list[Omission]:
     """What the monitor only counts: the markets' details, and all that is for the other roles."""
-    desk, source, notes = view.desk, view.source, view.source.notes
+    source, notes = view.source, view.source.notes
     others = view.strategist_part_count
-    others += sum(map(bool, (desk.review, desk.fills, source.trigger_rows)))
+    others += sum(map(bool, (source.review, source.fills, source.trigger_rows)))
     others += sum(len(market.given.other) for market in view.markets.values())
     others += sum(len(fill.other) for fill in view.fills)
     context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
@@ -97,7 +99,7 @@ def _aggregate(name: str, figures: Mapping[str, float | None], *evidence: str) -
 
 def _report(view: View) -> tuple[dict[str, float | None], list[Aggregate]]:
     """The previous day's figures that bear on the limits, or an older report under its date."""
-    if not (known := view.known([view.desk.report], "reports")):
+    if not (known := view.known([view.source.report], "reports")):
         return {}, []
     fields, place = vars(known[0]), known[0].pointer
     figures = {
@@ -110,7 +112,7 @@ def _report(view: View) -> tuple[dict[str, float | None], list[Aggregate]]:
 
 
 def _exposure(view: View, shares: Sequence[float]) -> Aggregate:
-    if view.desk.positions is None:
+    if view.source.positions is None:
         return _aggregate("exposure", {})
     positions = view.holdings
     totals = {
@@ -129,7 +131,7 @@ def _exposure(view: View, shares: Sequence[float]) -> Aggregate:
 
 
 def _drawdown(view: View, report: Mapping[str, float | None]) -> Aggregate:
-    account, previous = view.desk.account, view.desk.report
+    account, previous = view.source.account, view.source.report
     deepest = account.max_drawdown_90d
     names = (
         "realized_pnl_7d",
@@ -196,13 +198,15 @@ def _correlation(pairs: Sequence[Correlation]) -> Aggregate:
 
 
 def _breadth(view: View) -> Iterator[Aggregate]:
-    peers = view.peers
-    stale = sum(peer.age.endswith("stale") for peer in peers)
+    markets = view.markets.values()
+    stale = sum([is_stale(market.age) for market in markets])
     yield _aggregate(
-        "breadth", {"symbols": len(peers), "stale": stale or None}, view.source.origin("markets")
+        "breadth", {"symbols": len(markets), "stale": stale or None}, view.source.origin("markets")
     )
-    for label in ("trend_state", "vol_state", "regime"):
-        counts = Counter(getattr(peer, label) or "unknown" for peer in peers)
+    labels = {name: [market.label(name) for market in markets] for name in STATE_NAMES}
+    labels["regime"] = [market.regime_name for market in markets]
+    for label, given in labels.items():
+        counts = Counter([one or "unknown" for one in given])
         ranked = sorted(counts.items(), key=lambda count: (-count[1], count[0]))
         rest = sum(count for _, count in ranked[_MOST_LABELS:])
         yield _aggregate(

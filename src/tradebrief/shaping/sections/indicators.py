@@ -9,22 +9,25 @@ from tradebrief.data.times import format_age, format_time
 from tradebrief.desk.freshness import age_note
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.readings import STANDARD_FIELDS, Snapshot
-from tradebrief.prompts.numbers import LEVEL_DIGITS, Rounding, format_number, shifted
+from tradebrief.prompts.numbers import LEVEL_DIGITS, Rounding, shifted
 from tradebrief.prompts.section import Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.precision import LEVEL_FIELDS, PRICE_FIELDS
 from tradebrief.shaping.sections.notes import extras
 
+Value = float | bool | str | None
+
 KEY_FIELDS = ("close", "rsi_14", "macd_hist", "atr_14", "adx_14", "sma_medium", "volume_multiple")
 
 _FLAGS = frozenset(FLAG_FIELDS)
+_MERGING = _FLAGS | LEVEL_FIELDS
 _SCALED_BELOW = 0.1
 _NEEDED, _CLOSE = 5, 7  # Added to the table's priority.
 _NONE, _MINUTE, _DAY = timedelta(0), timedelta(minutes=1), timedelta(days=1)
 
 
-def show(value: float | bool | str | None, rounding: Rounding) -> str:
+def show(value: Value, rounding: Rounding) -> str:
     if type(value) is float:
         return rounding(value)
     if isinstance(value, str):
@@ -88,29 +91,35 @@ def indicator_rows(
     """
     if not snapshots:
         return []
-    rows, off = _rows(snapshots, rounding, needed)
+    rows, off = _rows(snapshots, needed)
     blanks = [[shot.timeframe in deferred for shot in snapshots] for deferred in deferrals]
-    fills = tuple(range(priority - 1 - len(blanks), priority - 1))
+    fills, width = tuple(range(priority - 1 - len(blanks), priority - 1)), len(snapshots)
     items = []
-    for names, cells in rows:
-        own, shared = names[0] not in STANDARD_FIELDS, cells.count(cells[0]) == len(cells)
-        name = label = cell(names[0]) if own else "=".join(names)
-        if scale and names[0] in PRICE_FIELDS:
-            label, cells = f"{name}*", tuple([shifted(text, scale) for text in cells])
-        elif scale and name.endswith("*"):
+    for names, values in rows:
+        first, count = names[0], len(names)
+        is_own, places = first not in STANDARD_FIELDS, scale if first in PRICE_FIELDS else 0
+        name = label = cell(first) if is_own else "=".join(names)
+        if places:
+            label = f"{name}*"
+        elif scale and is_own and name.endswith("*"):
             label = f'"{name}"'
-        cheap = (shared and len(cells) > 1) or names[0] in _FLAGS
-        if needed.isdisjoint(names):
-            # Flags and merged rows hold the most values per token, so they are cut later.
-            rank = priority - own + (2 if cheap else len(names) > 1)
-        else:
+        cells = _cells(values, rounding, places)
+        is_shared = width > 1 and cells.count(cells[0]) == width
+        text = f"{label},{cells[0] if is_shared else ','.join(cells)}"
+        # Flags, shared values and merged rows hold the most for their tokens, so are cut later.
+        if not needed.isdisjoint(names):
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
-        text, count = f"{label},{cells[0] if shared else ','.join(cells)}", len(names)
-        if cheap or not blanks or not needed.isdisjoint(names):
-            items.append(Item(text, priority=rank, count=count, id=name))
-            continue
-        forms = [partial(_blanked, label, cells, blank) for blank in blanks]
-        items.append(Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=name))
+        elif is_shared or first in _FLAGS:
+            rank = priority - is_own + 2
+        else:
+            rank = priority - is_own + (count > 1)
+            if blanks:
+                forms = [partial(_blanked, label, cells, blank) for blank in blanks]
+                items.append(
+                    Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=name)
+                )
+                continue
+        items.append(Item(text, priority=rank, count=count, id=name))
     if off:
         text = f"off (0): {' '.join(off)}"
         items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))
@@ -121,32 +130,38 @@ def indicator_rows(
     return items
 
 
+def _cells(values: Sequence[Value], rounding: Rounding, places: int) -> list[str]:
+    cells = []
+    for value in values:
+        text = rounding(value) if type(value) is float else show(value, rounding)
+        cells.append(shifted(text, places) if places else text)
+    return cells
+
+
 def _blanked(label: str, cells: Sequence[str], blank: Sequence[bool]) -> str:
     return ",".join([label, *["" if gone else t for t, gone in zip(cells, blank, strict=True)]])
 
 
 def _rows(
-    snapshots: Sequence[Snapshot], rounding: Rounding, needed: Set[str]
-) -> tuple[Iterable[tuple[list[str], tuple[str, ...]]], list[str]]:
-    """The names and the cells of each row, and the flags that are off everywhere."""
+    snapshots: Sequence[Snapshot], needed: Set[str]
+) -> tuple[Iterable[tuple[list[str], tuple[Value, ...]]], list[str]]:
+    """The names and the values of each row, and the flags that are off everywhere."""
     tables = [snapshot.values for snapshot in snapshots]
-    populated = set[str]().union(*tables)
-    fields = [name for name in SNAPSHOT_FIELDS if name in populated or name in needed]
-    fields += sorted(populated - STANDARD_FIELDS)
-    columns = [list(map(table.get, fields)) for table in tables]
-    texts = zip(*[_column(column, rounding) for column in columns], strict=True)
-    rows: dict[object, tuple[list[str], tuple[str, ...]]] = {}
+    fields = [*SNAPSHOT_FIELDS, *sorted(set[str]().union(*tables) - STANDARD_FIELDS)]
+    nulls, offs = (None,) * len(tables), (False,) * len(tables)
+    rows: dict[object, tuple[list[str], tuple[Value, ...]]] = {}
     off = []
-    for name, values, cells in zip(fields, zip(*columns, strict=True), texts, strict=True):
-        key: object = name
-        if name in _FLAGS:
-            if cells.count("0") == len(cells):
-                off.append(name)
-                continue
-            key = cells if name in populated else name
-        elif name in LEVEL_FIELDS and name in populated:
-            key = values
-        rows.setdefault(key, ([], cells))[0].append(name)
+    columns = [map(table.get, fields) for table in tables]
+    for name, values in zip(fields, zip(*columns, strict=True), strict=True):
+        if values == nulls:
+            if name in needed:
+                rows[name] = [name], values
+        elif name not in _MERGING:
+            rows[name] = [name], values
+        elif name in _FLAGS and values == offs:
+            off.append(name)
+        else:
+            rows.setdefault((name in _FLAGS, values), ([], values))[0].append(name)
     return rows.values(), off
 
 
@@ -158,16 +173,3 @@ def titled_rows(
     table = [f"{indicator_header(snapshots)}\n{rows[0]}", *rows[1:]] if snapshots else []
     texts = [*lines, *table]
     return [text if rank else f"## {title}\n{text}" for rank, text in enumerate(texts)]
-
-
-def _column(values: Iterable[float | bool | str | None], rounding: Rounding) -> list[str]:
-    """`show` for each value, with the common cases inline for speed."""
-    settled = rounding.settled.get
-    return [
-        settled(v) or format_number(v)
-        if type(v) is float
-        else "01"[v]
-        if type(v) is bool
-        else show(v, rounding)
-        for v in values
-    ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
+from tradebrief.data.memo import derive
 from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.limits import Envelope, Limit
 from tradebrief.desk.mandate import EVERY_SYMBOL, EXITS_ONLY, Mandate
@@ -26,6 +27,10 @@ _LONGEST_LIST = 1_200
 
 def limits_section(envelope: Envelope) -> Section:
     """Limits print exactly: a rounded limit is another limit."""
+    return derive(envelope, "limits", partial(_limits, envelope))
+
+
+def _limits(envelope: Envelope) -> Section:
     items = [
         Item(
             _limit_line(limit),

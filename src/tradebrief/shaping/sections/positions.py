@@ -21,24 +21,27 @@ PROTECTED_DETAILS = 12
 # Venues list stops apart from positions, so one that we were not given may still exist.
 _NO_STOPS = "stops: unknown"
 
+_COLUMNS = (
+    Column("entry_price", format_price),
+    Column("pnl", partial(format_number, digits=4)),
+    Column("pnl_pct", format_number),
+    Column("opened_at", format_time),
+    Column("stop", format_price, absent="unknown"),
+    Column("risk_pct", format_number, "risk_at_stop_pct"),
+    Column("target", format_price),
+    Column("leverage", format_number),
+    Column("liquidation_price", format_price),
+    Column("to_liquidation_pct", format_number),
+    Column("opened_by", cell),
+)
 
-def _columns(now: datetime | None) -> tuple[Column, ...]:
-    def age(opened: datetime) -> str:
-        return format_age(now - opened) if now else format_time(opened)
 
-    return (
-        Column("entry_price", format_price),
-        Column("pnl", partial(format_number, digits=4)),
-        Column("pnl_pct", format_number),
-        Column("opened_at", age, "age" if now else ""),
-        Column("stop", format_price, absent="unknown"),
-        Column("risk_pct", format_number, "risk_at_stop_pct"),
-        Column("target", format_price),
-        Column("leverage", format_number),
-        Column("liquidation_price", format_price),
-        Column("to_liquidation_pct", format_number),
-        Column("opened_by", cell),
-    )
+def _columns(positions: Sequence[Holding], now: datetime | None) -> list[Column]:
+    columns = populated(_COLUMNS, positions)
+    if now is None:
+        return columns
+    age = Column("opened_at", lambda opened: format_age(now - opened), "age")
+    return [age if column.field == age.field else column for column in columns]
 
 
 def positions_section(
@@ -59,7 +62,7 @@ def positions_section(
         text = "not given" if positions is None else "none: every symbol is flat"
         return Section("positions", [text], title="Positions", required=True, dedupe=False)
     listed = positions[:most]
-    columns = populated(_columns(now), listed)
+    columns = _columns(listed, now)
     names = ["symbol,side,quantity,exposure_pct", *(further[:1] if further else ())]
     header = ",".join([*names, *headings(columns, listed)])
     # Rows with an entry and a stop are several times as long, so fewer of them are protected.

@@ -1,6 +1,6 @@
 """A symbol's regime, levels and factor exposure, a few lines each."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from datetime import datetime
 
 from tradebrief.data.times import format_time
@@ -26,14 +26,29 @@ _MOST_TESTS = 3
 _CURRENT_BARS = 12
 
 
-def nearest_lines(
+def structure_lines(
     structure: Structure, rounding: Rounding, price: float | None, read: Container[str] = ()
-) -> str:
-    """The nearest levels on each side of `price`.
+) -> list[str]:
+    """The nearest levels on each side of `price`, and then the rest, most useful first.
 
-    A host measures its own from an older bar. Those of its values that rules `read` follow.
+    A host measures its own levels from an older bar. Those that rules `read` follow ours.
     """
     fresh = measured(structure, price)
+    as_of = structure.timestamp and format_time(structure.timestamp)
+    labels = pairs({"trend": structure.trend, "timeframe": structure.timeframe, "as_of": as_of})
+    swings = _prices(structure, ("last_swing_high", "last_swing_low"), rounding)
+    lines = (
+        _nearest(structure, fresh, rounding, read),
+        f"{labels} {swings}{extras(structure)}".strip(),
+        _further_levels(fresh, rounding),
+        _tests(structure, rounding) if structure.recent_tests else "",
+    )
+    return [*filter(None, lines)]
+
+
+def _nearest(
+    structure: Structure, fresh: Structure, rounding: Rounding, read: Container[str]
+) -> str:
     text = _prices(fresh, _NEAREST, rounding) or "no nearest levels"
     older = [
         f"{name}={'unknown' if value is None else rounding(value)}"
@@ -48,19 +63,6 @@ def structure_age(structure: Structure, now: datetime | None, hours: Hours) -> s
         return ""
     at, timeframe = structure.timestamp, structure.timeframe
     return age_note(structure.symbol, timeframe, at, now, hours, bars=_CURRENT_BARS)
-
-
-def structure_lines(structure: Structure, rounding: Rounding, price: float | None) -> Iterator[str]:
-    """The rest of a structure, most useful first."""
-    as_of = structure.timestamp and format_time(structure.timestamp)
-    labels = pairs({"trend": structure.trend, "timeframe": structure.timeframe, "as_of": as_of})
-    swings = _prices(structure, ("last_swing_high", "last_swing_low"), rounding)
-    if line := f"{labels} {swings}{extras(structure)}".strip():
-        yield line
-    if line := _further_levels(measured(structure, price), rounding):
-        yield line
-    if structure.recent_tests:
-        yield _tests(structure, rounding)
 
 
 def _further_levels(structure: Structure, rounding: Rounding) -> str:

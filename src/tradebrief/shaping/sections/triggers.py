@@ -1,7 +1,10 @@
 """Triggers, with what they share printed once."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
 
 from tradebrief.desk.triggers import Trigger, never_fires
 from tradebrief.prompts.markers import Omission
@@ -21,6 +24,8 @@ _SETTINGS = (
     "exit_fraction",
 )
 _WORDS = ("timeframe", "direction", "category", "confidence_grade")
+_words, _settings = attrgetter(*_WORDS), attrgetter(*_SETTINGS)
+_NOT_ALNUM = re.compile(r"\W")
 
 
 def usual_exit(triggers: Sequence[Trigger]) -> Trigger | None:
@@ -47,10 +52,15 @@ def trigger_body(trigger: Trigger, usual: Trigger | None, *, named: bool = True)
 
 def _setup(trigger: Trigger, *, named: bool) -> str:
     """A model finds `direction=long` more surely than a bare `long`, which takes fewer tokens."""
-    words = {name: getattr(trigger, name) for name in _WORDS}
-    sizes = {name: getattr(trigger, name) for name in _SETTINGS}
-    labels = pairs(words) if named else " ".join([cell(word) for word in words.values() if word])
-    return f"{labels} {pairs(sizes, EXACT_DIGITS)}".rstrip() + extras(trigger)
+    return _labels(_words(trigger), _settings(trigger), named) + extras(trigger)
+
+
+@lru_cache(maxsize=512)
+def _labels(words: tuple[str | None, ...], settings: tuple[object, ...], named: bool) -> str:
+    """A plan has many triggers and few kinds of them."""
+    bare = " ".join([cell(word) for word in words if word])
+    labels = pairs(dict(zip(_WORDS, words, strict=True))) if named else bare
+    return f"{labels} {pairs(dict(zip(_SETTINGS, settings, strict=True)), EXACT_DIGITS)}".rstrip()
 
 
 def _rule(trigger: Trigger, name: str) -> str:
@@ -87,6 +97,6 @@ def _row(body: str, alike: list[Trigger], usual: Trigger | None, pointer: str) -
 
 def _named(trigger: Trigger) -> str:
     """Its id, and its symbol too unless the id starts with it."""
-    stem = "".join([c if c.isalnum() else "_" for c in trigger.symbol.lower()]) + "_"
+    stem = _NOT_ALNUM.sub("_", trigger.symbol.lower()) + "_"
     told = trigger.id.lower().startswith(stem)
     return trigger_id(trigger) if told else f"{trigger_id(trigger)}({cell(trigger.symbol)})"

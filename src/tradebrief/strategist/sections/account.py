@@ -25,8 +25,7 @@ _NEAR_PEERS = 30
 
 
 def risk_limits(brief: Brief) -> Section:
-    envelope = brief.briefing.envelope
-    return derive(envelope, "limits", partial(limits.limits_section, envelope))
+    return limits.limits_section(brief.briefing.envelope)
 
 
 def account(brief: Brief) -> Section | None:
@@ -69,12 +68,8 @@ class _Held:
         return headroom.account_uses(account, self.positions, self.envelope) if account else []
 
     @lazy_property
-    def uses(self) -> list[LimitUse]:
-        return [*chain(*headroom.position_uses(self.positions or (), self.envelope))]
-
-    @lazy_property
     def breaches(self) -> list[LimitUse]:
-        return [use for use in self.uses if use.is_breached]
+        return [*chain(*headroom.position_uses(self.positions or (), self.envelope, least=0))]
 
 
 def limit_use(brief: Brief) -> Section | None:
@@ -83,7 +78,8 @@ def limit_use(brief: Brief) -> Section | None:
     uses = [*held.account_uses, *(brief.briefing.limit_use or ())]
     peers = []
     if focus is None:
-        uses += [*held.breaches, *(use for use in held.uses if not use.is_breached)]
+        each = chain(*headroom.position_uses(held.positions or (), held.envelope))
+        uses += sorted(each, key=lambda use: not use.is_breached)
     elif brief.account or held.positions:
         own = [holding for holding in held.positions or () if holding.symbol == focus.symbol]
         exposure = headroom.symbol_use(

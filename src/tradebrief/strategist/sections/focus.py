@@ -88,9 +88,9 @@ def market_lines(brief: Brief, instrument: Instrument) -> list[tuple[str, int]]:
         rounding = brief.rounding(instrument)
         age = lines.structure_age(structure, brief.briefing.decision_time, instrument.hours)
         price, read = instrument.price, rule_needs(instrument.triggers).fields
-        nearest = lines.nearest_lines(structure, rounding, price, read)
+        nearest, *rest = lines.structure_lines(structure, rounding, price, read)
         found.append((f"{nearest} ({age})" if age else nearest, priorities.NEAREST_LEVELS))
-        for rank, line in enumerate(lines.structure_lines(structure, rounding, price)):
+        for rank, line in enumerate(rest):
             found.append((line, priorities.STRUCTURE if rank else priorities.OWN_FILLS))
     if instrument.regime:
         found.append((lines.regime_line(instrument.regime), priorities.SIZING))

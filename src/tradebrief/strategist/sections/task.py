@@ -1,6 +1,7 @@
 """The statement of what is to be decided, and of what the prompt leaves out."""
 
 from tradebrief.desk.account import side_of
+from tradebrief.desk.freshness import is_stale
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.mandate import stricter_mode
 from tradebrief.prompts.markers import LATER_KIND, Omission
@@ -28,14 +29,14 @@ def decision(brief: Brief) -> Section:
     warnings = []
     if focus is None:
         lines.append(f"Plan for any of the symbols under Symbols. Timeframes: {timeframes}")
-        if stale := sum(peer.age.endswith("stale") for peer in brief.peers):
+        if stale := sum(is_stale(peer.age) for peer in brief.peers):
             warnings.append(f"{stale} symbols have stale bars")
     else:
         lines.append(f"Plan for {cell(focus.symbol)} only. Timeframes: {timeframes}")
         lines.append(_standing(brief, focus))
         ages = bar_ages(focus, briefing.decision_time, MOST_TIMEFRAMES)
         lines += ages
-        warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if age.endswith("stale")]
+        warnings += [f"{cell(focus.symbol)}: {age}" for age in ages if is_stale(age)]
     if brief.allocation:
         lines.append(allocation_line(brief.allocation))
     return Section(
