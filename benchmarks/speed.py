@@ -78,21 +78,22 @@ def _tight_over_roomy(states: States) -> float:
 
 
 def scaling(found: Findings) -> None:
-    """`build_each` on a synthetic state, and on one with ten times the symbols."""
+    """`build_each` on synthetic states, and on ones with ten times the symbols."""
     for few in (10, 30):
-        taken = [_each(synthetic_state(count), 300 // count) for count in (few, 10 * few)]
+        taken = [_each(count, max(300 // count, 3)) for count in (few, 10 * few)]
         goal, ratio = f"build_each grows at most {MOST_GROWTH} times", taken[1] / taken[0]
         found.target(goal, f"{few} to {10 * few} symbols", f"{ratio:.1f}", ratio <= MOST_GROWTH)
 
 
-def _each(state: object, turns: int) -> float:
-    """The median processor time, after a turn that warms the caches."""
+def _each(symbols: int, turns: int) -> float:
+    """The median processor time. A small state, built twice, would be served from the caches."""
     times = []
-    for _ in range(max(turns, 3) + 1):
+    for turn in range(turns):
+        state = synthetic_state(symbols, seed=1_000 * symbols + turn)
         start = process_time()
         strategist.build_each(state)
         times.append(process_time() - start)
-    return median(times[1:])
+    return median(times)
 
 
 def measure(name: str, states: States, found: Findings) -> None:

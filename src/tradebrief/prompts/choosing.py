@@ -227,7 +227,8 @@ def _advance(step: _Step, room: _Room) -> bool:
     if not in_the_way:
         return True
     # Then as many as leave ample room for the title and the markers, and the rest one at a time.
-    sure = _leading(step, min(room.left["total"], room.left[section.role]) - _AMPLE)
+    ample = min(room.left["total"], room.left[section.role]) - _AMPLE
+    sure = _leading(draft, ranks, depth, ample)[0] if draft.chosen and section.cap is None else ()
     moved = bool(sure) and not room.take(draft, sure)
     for rank in ranks[ranks.index(sure[-1][0]) + 1 :] if moved else ranks:
         if not (one := _picks(draft, (rank,), depth, sys.maxsize)):
@@ -244,24 +245,14 @@ def _advance(step: _Step, room: _Room) -> bool:
     return moved
 
 
-def _leading(step: _Step, most: int) -> Picks:
-    """The first picks of a step that add at most `most` tokens, in a plain, started section."""
-    draft, depth, ranks = step
-    section, picks = draft.section, list[tuple[int, Rung]]()
-    if draft.chosen and section.cap is section.max_items is None and not section.contiguous:
-        for rank in ranks:
-            current = draft.chosen.get(rank)
-            is_due = current.depth > depth if current else depth == _ADMIT
-            if is_due and (rung := draft.cheapest(rank, depth)):
-                most -= rung.tokens - (current.tokens if current else 0)
-                if most < 0:
-                    break
-                picks.append((rank, rung))
-    return picks
-
-
 def _picks(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> Picks:
     """The rungs that bring `ranks` to `depth`, if all can get there in `most` more tokens."""
+    picks, is_all = _leading(draft, ranks, depth, most)
+    return picks if is_all else ()
+
+
+def _leading(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> tuple[Picks, bool]:
+    """Rungs for the first of `ranks` that get to `depth` in `most` more tokens, and if all do."""
     section, chosen = draft.section, draft.chosen
     picks: list[tuple[int, Rung]] = []
     for rank in ranks:
@@ -272,18 +263,18 @@ def _picks(draft: Draft, ranks: Sequence[int], depth: int, most: int) -> Picks:
             place = len(chosen) + len(picks)
             full = section.max_items is not None and place >= section.max_items
             if full or (section.contiguous and rank > place):
-                return ()
+                return picks, False
             if not (rung := draft.cheapest(rank, depth)):
-                return ()
+                return picks, False
         elif current and current.depth > depth and (rung := draft.cheapest(rank, depth)):
             most += current.tokens
         else:
             continue
         most -= rung.tokens
         if most < 0:
-            return ()
+            return picks, False
         picks.append((rank, rung))
-    return picks
+    return picks, True
 
 
 def _spend_the_rest(steps: Sequence[_Step], room: _Room) -> None:
