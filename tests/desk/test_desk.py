@@ -353,19 +353,57 @@ def test_a_peers_later_regime_is_withheld(name):
     assert [peer.regime for peer in seen.peers] == ["bull", None]
 
 
-_BARS = st.tuples(
-    st.sampled_from(["1h", "4h"]), st.integers(12, 17), st.sampled_from([1.0, 2.0, math.nan])
-)
-
-
-@given(st.lists(_BARS, max_size=5), st.sampled_from([None, 3.0]))
-def test_a_symbol_has_one_price_in_its_line_and_in_full(bars, mark):
+@given(st.lists(st.tuples(st.sampled_from(["1h", "4h"]), st.integers(12, 17), st.booleans())))
+def test_the_price_is_the_newest_known_close_of_any_snapshot(bars):
     snapshots = [
-        {"timeframe": timeframe, "as_of": f"2025-06-10T{hour}:00Z", "close": close}
-        for timeframe, hour, close in bars
+        {"timeframe": name, "as_of": f"2025-06-10T{hour}:00Z", "close": n if priced else math.nan}
+        for n, (name, hour, priced) in enumerate(bars)
     ]
-    seen = view(market(snapshots=snapshots, price=mark))
-    assert seen.peers[0].close == seen.instrument("ACME").price
+    known = [(-hour, n) for n, (_, hour, priced) in enumerate(bars) if priced and hour <= 15]
+    assert view(market(snapshots=snapshots)).peers[0].close == min(known, default=(0, None))[1]
+
+
+def test_a_row_that_the_caller_moves_on_to_a_later_bar_never_shows_that_bar():
+    state = a_state(2)
+    given = from_host(state)
+    first = strategist.build(given, symbol="BTC-USD")
+    for asset in state["assets"]:
+        asset["indicators"][0].update(as_of="2099-01-01T00:00Z", rsi_14=99.9)
+    assert strategist.build(given, symbol="BTC-USD") == first
+    with pytest.raises(InputError, match=r"/assets/1/indicators/0: .*make a new desk"):
+        strategist.build(given, symbol="ETH-USD")
+
+
+def test_a_desk_inside_a_state_is_sieved_before_any_of_it_is_read():
+    inner = from_host(put(a_state(1), "/global_context/broker", {"api_key": "hunter2hunter2"}))
+    shown = text_of(expand({"mine": inner}, "/mine/context"))
+    assert "api_key" in shown
+    assert "hunter2" not in shown
+
+
+def test_a_number_is_judged_by_the_name_that_it_stands_under():
+    context = {"password": 918273, "2025-06-11T00:00Z": 7654.5, "AUTH": 0.375}
+    shown = user_text(strategist.build(desk(context=context)))
+    assert ("918273" in shown, "7654" in shown, "AUTH: 0.375" in shown) == (False, False, True)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "value"),
+    [
+        ("/market_structure", pd.DataFrame({"BTC-USD": [1.0]})),
+        ("/market_structure", pd.NA),
+        ("/global_context/always_open", "yes"),
+        ("/assets/1/known_at", math.nan),
+    ],
+)
+def test_a_hosts_odd_part_does_not_stop_what_has_no_use_for_it(pointer, value):
+    assert "equity" in text_of(expand(put(a_state(2), pointer, value), "/portfolio"))
+
+
+@pytest.mark.parametrize("pointer", ["/time", "/account/equity"])
+def test_an_error_does_not_quote_a_credential(pointer):
+    with pytest.raises(InputError, match="redacted"):
+        strategist.build(put(desk(), pointer, "sk-ant-api03-" + "Ab1" * 20))
 
 
 def test_an_announced_event_shows_before_its_date():

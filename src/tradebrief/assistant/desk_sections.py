@@ -52,10 +52,12 @@ def judge_notes(view: View, options: Options) -> Section:
 
 def limit_use(view: View, named: Sequence[str], priority: float) -> Section:
     """The room in the account, then every breach, then the room for the symbols named."""
-    desk, held = view.source, None if view.source.positions is None else view.holdings
-    uses = headroom.account_uses(desk.account, held, desk.limits)
-    uses += headroom.measurable([headroom.trades_use(view.trades_today, desk.limits, view.mandate)])
-    each = [use for ranked in headroom.position_uses(held or (), desk.limits) for use in ranked]
+    source, held = view.source, None if view.source.positions is None else view.holdings
+    uses = headroom.account_uses(source.account, held, source.limits)
+    uses += headroom.measurable(
+        [headroom.trades_use(view.trades_today, source.limits, view.mandate)]
+    )
+    each = [use for ranked in headroom.position_uses(held or (), source.limits) for use in ranked]
     each += view.cohort_use.values()
     uses += [use for use in each if use.is_breached]
     uses += [use for use in each if use.subject in named and not use.is_breached]

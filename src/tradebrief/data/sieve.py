@@ -187,7 +187,8 @@ class Sieve:
         place = fields.get("pointer") or place
         clean: object
         for name in _free_fields(type(model)):
-            if (part := fields[name]) is None:
+            # A desk has a field in its dict only once that has been read.
+            if (part := fields[name] if name in fields else getattr(model, name)) is None:
                 continue
             if (kind := type(part)) is str:
                 if len(part) <= _LONGEST_CACHED and _cached_text("", part) == part:
@@ -212,7 +213,8 @@ class Sieve:
 
     def _named(self, name: str, value: Any, place: _Place) -> Any:
         keys = _keys((name,))
-        if keys.secret and _holds(value):
+        # No credential is a float, and the size multiplier of a symbol named AUTH is one.
+        if keys.secret and _holds(value) and type(value) is not float:
             return self._secret(value, place)
         if keys.times and is_later(keys.times[0][1], self.now):
             return self._withheld(place)

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 from tradebrief.data.errors import InputError
+from tradebrief.data.secrets import scrub
 
 LEAST_EPOCH = 10**8
 """A smaller number is more likely a row, a year or a spreadsheet's day than a time."""
@@ -35,7 +36,8 @@ def read_time(value: object, place: str = "time") -> datetime:
     except (ValueError, OverflowError):
         pass
     raise InputError(
-        place, f"{str(value)[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
+        place,
+        f"{scrub(str(value)[:400])[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z",
     )
 
 

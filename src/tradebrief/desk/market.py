@@ -11,12 +11,12 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
+    as_label,
     each,
     from_table,
     is_absent,
     mapping,
     number,
-    optional,
     own_fields,
     required,
     sequence,
@@ -69,12 +69,15 @@ class MarketReader:
         self.fields = fields = mapping(raw, pointer)
         self.pointer = pointer
         self.symbol = required(text, fields, "symbol", pointer)
-        self.known = self.known_at = optional(known_from, fields, "known_at", pointer)
+        stated = fields.get("known_at")
+        self.known = None if is_absent(stated) else known_from(stated, f"{pointer}/known_at")
         """Only this withholds a whole market. Any other time that it has is that of its quote."""
 
     def field(self, name: str) -> Any:
         if name in STATE_NAMES:
             return self.label(name)
+        if name == "known_at":
+            return self.known
         return getattr(self.terms if name in _TERMS else self, name)
 
     def find(self, name: str) -> tuple[Any, str]:
@@ -108,7 +111,21 @@ class MarketReader:
 
     @property
     def snapshots(self) -> tuple[Snapshot, ...]:
-        return tuple([Snapshot.of(close, symbol=self.symbol) for close in self.closes])
+        return tuple(map(self.snapshot, self.closes))
+
+    def snapshot(self, glance: Close) -> Snapshot:
+        """All of one of `closes`."""
+        if (place := glance.pointer) not in self._snapshots:
+            # The caller's row is read a second time here, and may by now hold a later bar.
+            bar = Close.read(glance.fields, place, self.terms.calendar)
+            if bar.known != glance.known:
+                raise InputError(place, "has changed since this desk was made; make a new desk")
+            self._snapshots[place] = Snapshot.of(bar, symbol=self.symbol)
+        return self._snapshots[place]
+
+    @lazy_property
+    def _snapshots(self) -> dict[str, Snapshot]:
+        return {}
 
     @lazy_property
     def bars(self) -> dict[str, Bars]:
@@ -132,7 +149,7 @@ class MarketReader:
             if is_absent(raw):
                 return None
             raw = str(raw) if isinstance(raw, int | float) else text(raw, self.find(name)[1])
-        return raw.strip().lower()
+        return str(as_label(raw))
 
     @lazy_property
     def regime(self) -> Regime | None:
@@ -145,7 +162,7 @@ class MarketReader:
         """The regime's name, where that can be told without reading the whole record."""
         raw = self.fields.get(self.KEYS.get("regime"))
         name = raw.get("regime") if type(raw) is dict and not time_fields(raw) else None
-        return name.strip().lower() if type(name) is str else None
+        return as_label(name) if type(name) is str else None
 
     @lazy_property
     def structure(self) -> Structure | None:

@@ -44,16 +44,10 @@ class MarketView:
         self.symbol, self.pointer, self.terms = given.symbol, given.pointer, given.terms
         if self.terms is not NO_TERMS and self._quote_is_later:
             self.terms = self.terms.model_copy(update=dict.fromkeys(_QUOTE))
-        self.labels_are_later = False
+        closes = given.closes
+        self._known = [bar for bar in closes if now is None or bar.known <= now]
+        self.labels_are_later = bool(closes) and is_later(closes[0].known, now)
         """The first snapshot sets the labels, so they are not known before it is."""
-        self._later_count = 0
-        self._newest: dict[str, Close] = {}
-        for place, bar in enumerate(given.closes):
-            if is_later(bar.known, now):
-                self.labels_are_later |= not place
-                self._later_count += 1
-            elif bar.as_of > self._newest.setdefault(bar.timeframe, bar).as_of:
-                self._newest[bar.timeframe] = bar
 
     @property
     def _quote_is_later(self) -> bool:
@@ -78,16 +72,29 @@ class MarketView:
         return derive(self.symbol, bars, self.now, self.terms.calendar, f"{self.pointer}/bars")
 
     @lazy_property
-    def bars(self) -> Mapping[str, Close]:
-        """Each timeframe's newest known snapshot, unread. Bars give those that have none."""
-        if not (self.given.bars and self.derived):
-            return self._newest
-        computed = {
-            raw["timeframe"]: Close.read(raw, child(f"{self.pointer}/bars", raw["timeframe"]))
-            for raw in self.derived.snapshots
-            if raw["timeframe"] not in self._newest
+    def _computed(self) -> dict[str, Close]:
+        """A snapshot for each timeframe that has bars and no known snapshot of its own."""
+        given, place = {bar.timeframe for bar in self._known}, f"{self.pointer}/bars"
+        return {
+            raw["timeframe"]: Close.read(raw, child(place, raw["timeframe"]))
+            for raw in (self.derived.snapshots if self.derived else ())
+            if raw["timeframe"] not in given
         }
-        return self._newest | computed
+
+    @lazy_property
+    def bars(self) -> Mapping[str, Close]:
+        """Each timeframe's newest known snapshot, unread."""
+        newest: dict[str, Close] = {}
+        for bar in self._known:
+            if bar.as_of > newest.setdefault(bar.timeframe, bar).as_of:
+                newest[bar.timeframe] = bar
+        return newest | self._computed
+
+    def snapshot(self, timeframe: str) -> Snapshot:
+        """All of one of `bars`."""
+        if timeframe in self._computed:
+            return Snapshot.of(self._computed[timeframe], symbol=self.symbol)
+        return self.given.snapshot(self.bars[timeframe])
 
     @property
     def snapshot_count(self) -> int:
@@ -96,11 +103,12 @@ class MarketView:
 
     @lazy_property
     def last(self) -> Close | None:
-        return newest_priced(self.bars.values())
+        known = self._known
+        return newest_priced([*known, *self._computed.values()] if self.given.bars else known)
 
     @property
     def price(self) -> float | None:
-        """Where it has no mark and no bar, its summary's."""
+        """The mark, else the newest close, else its summary's."""
         last = self.last if self.terms.price is None else None  # A mark spares deriving the bars.
         if (price := price_of(self.terms, last)) is not None:
             return price
@@ -141,17 +149,15 @@ class MarketView:
 
     def snapshots(self, withheld: list[Omission]) -> list[Snapshot]:
         """The newest known snapshot of each timeframe. What that leaves out joins `withheld`."""
-        older = len(self.given.closes) - self._later_count - len(self._newest)
-        if older or self._later_count:
-            place = self.given.find("snapshots")[1]
-            withheld += (
-                later(self._later_count, "snapshots", place),
-                Omission(older, "older snapshots", place),
-            )
+        known, place = len(self._known), self.given.find("snapshots")[1]
+        withheld += (
+            later(len(self.given.closes) - known, "snapshots", place),
+            Omission(known + len(self._computed) - len(self.bars), "older snapshots", place),
+        )
         if self.derived:
             unfinished = sum(map(len, self.derived.unfinished.values()))
             withheld.append(later(unfinished, "bars", f"{self.pointer}/bars"))
-        return [Snapshot.of(bar, symbol=self.symbol) for bar in self.bars.values()]
+        return [self.snapshot(timeframe) for timeframe in self.bars]
 
     def structure(self, withheld: list[Omission], *, tests: bool) -> Structure | None:
         """Its levels as they were known. `tests` reads the recent tests of them too."""

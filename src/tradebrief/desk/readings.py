@@ -30,7 +30,7 @@ from tradebrief.rules.identifiers import SNAPSHOT_FIELDS
 STANDARD_FIELDS = frozenset(SNAPSHOT_FIELDS)
 _AS_THEY_ARE = frozenset((float, bool))
 _IDENTITY = frozenset(("symbol", "timeframe", "as_of", "known_at"))
-_UNDATING = STANDARD_FIELDS | _IDENTITY - {"known_at"}
+_UNDATING = (STANDARD_FIELDS | _IDENTITY) - {"known_at"}
 """The usual keys of a snapshot, none of which can make it known later than its `as_of`."""
 
 

@@ -313,9 +313,9 @@ class View:
     @property
     def strategist_part_count(self) -> int:
         """How many of the parts that only a strategist reads were given."""
-        desk = self.source
+        source = self.source
         names = ("advice", "adjustments", "screening", "guidance", "report", "memory")
-        return sum(bool(getattr(desk, name)) for name in names)
+        return sum(bool(getattr(source, name)) for name in names)
 
     @lazy_property
     def snapshot_count(self) -> int:

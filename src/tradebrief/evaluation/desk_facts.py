@@ -31,11 +31,11 @@ def positions(view: View, symbol: str | None) -> Listed:
 
 def room(view: View, symbol: str | None) -> Listed:
     """Under the account's limits and those of `symbol`, and every breach."""
-    desk, held = view.source, None if view.source.positions is None else view.holdings
-    uses = headroom.account_uses(desk.account, held, desk.limits)
+    source, held = view.source, None if view.source.positions is None else view.holdings
+    uses = headroom.account_uses(source.account, held, source.limits)
     if symbol is not None and held is not None and symbol not in view.held:
-        uses += filter(None, [headroom.symbol_use(symbol, (), desk.limits)])
-    each = (use for ranked in headroom.position_uses(held or (), desk.limits) for use in ranked)
+        uses += filter(None, [headroom.symbol_use(symbol, (), source.limits)])
+    each = (use for ranked in headroom.position_uses(held or (), source.limits) for use in ranked)
     seen = Counter[tuple[str, str]]()
     for use in (*uses, *(use for use in each if use.is_breached or use.subject == symbol)):
         seen[key := (use.name, use.subject or ACCOUNT)] += 1

@@ -85,9 +85,9 @@ def _later_pointers(view: View) -> list[str]:
         found += market.later_parts()
         for timeframe, places in market.derived.unfinished.items() if market.derived else ():
             found += [child(child(f"{market.pointer}/bars", timeframe), n) for n in places]
-    desk = view.source
-    typed = (*(desk.positions or ()), desk.review)
+    source = view.source
+    typed = (*(source.positions or ()), source.review)
     found += [record.pointer for record in typed if record and is_later(record.known, view.now)]
-    if view.source.preferred and desk.screening and not view.screening:
+    if view.source.preferred and source.screening and not view.screening:
         found.append(view.source.preferred.pointer)
     return found

@@ -41,9 +41,9 @@ class Facts:
     def bar(self, timeframe: str) -> Mapping[str, Any]:
         """A timeframe's values, read on demand, since that is most of a signal's time."""
         if timeframe not in self._values:
-            bar = self.bars.get(timeframe)
-            shot = Snapshot.of(bar) if isinstance(bar, Close) else bar
-            self._values[timeframe] = shot.values if shot else {}
+            source, bar = self._source, self.bars.get(timeframe)
+            shot = source.snapshot(timeframe) if bar and isinstance(source, MarketView) else bar
+            self._values[timeframe] = shot.values if isinstance(shot, Snapshot) else {}
         return self._values[timeframe]
 
     def is_stale(self, timeframe: str | None = None) -> bool:

@@ -1,7 +1,7 @@
 """The state that the host gives its strategist."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
@@ -9,7 +9,16 @@ from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, lenie
 from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.reading import each, mapping, number, optional, required, sequence, text
+from tradebrief.data.reading import (
+    each,
+    is_absent,
+    mapping,
+    number,
+    optional,
+    required,
+    sequence,
+    text,
+)
 from tradebrief.data.times import read_time
 from tradebrief.data.values import entries_of, fields_of
 from tradebrief.desk import (
@@ -73,10 +82,16 @@ class _Asset(HostMarket):
         "regime": "regime_assessment",
     }
 
-    def __init__(self, raw: object, pointer: str, keyed: Keyed, always_open: bool | None) -> None:
+    def __init__(self, raw: object, pointer: str, keyed: Keyed, always_open: object) -> None:
         super().__init__(raw, pointer, keyed)
         required(sequence, self.fields, "indicators", pointer)
-        self.always_open = always_open
+        self._always_open = always_open
+
+    @property
+    def always_open(self) -> bool | None:  # type: ignore[override]
+        if self._always_open is None or isinstance(self._always_open, bool):
+            return self._always_open
+        raise InputError(f"{_CONTEXT}/always_open", "should be true or false")
 
 
 class StrategistState(HostSource):
@@ -91,8 +106,7 @@ class StrategistState(HostSource):
         super().__init__(document)
         self._context = mapping(document.get("global_context"), _CONTEXT)
         always_open = self._context.get("always_open")
-        if not isinstance(always_open, bool | None):
-            raise InputError(f"{_CONTEXT}/always_open", "should be true or false")
+        # The assets share this. It is filled last, since its parts are keyed by their symbols.
         self._keyed: dict[str, list[BySymbol]] = {}
         assets = enumerate(required(sequence, document, "assets", ""))
         self.readers = distinct(
@@ -238,7 +252,7 @@ class StrategistState(HostSource):
         return [
             BySymbol(copy, f"{place}/market_structure", self.symbols)
             for place, holder in holders.items()
-            if (copy := holder.get("market_structure"))
+            if not _is_empty(copy := holder.get("market_structure"))
         ]
 
     @lazy_property
@@ -281,6 +295,11 @@ class StrategistState(HostSource):
             else:
                 found.append(Omission(part.others(symbol), f"peer {kind}", part.pointer))
         return found
+
+
+def _is_empty(value: object) -> bool:
+    """As `not value`, which a DataFrame refuses."""
+    return is_absent(value) or (isinstance(value, Mapping | Sequence | int) and not value)
 
 
 def _advice(context: Mapping[str, Any]) -> tuple[Feedback, ...]:

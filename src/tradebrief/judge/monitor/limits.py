@@ -38,11 +38,11 @@ def cohorts(view: View) -> list[Cohort]:
 
 def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitUse]:
     """Each limit that the desk lets us measure; for one on each symbol, its worst cases."""
-    desk, origin = view.source, view.source.origin
-    limits, positions = desk.limits, origin("positions")
-    holdings = None if desk.positions is None else view.holdings
+    source, origin = view.source, view.source.origin
+    limits, positions = source.limits, origin("positions")
+    holdings = None if source.positions is None else view.holdings
     yield from _shown([headroom.portfolio_use(holdings, limits)], positions)
-    loss = headroom.daily_loss_use(desk.account, limits)
+    loss = headroom.daily_loss_use(source.account, limits)
     yield from _shown(headroom.measurable([loss]), origin("account"))
     yield from _previous_day(view, report)
     trades = headroom.trades_use(view.trades_today, limits, view.mandate)

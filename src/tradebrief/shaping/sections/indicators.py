@@ -10,7 +10,7 @@ from tradebrief.desk.freshness import age_note
 from tradebrief.desk.instrument import Instrument
 from tradebrief.desk.readings import STANDARD_FIELDS, Snapshot
 from tradebrief.prompts.numbers import LEVEL_DIGITS, Rounding, shifted
-from tradebrief.prompts.section import Item
+from tradebrief.prompts.section import Form, Item
 from tradebrief.prompts.text import cell
 from tradebrief.rules.identifiers import FLAG_FIELDS, SNAPSHOT_FIELDS
 from tradebrief.shaping.precision import LEVEL_FIELDS, PRICE_FIELDS
@@ -105,7 +105,7 @@ def indicator_rows(
             label = f'"{name}"'
         cells = _cells(values, rounding, places)
         is_shared = width > 1 and cells.count(cells[0]) == width
-        text = f"{label},{cells[0] if is_shared else ','.join(cells)}"
+        forms: list[Form] = [f"{label},{cells[0] if is_shared else ','.join(cells)}"]
         # Flags, shared values and merged rows hold the most for their tokens, so are cut later.
         if not needed.isdisjoint(names):
             rank = priority + (_CLOSE if "close" in names else _NEEDED)
@@ -113,13 +113,9 @@ def indicator_rows(
             rank = priority - is_own + 2
         else:
             rank = priority - is_own + (count > 1)
-            if blanks:
-                forms = [partial(_blanked, label, cells, blank) for blank in blanks]
-                items.append(
-                    Item(text, *forms, priority=rank, form_priorities=fills, count=count, id=name)
-                )
-                continue
-        items.append(Item(text, priority=rank, count=count, id=name))
+            forms += [partial(_blanked, label, cells, blank) for blank in blanks] if blanks else ()
+        steps = fills if len(forms) > 1 else ()
+        items.append(Item(*forms, priority=rank, form_priorities=steps, count=count, id=name))
     if off:
         text = f"off (0): {' '.join(off)}"
         items.append(Item(text, priority=priority + _NEEDED, count=len(off), id="off"))
