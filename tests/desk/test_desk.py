@@ -400,6 +400,23 @@ def test_a_hosts_odd_part_does_not_stop_what_has_no_use_for_it(pointer, value):
     assert "equity" in text_of(expand(put(a_state(2), pointer, value), "/portfolio"))
 
 
+@pytest.mark.parametrize("value", [math.nan, "n/a", [], {"regime": None}, [3]])
+@pytest.mark.parametrize(
+    ("role", "pointer"),
+    [
+        (monitor, "/previous_triggers"),
+        (monitor, "/global_context/recent_activity"),
+        (monitor, "/global_context/strategy_memory"),
+        (monitor, "/global_context/instrument_recommendation"),
+        (monitor, "/assets/1/regime_assessment"),
+        (strategist, "/assets/1/regime_assessment"),
+    ],
+)
+def test_a_role_does_not_refuse_a_state_for_a_part_that_it_only_counts(role, pointer, value):
+    options = {"symbol": "BTC-USD"} if role is strategist else {}
+    assert "equity=" in user_text(role.build(put(a_state(2), pointer, value), **options))
+
+
 @pytest.mark.parametrize("pointer", ["/time", "/account/equity"])
 def test_an_error_does_not_quote_a_credential(pointer):
     with pytest.raises(InputError, match="redacted"):

@@ -30,8 +30,10 @@ Time = Annotated[datetime, BeforeValidator(lambda value: read_time(value, ""))]
 Known = Annotated[datetime, BeforeValidator(lambda value: known_from(value, ""))]
 Pointer = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_.:~%*-]*)*$")]
 """Where the raw state holds something, for omission markers."""
-AnyObject = BeforeValidator(lambda value: fields_of(value) or value)
-"""Lets a dict field take the host's own model too."""
+AnyObject = BeforeValidator(
+    lambda value: {} if entries_of(value) == [] else fields_of(value) or value
+)
+"""Lets a dict field take the host's own model too, or an empty list for none."""
 
 T = TypeVar("T")
 New = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
@@ -184,6 +186,11 @@ def _required_fields(record: type[Record]) -> frozenset[str]:
 def is_absent(value: object) -> bool:
     """Whether `value` is null in any spelling. A table's empty cell comes as NaN."""
     return is_null(value) or (isinstance(value, float) and value != value)
+
+
+def is_empty(value: object) -> bool:
+    """As `not value`, which a DataFrame refuses."""
+    return is_absent(value) or (isinstance(value, (Mapping, Sequence, int)) and not value)
 
 
 def from_table(value: Any) -> Any:

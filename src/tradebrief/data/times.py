@@ -35,9 +35,9 @@ def read_time(value: object, place: str = "time") -> datetime:
             return _in_utc(moment)
     except (ValueError, OverflowError):
         pass
+    shown = scrub(str(value)[:400])[:40]
     raise InputError(
-        place,
-        f"{scrub(str(value)[:400])[:40]!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z",
+        place, f"{shown!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
     )
 
 

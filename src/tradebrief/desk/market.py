@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tradebrief.data.dating import known_at, known_from, time_fields
+from tradebrief.data.dating import known_at, known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
+    Model,
     as_label,
     each,
     from_table,
@@ -23,6 +24,7 @@ from tradebrief.data.reading import (
     text,
     unknown,
 )
+from tradebrief.data.values import fields_of
 from tradebrief.desk.lazy import Lazy
 from tradebrief.desk.readings import Close, Factors, Regime, Snapshot, Structure, Summary
 from tradebrief.desk.terms import NO_TERMS, Terms
@@ -158,11 +160,17 @@ class MarketReader:
         return None if raw is None else Regime.read(given, place)
 
     @property
-    def undated_regime(self) -> str | None:
-        """The regime's name, where that can be told without reading the whole record."""
-        raw = self.fields.get(self.KEYS.get("regime"))
-        name = raw.get("regime") if type(raw) is dict and not time_fields(raw) else None
-        return as_label(name) if type(name) is str else None
+    def regime_name(self) -> str | None:
+        """All that a peer needs of its regime, so the rest is left unread."""
+        raw = self.find("regime")[0]
+        name = as_label(raw if (fields := fields_of(raw)) is None else fields.get("regime"))
+        return name if isinstance(name, str) else None
+
+    def known_of(self, name: str) -> datetime | None:
+        """When the record in a field became known, without reading it."""
+        raw = self.find(name)[0]
+        fields = raw.flat() if isinstance(raw, Model) else fields_of(raw)
+        return known_at(fields) if fields else None
 
     @lazy_property
     def structure(self) -> Structure | None:

@@ -132,9 +132,10 @@ class MarketView:
 
     @property
     def regime_name(self) -> str | None:
-        if not self.labels_are_later and (name := self.given.undated_regime) is not None:
+        is_known = not (self.labels_are_later or is_later(self.given.known_of("regime"), self.now))
+        if is_known and (name := self.given.regime_name) is not None:
             return name
-        return regime.regime if (regime := self.regime) else None
+        return regime.regime if self.derived and (regime := self.regime) else None
 
     @property
     def regime(self) -> Regime | None:
@@ -187,9 +188,8 @@ class MarketView:
         kinds = dict.fromkeys(_LABELS if self.labels_are_later else (), "labels")
         if self.terms is not self.given.terms:
             kinds |= dict.fromkeys(_QUOTE, "quotes")
+        for name, kind in (("regime", "labels"), ("factors", "exposures")):
+            if is_later(self.given.known_of(name), self.now):
+                kinds[name] = kind
         found = {name: self.given.find(name) for name in kinds}
-        parts = {at: kinds[name] for name, (raw, at) in found.items() if raw is not None}
-        for record, kind in ((self.given.regime, "labels"), (self.given.factors, "exposures")):
-            if record and not self.known(record):
-                parts[record.pointer] = kind
-        return parts
+        return {at: kinds[name] for name, (raw, at) in found.items() if raw is not None}

@@ -13,6 +13,7 @@ from tradebrief.data.pointers import child
 from tradebrief.data.reading import (
     as_label,
     each,
+    is_empty,
     mapping,
     number,
     optional,
@@ -41,6 +42,8 @@ T = TypeVar("T")
 FORMAT = 1
 SHARED_KEYS = frozenset(("mandate", "portfolio_mode", "allocations", "cohorts", "returns"))
 """What a host's state may carry under the same keys as a desk."""
+STRATEGIST_PARTS = ("advice", "adjustments", "screening", "guidance", "report", "memory")
+"""What only a strategist's prompt shows."""
 
 _KEYS = SHARED_KEYS | {
     *("desk", "time", "account", "rates", "markets", "positions", "orders", "fills", "triggers"),
@@ -110,6 +113,14 @@ class Source:
 
     def origin(self, part: str) -> str:
         return self.origins.get(part, "/")
+
+    def count_given(self, parts: Iterable[str]) -> int:
+        """How many of these parts were given, for a role that never reads them."""
+        return sum([not all(map(is_empty, self._as_given(part))) for part in parts])
+
+    def _as_given(self, part: str) -> Sequence[object]:
+        """Whatever the document holds of a part."""
+        return [self.root.get(part)]
 
     def check(self) -> None:
         """Refuse a document that lacks what every desk needs."""

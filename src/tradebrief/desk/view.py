@@ -310,13 +310,6 @@ class View:
     def peer_places(self) -> dict[str, int]:
         return {peer.symbol: place for place, peer in enumerate(self.peers)}
 
-    @property
-    def strategist_part_count(self) -> int:
-        """How many of the parts that only a strategist reads were given."""
-        source = self.source
-        names = ("advice", "adjustments", "screening", "guidance", "report", "memory")
-        return sum(bool(getattr(source, name)) for name in names)
-
     @lazy_property
     def snapshot_count(self) -> int:
         return sum([market.snapshot_count for market in self.markets.values()])

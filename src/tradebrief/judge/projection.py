@@ -12,6 +12,7 @@ from tradebrief.desk.history import Attempts, Quality, Rating, Review
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.market_view import MarketView
 from tradebrief.desk.readings import Summary
+from tradebrief.desk.source import STRATEGIST_PARTS
 from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.terms import NO_TERMS
 from tradebrief.desk.view import View
@@ -153,7 +154,9 @@ class _Projection:
             Omission(
                 len(self.view.fills) - len(self.period.fills), "earlier fills", self.origin("fills")
             ),
-            Omission(self.view.strategist_part_count, "parts for the strategist", "/"),
+            Omission(
+                self.view.source.count_given(STRATEGIST_PARTS), "parts for the strategist", "/"
+            ),
         ]
 
     def _symbol(self, symbol: str) -> SymbolReview:

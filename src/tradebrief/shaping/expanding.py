@@ -86,8 +86,10 @@ def _later_pointers(view: View) -> list[str]:
         for timeframe, places in market.derived.unfinished.items() if market.derived else ():
             found += [child(child(f"{market.pointer}/bars", timeframe), n) for n in places]
     source = view.source
-    typed = (*(source.positions or ()), source.review)
+    # A review that an adapter gathers from other keys has no time of its own, so it is not read.
+    review = source.review if source.count_given(["review"]) else None
+    typed = (*(source.positions or ()), review)
     found += [record.pointer for record in typed if record and is_later(record.known, view.now)]
-    if view.source.preferred and source.screening and not view.screening:
-        found.append(view.source.preferred.pointer)
+    if source.preferred and source.screening and not view.screening:
+        found.append(source.preferred.pointer)
     return found

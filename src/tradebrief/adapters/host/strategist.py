@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, ClassVar
 
 from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, leniently, read_fill
@@ -11,7 +12,7 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import (
     each,
-    is_absent,
+    is_empty,
     mapping,
     number,
     optional,
@@ -45,11 +46,18 @@ _ROOT_KEYS = SHARED_KEYS | {
     *("portfolio", "assets", "risk_params", "market_structure", "previous_triggers"),
     *("global_context", "envelope", "active_triggers_context"),
 }
+_PARTS = {
+    "advice": _ADVICE_KEYS,
+    "adjustments": ("risk_adjustments",),
+    "screening": ("instrument_recommendation",),
+    "guidance": ("strategy_guidance", "strategy_profile"),
+    "report": ("latest_daily_report",),
+    "memory": ("strategy_memory",),
+}
+"""The keys of the context that hold each of these parts of a desk."""
 _CONTEXT_KEYS = {
     *("timestamp", "always_open", "risk_limits", "market_structure", "factor_exposures"),
-    *("risk_adjustments", "strategy_guidance", "strategy_profile", "strategy_memory"),
-    *("recent_activity", "latest_daily_report", "instrument_recommendation", "preferred_symbol"),
-    *_ADVICE_KEYS,
+    *("recent_activity", "preferred_symbol", *chain(*_PARTS.values())),
 }
 _REPORT_FIGURES = {
     "fees_pct": ("pnl_breakdown", "fees_pct"),
@@ -117,6 +125,14 @@ class StrategistState(HostSource):
         exposures = self._context.get("factor_exposures")
         self._keyed["factors"] = [BySymbol(exposures, self.origin("factors"), self.symbols)]
         self._keyed["structure"] = self._structures()
+
+    def _as_given(self, part: str) -> Sequence[object]:
+        if part == "triggers":
+            return [self.document.get("previous_triggers")]
+        if part == "fills":
+            return [(fields_of(self._context.get("recent_activity")) or {}).get("orders")]
+        listing = [self.listing] if part == "guidance" else []
+        return [*map(self._context.get, _PARTS.get(part, ())), *listing]
 
     @lazy_property
     def time(self) -> datetime | None:
@@ -217,7 +233,7 @@ class StrategistState(HostSource):
 
     @lazy_property
     def guidance_notes(self) -> list[Note]:
-        texts = {key: self._context.get(key) for key in ("strategy_guidance", "strategy_profile")}
+        texts = {key: self._context.get(key) for key in _PARTS["guidance"]}
         return notes_of(texts, (), _CONTEXT)
 
     @property
@@ -252,7 +268,7 @@ class StrategistState(HostSource):
         return [
             BySymbol(copy, f"{place}/market_structure", self.symbols)
             for place, holder in holders.items()
-            if not _is_empty(copy := holder.get("market_structure"))
+            if not is_empty(copy := holder.get("market_structure"))
         ]
 
     @lazy_property
@@ -295,11 +311,6 @@ class StrategistState(HostSource):
             else:
                 found.append(Omission(part.others(symbol), f"peer {kind}", part.pointer))
         return found
-
-
-def _is_empty(value: object) -> bool:
-    """As `not value`, which a DataFrame refuses."""
-    return is_absent(value) or (isinstance(value, Mapping | Sequence | int) and not value)
 
 
 def _advice(context: Mapping[str, Any]) -> tuple[Feedback, ...]:

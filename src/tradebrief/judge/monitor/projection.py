@@ -13,6 +13,7 @@ from tradebrief.desk.account import Account, Allocation
 from tradebrief.desk.advice import notes_of
 from tradebrief.desk.freshness import is_stale
 from tradebrief.desk.mandate import Mandate
+from tradebrief.desk.source import STRATEGIST_PARTS
 from tradebrief.desk.view import View
 from tradebrief.judge.monitor import limits
 from tradebrief.judge.monitor.contract import Aggregate, Correlation, PortfolioMonitorPromptInput
@@ -80,10 +81,10 @@ def project(view: View, escalate: Sequence[str]) -> PortfolioMonitorPromptInput:
 def _unread(view: View, escalated: int) -> list[Omission]:
     """What the monitor only counts: the markets' details, and all that is for the other roles."""
     source, notes = view.source, view.source.notes
-    others = view.strategist_part_count
-    others += sum(map(bool, (source.review, source.fills, source.trigger_rows)))
+    others = source.count_given((*STRATEGIST_PARTS, "review", "fills", "triggers"))
     others += sum(len(market.given.other) for market in view.markets.values())
-    others += sum(len(fill.other) for fill in view.fills)
+    if source.engine != "host":  # A host's fills do not give the day's trades, so stay unread.
+        others += sum(len(fill.other) for fill in view.fills)
     context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
     return [
         Omission(len(view.markets) - escalated, "assets in full", source.origin("markets")),
