@@ -4,7 +4,7 @@ import gc
 import json
 import tracemalloc
 from collections.abc import Callable
-from statistics import median
+from statistics import mean, median
 from time import perf_counter, process_time
 
 from findings import Findings, States
@@ -79,21 +79,28 @@ def _tight_over_roomy(states: States) -> float:
 
 def scaling(found: Findings) -> None:
     """`build_each` on synthetic states, and on ones with ten times the symbols."""
+    gc.collect()
+    gc.freeze()  # Or the larger state would pay to walk what earlier measurements left.
     for few in (10, 30):
-        taken = [_each(count, max(300 // count, 3)) for count in (few, 10 * few)]
-        goal, ratio = f"build_each grows at most {MOST_GROWTH} times", taken[1] / taken[0]
+        # The sizes take turns, so that a busy spell slows both.
+        ratio = median(_growth(few, turn) for turn in range(5))
+        goal = f"build_each grows at most {MOST_GROWTH} times"
         found.target(goal, f"{few} to {10 * few} symbols", f"{ratio:.1f}", ratio <= MOST_GROWTH)
+    gc.unfreeze()
 
 
-def _each(symbols: int, turns: int) -> float:
-    """The median processor time. A small state, built twice, would be served from the caches."""
-    times = []
-    for turn in range(turns):
-        state = synthetic_state(symbols, seed=1_000 * symbols + turn)
-        start = process_time()
-        strategist.build_each(state)
-        times.append(process_time() - start)
-    return median(times)
+def _growth(few: int, turn: int) -> float:
+    """One large state, over the mean of ten small ones."""
+    small = [_each(few, seed) for seed in range(10 * turn, 10 * turn + 10)]
+    return _each(10 * few, turn) / mean(small)
+
+
+def _each(symbols: int, seed: int) -> float:
+    """Processor time on a new state. A small one, built twice, would be served from the caches."""
+    state = synthetic_state(symbols, seed=1_000 * symbols + seed)
+    start = process_time()
+    strategist.build_each(state)
+    return process_time() - start
 
 
 def measure(name: str, states: States, found: Findings) -> None:

@@ -1,6 +1,6 @@
 """The parts of a state that are keyed by symbol, however each spells it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tradebrief.data.errors import InputError
@@ -68,28 +68,38 @@ def grouped(records: Iterable[Any]) -> dict[str, list[Any]]:
 
 def named_rows(raw: object, pointer: str, symbols: Symbols) -> list[tuple[str, Any, str]]:
     """The records of a list, each with the symbol that it names and its pointer."""
-    rows, names = [], symbols.names
-    for index, fields in enumerate(sequence(raw, pointer)):
-        place = f"{pointer}/{index}"
+    records, names = _named(raw, pointer, symbols)
+    return [(name, records[n], f"{pointer}/{n}") for n, name in enumerate(names)]
+
+
+class RowsBySymbol(Mapping[str, Rows]):
+    """The records of a list under the symbol that each names. A group is made when asked for."""
+
+    def __init__(self, raw: object, pointer: str, symbols: Symbols) -> None:
+        self._records, names = _named(raw, pointer, symbols)
+        self._pointer, self.total = pointer, len(names)
+        self._places: dict[str, list[int]] = {name: [] for name in dict.fromkeys(names)}
+        for place, name in enumerate(names):
+            self._places[name].append(place)
+
+    def __getitem__(self, symbol: str) -> Rows:
+        return [(self._records[n], f"{self._pointer}/{n}") for n in self._places[symbol]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def _named(raw: object, pointer: str, symbols: Symbols) -> tuple[list[Any], list[str]]:
+    """The fields of each record of a list, and the symbol that each names."""
+    records, names, exact = list(sequence(raw, pointer)), [], symbols.names
+    for n, fields in enumerate(records):
         name = fields.get("symbol") if type(fields) is dict else None
-        if type(name) is not str or name not in names:
-            fields = mapping(fields, place)
+        # With no symbols to match, any spelling stands.
+        if type(name) is not str or (exact and name not in exact):
+            fields = records[n] = mapping(fields, place := f"{pointer}/{n}")
             name = symbols.spelling(required(text, fields, "symbol", place), place)
-        rows.append((name, fields, place))
-    return rows
-
-
-def group_by_symbol(raw: object, pointer: str, symbols: Symbols) -> dict[str, Rows]:
-    """The records of a list under the symbol that each names."""
-    groups: dict[str, Rows] = {}
-    for name, fields, place in named_rows(raw, pointer, symbols):
-        groups.setdefault(name, []).append((fields, place))
-    return groups
-
-
-def symbols_named(raw: object, pointer: str) -> list[str]:
-    """The symbol of each record of a list, as it is spelled there."""
-    names = [row.get("symbol") if type(row) is dict else None for row in sequence(raw, pointer)]
-    if set(map(type, names)) <= {str}:
-        return names  # type: ignore[return-value]
-    return [name for name, _, _ in named_rows(raw, pointer, Symbols(()))]
+        names.append(name)
+    return records, names

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tradebrief.data.dating import known_at, known_from
+from tradebrief.data.dating import is_later, known_at, known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.pointers import child
@@ -151,7 +151,8 @@ class MarketReader:
             if is_absent(raw):
                 return None
             raw = str(raw) if isinstance(raw, int | float) else text(raw, self.find(name)[1])
-        return str(as_label(raw))
+        label: str = as_label(raw)
+        return label
 
     @lazy_property
     def regime(self) -> Regime | None:
@@ -159,18 +160,16 @@ class MarketReader:
         given = {"regime": raw} if isinstance(raw, str) else raw
         return None if raw is None else Regime.read(given, place)
 
-    @property
-    def regime_name(self) -> str | None:
-        """All that a peer needs of its regime, so the rest is left unread."""
+    def regime_name(self, now: datetime | None) -> str | None:
+        """All that a peer needs of its regime, if that was known. The rest is left unread."""
         raw = self.find("regime")[0]
-        name = as_label(raw if (fields := fields_of(raw)) is None else fields.get("regime"))
-        return name if isinstance(name, str) else None
+        if (fields := _fields(raw)) is not None:
+            raw = None if is_later(known_at(fields), now) else fields.get("regime")
+        return name if isinstance(name := as_label(raw), str) else None
 
     def known_of(self, name: str) -> datetime | None:
         """When the record in a field became known, without reading it."""
-        raw = self.find(name)[0]
-        fields = raw.flat() if isinstance(raw, Model) else fields_of(raw)
-        return known_at(fields) if fields else None
+        return known_at(_fields(self.find(name)[0]) or {})
 
     @lazy_property
     def structure(self) -> Structure | None:
@@ -190,3 +189,10 @@ class MarketReader:
     def summary(self) -> Summary | None:
         raw, place = self.find("summary")
         return None if raw is None else Summary.read(raw, place)
+
+
+def _fields(raw: object) -> Mapping[Any, Any] | None:
+    """Those of an object, or of one of our own records as a user would write it."""
+    if type(raw) is dict:
+        return raw
+    return raw.flat() if isinstance(raw, Model) else fields_of(raw)

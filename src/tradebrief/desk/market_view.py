@@ -132,8 +132,7 @@ class MarketView:
 
     @property
     def regime_name(self) -> str | None:
-        is_known = not (self.labels_are_later or is_later(self.given.known_of("regime"), self.now))
-        if is_known and (name := self.given.regime_name) is not None:
+        if not self.labels_are_later and (name := self.given.regime_name(self.now)) is not None:
             return name
         return regime.regime if self.derived and (regime := self.regime) else None
 

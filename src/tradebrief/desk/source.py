@@ -28,7 +28,7 @@ from tradebrief.desk import origins
 from tradebrief.desk.account import Account, Fill, Order, Position
 from tradebrief.desk.advice import Adjustment, Feedback, Note, Screening, notes_of
 from tradebrief.desk.history import Memory, Report, Review
-from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows
+from tradebrief.desk.keyed import BySymbol, Rows, RowsBySymbol, named_rows
 from tradebrief.desk.limits import Envelope
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.market import Market, MarketReader
@@ -201,9 +201,9 @@ class Source:
         return tuple([Fill.read(fields, at, symbol=name) for name, fields, at in rows])
 
     @lazy_property
-    def trigger_rows(self) -> dict[str, Rows]:
+    def trigger_rows(self) -> RowsBySymbol:
         """The triggers by symbol, unread: a one-symbol prompt only counts those of its peers."""
-        return group_by_symbol(self.root.get("triggers"), "/triggers", self.symbols)
+        return RowsBySymbol(self.root.get("triggers"), "/triggers", self.symbols)
 
     def triggers_of(self, symbol: str) -> tuple[Trigger, ...]:
         return self.recall(_triggers, self.trigger_rows.get(symbol, ()), symbol)

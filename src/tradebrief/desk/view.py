@@ -314,10 +314,6 @@ class View:
     def snapshot_count(self) -> int:
         return sum([market.snapshot_count for market in self.markets.values()])
 
-    @lazy_property
-    def trigger_count(self) -> int:
-        return sum(map(len, self.source.trigger_rows.values()))
-
     def instrument(self, symbol: str, *, tests: bool = True) -> Instrument:
         """All of one symbol. `tests` reads its structure's recent tests too."""
         market, held = self.markets[symbol], self.held.get(symbol, [])

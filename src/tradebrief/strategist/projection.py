@@ -45,7 +45,7 @@ def _one_symbol(
     snapshots = view.snapshot_count - sum(
         [view.markets[one.symbol].snapshot_count for one in shown]
     )
-    triggers = view.trigger_count - len(view.source.trigger_rows.get(symbol, ()))
+    triggers = view.source.trigger_rows.total - len(view.source.trigger_rows.get(symbol, ()))
     withheld += [
         Omission(snapshots, "peer snapshots", origin("markets")),
         Omission(triggers, "peer triggers", origin("triggers")),
@@ -98,7 +98,8 @@ def multi_contract(
     peers = sorted(view.peers, key=lambda peer: peer.symbol != first)
     instruments = [view.instrument(peer.symbol, tests=tests) for peer in peers]
     fields = _briefing(view, None, withheld, sieve, account=True)
-    strays = [rows for name, rows in view.source.trigger_rows.items() if name not in view.markets]
+    rows = view.source.trigger_rows
+    strays = [rows[name] for name in rows if name not in view.markets]
     withheld.append(
         Omission(sum(map(len, strays)), "triggers of no asset", view.source.origin("triggers"))
     )

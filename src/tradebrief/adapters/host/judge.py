@@ -14,7 +14,7 @@ from tradebrief.data.values import fields_of
 from tradebrief.desk import Account, Envelope, Fill, Position, Review, Trigger
 from tradebrief.desk.advice import Note, notes_of
 from tradebrief.desk.history import Rating, read_attempts
-from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows, symbols_named
+from tradebrief.desk.keyed import BySymbol, RowsBySymbol, named_rows
 from tradebrief.desk.market import MarketReader
 from tradebrief.desk.origins import HOST_JUDGE
 from tradebrief.desk.source import SHARED_KEYS
@@ -92,9 +92,9 @@ class JudgeState(HostSource):
         names = dict.fromkeys(each(text, self._context.get("pairs"), "/strategy_context/pairs"))
         parts = [mapping(self._summary.get(key), f"/summary/{key}") for key in _KEYED]
         parts += [mapping(self._risk.get(key), f"{_RISK}/{key}") for key in _BY_SYMBOL]
-        listed = [symbols_named(self._summary.get(key), f"/summary/{key}") for key in _LISTED]
+        parts += [RowsBySymbol(self._summary.get(k), f"/summary/{k}", Symbols(())) for k in _LISTED]
         keys = set(map(symbol_key, names))
-        for part in (*parts, *listed):
+        for part in parts:
             for name in sorted(set(map(str, part)) - names.keys()):
                 if (key := symbol_key(name)) not in keys:
                     keys.add(key)
@@ -143,9 +143,9 @@ class JudgeState(HostSource):
         )
 
     @lazy_property
-    def trigger_rows(self) -> dict[str, Rows]:
+    def trigger_rows(self) -> RowsBySymbol:
         raw = self._summary.get("active_triggers")
-        return group_by_symbol(raw, self.origin("triggers"), self.symbols)
+        return RowsBySymbol(raw, self.origin("triggers"), self.symbols)
 
     def triggers_of(self, symbol: str) -> tuple[Trigger, ...]:
         return tuple([_trigger(f, at, symbol) for f, at in self.trigger_rows.get(symbol, ())])

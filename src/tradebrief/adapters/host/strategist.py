@@ -34,7 +34,7 @@ from tradebrief.desk import (
     Screening,
 )
 from tradebrief.desk.advice import Note, notes_of
-from tradebrief.desk.keyed import BySymbol, Rows, group_by_symbol, named_rows
+from tradebrief.desk.keyed import BySymbol, RowsBySymbol, named_rows
 from tradebrief.desk.origins import HOST_STRATEGIST
 from tradebrief.desk.source import SHARED_KEYS, Pick, distinct
 from tradebrief.prompts.markers import Omission
@@ -204,9 +204,9 @@ class StrategistState(HostSource):
         return tuple([_fill(order, place, name, at) for name, order, place in rows])
 
     @lazy_property
-    def trigger_rows(self) -> dict[str, Rows]:
+    def trigger_rows(self) -> RowsBySymbol:
         raw = self.document.get("previous_triggers")
-        return group_by_symbol(raw, self.origin("triggers"), self.symbols)
+        return RowsBySymbol(raw, self.origin("triggers"), self.symbols)
 
     @lazy_property
     def advice(self) -> tuple[Feedback, ...]:
