@@ -17,7 +17,7 @@ Kind = Literal["strategist", "judge"]
 def from_host(state: object, **desk_fields: Any) -> Desk:
     """The desk of a strategist's or a judge's state. `desk_fields` replace its parts.
 
-    Each part is read from `state` when it is first used, so leave the state unchanged meanwhile.
+    Each part is read from `state` when it is first used, so leave the state unchanged afterwards.
     """
     desk = Desk.over(host_source(mapping(state, ""), None))
     return desk.model_copy(update=desk_fields) if desk_fields else desk
