@@ -1,5 +1,6 @@
 """Parquet and Feather: a small file that would unpack past the limit is refused early."""
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import compute, feather, parquet
@@ -100,3 +101,14 @@ def test_a_file_that_is_cut_short_is_called_damaged(tmp_path, save, kind):
     for size in range(4, len(whole), 37):
         with pytest.raises(InputError, match="is damaged"):
             read_tables(save(whole[:size]), "")
+
+
+def test_a_column_that_pandas_cannot_read_back_is_named_as_the_cause(tmp_path):
+    pd.DataFrame({"bin": pd.cut([1, 2, 3], 2)}).to_feather(path := tmp_path / "bins.feather")
+    try:
+        pd.read_feather(path)
+    except TypeError:
+        with pytest.raises(InputError, match="save such a column as text"):
+            read_tables(path, "bars")
+    else:
+        pytest.skip("this pandas reads its bins back")

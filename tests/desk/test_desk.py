@@ -417,6 +417,14 @@ def test_a_role_does_not_refuse_a_state_for_a_part_that_it_only_counts(role, poi
     assert "equity=" in user_text(role.build(put(a_state(2), pointer, value), **options))
 
 
+def test_an_empty_cell_among_a_judges_orders_is_skipped_and_an_array_is_refused():
+    assert "must_fix: Slow." in user_text(
+        strategist.build(desk(advice={"must_fix": [pd.NA, "Slow."]}))
+    )
+    with pytest.raises(InputError, match="/advice/must_fix/0: should be text"):
+        strategist.build(desk(advice={"must_fix": [np.array([1, 2])]}))
+
+
 @pytest.mark.parametrize("pointer", ["/time", "/account/equity"])
 def test_an_error_does_not_quote_a_credential(pointer):
     with pytest.raises(InputError, match="redacted"):

@@ -23,6 +23,9 @@ def load_frame(path: str, magic: bytes) -> Any:
         frame = table.to_pandas(arrow.system_memory_pool(), self_destruct=True)
     except (arrow.ArrowException, OSError, struct.error) as error:
         raise InputError(path, f"is damaged ({error}); save it again") from None
+    except TypeError:  # pandas fails so on some of its own types, such as the bins of `cut`.
+        problem = "has a column of a type that pandas cannot read back"
+        raise InputError(path, f"{problem}; save such a column as text") from None
     arrow.default_memory_pool().release_unused()  # Arrow would keep twice the table's size.
     return frame
 

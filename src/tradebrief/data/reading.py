@@ -190,7 +190,7 @@ def is_absent(value: object) -> bool:
 
 def is_empty(value: object) -> bool:
     """As `not value`, which a DataFrame refuses."""
-    return is_absent(value) or (isinstance(value, (Mapping, Sequence, int)) and not value)
+    return is_absent(value) or (isinstance(value, (Mapping, Sequence, int, float)) and not value)
 
 
 def from_table(value: Any) -> Any:

@@ -13,6 +13,7 @@ from tradebrief.data.reading import (
     Model,
     Pointer,
     Record,
+    is_empty,
     mapping,
     optional,
     sequence,
@@ -104,7 +105,8 @@ class Feedback(Record):
             ("regime_correction", self.regime_correction, f"{self.pointer}/regime_correction")
         )
         found.append(("notes", self.notes, f"{self.pointer}/notes"))
-        return (Remark(kind=kind, text=text(raw, at), pointer=at) for kind, raw, at in found if raw)
+        said = [(kind, raw, at) for kind, raw, at in found if not is_empty(raw)]
+        return (Remark(kind=kind, text=text(raw, at), pointer=at) for kind, raw, at in said)
 
     def further(self) -> list[Note]:
         """The keys that we do not know, and the attribution without its empty lists."""
