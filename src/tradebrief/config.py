@@ -29,7 +29,7 @@ from tradebrief.profiles import (
     overlaid,
     refuse_control_plane,
 )
-from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.budget import Budget, with_total
 from tradebrief.prompts.prompt import Prompt
 from tradebrief.runner.job import HouseRules, budget_with, read_house_rules
 
@@ -119,7 +119,7 @@ class Config:
         if budget is None or type(budget) is int:
             name, _ = self._names(role, model, fallback)
             own = self._budget(role, name, read_house_rules(options.get("house_rules")))
-            budget = own if budget is None else replace(own, total=budget, system=None, user=None)
+            budget = own if budget is None else with_total(own, budget)
         return options | {"budget": budget_for(role, budget)}
 
     def limits(self, role: str, /) -> dict[str, Any]:

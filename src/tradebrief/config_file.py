@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import read_text
+from tradebrief.data.reading import as_label
 from tradebrief.data.secrets import is_secret_name
 
 VERSION = 1
@@ -30,7 +31,7 @@ _EXPECTED = {
 
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
-Word = Annotated[Text, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+Word = Annotated[Text, BeforeValidator(as_label)]
 
 
 class Table(BaseModel):

@@ -52,7 +52,7 @@ def judge_notes(view: View, options: Options) -> Section:
 
 def limit_use(view: View, named: Sequence[str], priority: float) -> Section:
     """The room in the account, then every breach, then the room for the symbols named."""
-    source, held = view.source, None if view.source.positions is None else view.holdings
+    source, held = view.source, view.stated_holdings
     uses = headroom.account_uses(source.account, held, source.limits)
     uses += headroom.measurable(
         [headroom.trades_use(view.trades_today, source.limits, view.mandate)]

@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from tradebrief.config import VARIABLE, Config
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import place_of, read_json
 from tradebrief.profiles import BudgetLike, budget_for, refuse_control_plane
+from tradebrief.prompts.budget import with_total
 
 ROLES = ("strategist", "judge", "monitor")
 MODES = ("symbol_local_preferred", "symbol_local", "multi_symbol_compact", "multi_symbol_full")
@@ -125,7 +125,7 @@ def budget_of(args: argparse.Namespace, role: str) -> BudgetLike:
     if args.profile is None:
         return total
     budget = budget_for(role, args.profile)
-    return budget if total is None else replace(budget, total=total, system=None, user=None)
+    return budget if total is None else with_total(budget, total)
 
 
 def read_mandate(file: str) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from tradebrief.data.dating import known_at, known_from, time_fields
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import check_nesting
 from tradebrief.data.pointers import child
-from tradebrief.data.secrets import scrub
+from tradebrief.data.secrets import quotable
 from tradebrief.data.times import is_bare_date, read_time
 from tradebrief.data.values import entries_of, fields_of, is_null
 
@@ -214,7 +214,7 @@ def unknown(fields: Mapping[Any, Any], known: Container[str], pointer: str) -> d
 
 def describe(value: object) -> str:
     if isinstance(value, str | bool | float):
-        return repr(scrub(value[:400])[:40] if isinstance(value, str) else value)
+        return repr(quotable(value) if isinstance(value, str) else value)
     return _KINDS.get(type(value), f"of type {type(value).__name__}")
 
 

@@ -74,6 +74,11 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_KEY.search(_WORD_BREAK.sub(" ", name[:200]).lower()))
 
 
+def quotable(text: str) -> str:
+    """The start of `text`, for an error. It is scrubbed before the cut, which could hide a cue."""
+    return scrub(text[:400])[:40]
+
+
 def scrub_named(name: str, text: str) -> str:
     """`scrub` for the text under a key, whose name may be what gives it away."""
     if _CUE.search(f"{name.lower()}="):

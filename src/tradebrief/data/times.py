@@ -8,12 +8,12 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.secrets import scrub
+from tradebrief.data.secrets import quotable
 
 LEAST_EPOCH = 10**8
 """A smaller number is more likely a row, a year or a spreadsheet's day than a time."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")
 _BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*")
@@ -35,7 +35,7 @@ def read_time(value: object, place: str = "time") -> datetime:
             return _in_utc(moment)
     except (ValueError, OverflowError):
         pass
-    shown = scrub(str(value)[:400])[:40]
+    shown = quotable(str(value))
     raise InputError(
         place, f"{shown!r} is not a time; write it year first, as in 2024-01-31T09:30:00Z"
     )
@@ -104,7 +104,7 @@ def _from_epoch(number: float) -> datetime:
     for _ in range(3):
         if abs(number) >= 1e11:
             number /= 1000
-    return _EPOCH + timedelta(seconds=number)
+    return EPOCH + timedelta(seconds=number)
 
 
 @lru_cache(maxsize=256)

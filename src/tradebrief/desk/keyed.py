@@ -91,6 +91,10 @@ class RowsBySymbol(Mapping[str, Rows]):
     def __len__(self) -> int:
         return len(self._places)
 
+    def others(self, symbol: str) -> int:
+        """How many records belong to other symbols."""
+        return self.total - len(self._places.get(symbol, ()))
+
 
 def _named(raw: object, pointer: str, symbols: Symbols) -> tuple[list[Any], list[str]]:
     """The fields of each record of a list, and the symbol that each names."""

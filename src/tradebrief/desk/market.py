@@ -74,6 +74,7 @@ class MarketReader:
         stated = fields.get("known_at")
         self.known = None if is_absent(stated) else known_from(stated, f"{pointer}/known_at")
         """Only this withholds a whole market. Any other time that it has is that of its quote."""
+        self._snapshots: dict[str, Snapshot] = {}
 
     def field(self, name: str) -> Any:
         if name in STATE_NAMES:
@@ -124,10 +125,6 @@ class MarketReader:
                 raise InputError(place, "has changed since this desk was made; make a new desk")
             self._snapshots[place] = Snapshot.of(bar, symbol=self.symbol)
         return self._snapshots[place]
-
-    @lazy_property
-    def _snapshots(self) -> dict[str, Snapshot]:
-        return {}
 
     @lazy_property
     def bars(self) -> dict[str, Bars]:

@@ -45,7 +45,7 @@ class MarketView:
         if self.terms is not NO_TERMS and self._quote_is_later:
             self.terms = self.terms.model_copy(update=dict.fromkeys(_QUOTE))
         closes = given.closes
-        self._known = [bar for bar in closes if now is None or bar.known <= now]
+        self._known = [bar for bar in closes if not is_later(bar.known, now)]
         self.labels_are_later = bool(closes) and is_later(closes[0].known, now)
         """The first snapshot sets the labels, so they are not known before it is."""
 

@@ -100,7 +100,7 @@ class Snapshot(Record):
         for key in _IDENTITY:
             values.pop(key, None)
         for key in [k for k, v in values.items() if type(v) not in _AS_THEY_ARE or v != v]:
-            if (value := values.pop(key)) is None or is_null(value):
+            if is_null(value := values.pop(key)):
                 continue
             is_nested = fields_of(value) is not None or entries_of(value) is not None
             if is_nested and key not in STANDARD_FIELDS:

@@ -3,6 +3,7 @@
 Every role, check and tool reads through this one cut. Each part is worked out on first use.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -125,6 +126,11 @@ class View:
         if finished := len(known) - len(resting):
             self.withheld.append(Omission(finished, "finished orders", "/orders"))
         return grouped(resting)
+
+    @property
+    def stated_holdings(self) -> tuple[Holding, ...] | None:
+        """None for a desk that does not give its positions, which is not the same as flat."""
+        return None if self.source.positions is None else self.holdings
 
     @lazy_property
     def holdings(self) -> tuple[Holding, ...]:
@@ -319,10 +325,8 @@ class View:
         market, held = self.markets[symbol], self.held.get(symbol, [])
         withheld: list[Omission] = []
         snapshots = market.snapshots(withheld)
-        kinds = [*market.later_parts().values()]
-        withheld += [
-            later(kinds.count(kind), kind, market.pointer) for kind in dict.fromkeys(kinds)
-        ]
+        kinds = Counter(market.later_parts().values())
+        withheld += [later(count, kind, market.pointer) for kind, count in kinds.items()]
         terms = market.terms
         parts = {
             "symbol": symbol,

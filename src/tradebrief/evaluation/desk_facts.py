@@ -31,7 +31,7 @@ def positions(view: View, symbol: str | None) -> Listed:
 
 def room(view: View, symbol: str | None) -> Listed:
     """Under the account's limits and those of `symbol`, and every breach."""
-    source, held = view.source, None if view.source.positions is None else view.holdings
+    source, held = view.source, view.stated_holdings
     uses = headroom.account_uses(source.account, held, source.limits)
     if symbol is not None and held is not None and symbol not in view.held:
         uses += filter(None, [headroom.symbol_use(symbol, (), source.limits)])

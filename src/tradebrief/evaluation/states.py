@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tradebrief.backtest.lines import is_indented, parse_line
@@ -13,7 +12,7 @@ from tradebrief.data.lines import Line, open_bytes, read_lines
 from tradebrief.evaluation.layouts import Task, build
 from tradebrief.evaluation.listing import role_of
 from tradebrief.profiles import BudgetLike
-from tradebrief.prompts.budget import Budget
+from tradebrief.prompts.budget import Budget, with_total
 from tradebrief.runner.job import budget_with, read_house_rules
 
 CONFIGURED = "config"
@@ -37,7 +36,7 @@ class Case(NamedTuple):
     def task(self, budget: BudgetLike) -> Task:
         """The prompt to make at a total, a profile or the `CONFIGURED` budget."""
         if type(budget) is int:
-            budget = replace(self.budget, total=budget, system=None, user=None)
+            budget = with_total(self.budget, budget)
         elif budget in (None, CONFIGURED):
             budget = self.budget
         within = budget_with(self.role, budget, read_house_rules(self.options.get("house_rules")))

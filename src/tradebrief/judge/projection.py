@@ -100,7 +100,7 @@ class _Projection:
         view, origin, symbol = self.view, self.origin, self.symbols.require(asked)
         attempts, other, peers = self._own_attempts(symbol), self._other(), len(self.symbols) - 1
         fields = {"instrument": self._symbol(symbol), **self._shared([symbol], attempts)}
-        triggers = view.source.trigger_rows.total - len(view.source.trigger_rows.get(symbol, ()))
+        triggers = view.source.trigger_rows.others(symbol)
         withheld = [
             *self._counted(),
             Omission(len(self.period.fills) - len(fields["fills"]), "peer fills", origin("fills")),

@@ -10,7 +10,7 @@ from tradebrief.llm.apis.common import ToolCall
 from tradebrief.llm.findings import Checked
 from tradebrief.llm.reply_model import as_json
 from tradebrief.llm.requests import Build, spent
-from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget
+from tradebrief.prompts.budget import MESSAGE_FRAMING, REPLY_FRAMING, Budget, with_total
 from tradebrief.prompts.fitter import fit
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.prompt import Prompt, Tokens
@@ -140,7 +140,7 @@ class Continued:
 
     def _tail(self, room: int, budget: Budget) -> Prompt:
         """The sections within `room`, or at their shortest if that is more."""
-        within = replace(budget, total=max(room, 0) + REPLY_FRAMING, system=None, user=None)
+        within = with_total(budget, max(room, 0) + REPLY_FRAMING)
         try:
             return fit(self.sections, within)
         except BudgetError as short:

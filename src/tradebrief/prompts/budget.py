@@ -1,6 +1,6 @@
 """Token limits for one prompt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tradebrief.data.errors import InputError
 from tradebrief.prompts.counting import Counter, count_tokens
@@ -54,3 +54,8 @@ class Budget:
             return self.total
         both = self.system + self.user + 2 * MESSAGE_FRAMING + REPLY_FRAMING
         return both if self.total is None else min(both, self.total)
+
+
+def with_total(budget: Budget, total: int) -> Budget:
+    """`budget` with `total` as its only limit."""
+    return replace(budget, total=total, system=None, user=None)

@@ -98,12 +98,14 @@ def admits(where: Filter, scope: Scope) -> bool:
         and (not where.role or scope.role in ("", where.role))
         and (not where.regime or not scope.regimes or where.regime in scope.regimes)
         and (not where.direction or scope.direction in ("", where.direction))
-        and (
-            not scope.timeframes
-            or any(has_timeframe(where.timeframes, t) for t in scope.timeframes)
-        )
+        and suits(scope, where.timeframes)
         and (where.identifiers is None or all(map(has_value, repeat(where), scope.needs)))
     )
+
+
+def suits(scope: Scope, timeframes: Collection[str] | None) -> bool:
+    """Whether a document is for any timeframe, or for one of these."""
+    return not scope.timeframes or any(has_timeframe(timeframes, t) for t in scope.timeframes)
 
 
 def has_value(where: Filter, name: str) -> bool:

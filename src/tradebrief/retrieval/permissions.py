@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tradebrief.desk.mandate import EXITS_ONLY, Mandate
 from tradebrief.retrieval.audience import SIDES
 from tradebrief.retrieval.conditions import Conditions
-from tradebrief.retrieval.documents import ReferenceDoc, has_timeframe, label
+from tradebrief.retrieval.documents import ReferenceDoc, label, suits
 from tradebrief.rules.templates import find_template
 
 WAITING = "uncertain_wait"
@@ -47,9 +47,7 @@ class Permissions(NamedTuple):
             return False
         if not self.sides:
             return not _is_about_entries(document)
-        if scope.timeframes and not any(
-            has_timeframe(self.timeframes, t) for t in scope.timeframes
-        ):
+        if not suits(scope, self.timeframes):
             return False
         named = scope.categories or map(label, document.tags)
         return side in (None, *self.sides) and self.disabled.isdisjoint(named)

@@ -45,7 +45,7 @@ def _one_symbol(
     snapshots = view.snapshot_count - sum(
         [view.markets[one.symbol].snapshot_count for one in shown]
     )
-    triggers = view.source.trigger_rows.total - len(view.source.trigger_rows.get(symbol, ()))
+    triggers = view.source.trigger_rows.others(symbol)
     withheld += [
         Omission(snapshots, "peer snapshots", origin("markets")),
         Omission(triggers, "peer triggers", origin("triggers")),

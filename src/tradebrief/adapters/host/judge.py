@@ -75,15 +75,8 @@ class JudgeState(HostSource):
         limits = ["/envelope", *(f"/strategy_context/{key}" for key in _LIMIT_KEYS)]
         # The copies are compared as they print, since NaN is unequal to itself.
         copies = (holder.get("trade_metrics") for holder in (self.document, self._summary))
-        twice = (
-            len(
-                {
-                    summarize(Sieve(self.time).value(copy, ""), "", _LONGEST_METRICS)
-                    for copy in copies
-                }
-            )
-            == 1
-        )
+        printed = {summarize(Sieve(self.time).value(c, ""), "", _LONGEST_METRICS) for c in copies}
+        twice = len(printed) == 1
         return [self.origin("positions"), *limits, *([self.origin("metrics")] if twice else [])]
 
     @lazy_property

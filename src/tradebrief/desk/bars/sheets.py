@@ -23,6 +23,7 @@ from tradebrief.data.cells import (
 from tradebrief.data.errors import InputError
 from tradebrief.data.table import Table, tells_apart
 from tradebrief.data.tables import read_tables
+from tradebrief.data.times import EPOCH
 from tradebrief.data.values import plain
 from tradebrief.desk.bars.columns import (
     PRICES,
@@ -33,7 +34,6 @@ from tradebrief.desk.bars.columns import (
     own_columns,
 )
 from tradebrief.desk.bars.guessing import base_volume, name_columns
-from tradebrief.desk.bars.spans import EPOCH
 
 _SAMPLE_ROWS = 100
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)

@@ -1,13 +1,12 @@
 """Seconds as a bar's length and as a time."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import SupportsInt
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.times import format_age
+from tradebrief.data.times import EPOCH, format_age
 from tradebrief.rules.identifiers import timeframe_minutes
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_MINUTES = 366 * 24 * 60
 
 

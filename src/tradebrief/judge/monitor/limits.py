@@ -40,8 +40,7 @@ def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitU
     """Each limit that the desk lets us measure; for one on each symbol, its worst cases."""
     source, origin = view.source, view.source.origin
     limits, positions = source.limits, origin("positions")
-    holdings = None if source.positions is None else view.holdings
-    yield from _shown([headroom.portfolio_use(holdings, limits)], positions)
+    yield from _shown([headroom.portfolio_use(view.stated_holdings, limits)], positions)
     loss = headroom.daily_loss_use(source.account, limits)
     yield from _shown(headroom.measurable([loss]), origin("account"))
     yield from _previous_day(view, report)

@@ -129,7 +129,7 @@ def indicator_rows(
 def _cells(values: Sequence[Value], rounding: Rounding, places: int) -> list[str]:
     cells = []
     for value in values:
-        text = rounding(value) if type(value) is float else show(value, rounding)
+        text = show(value, rounding)
         cells.append(shifted(text, places) if places else text)
     return cells
 
