@@ -43,7 +43,7 @@ def test_both_sides_of_a_hedge_use_the_symbols_limit():
 def test_risk_and_leverage_are_each_positions_own():
     envelope = limits(max_position_risk_pct=1, max_leverage=3)
     both = [held(5, risk_pct=0.25), held(5, leverage=5)]
-    _, [risk], [leverage] = headroom.position_uses(both, envelope)
+    risk, leverage = headroom.position_uses(both, envelope)
     assert (risk.room, leverage.is_breached) == (0.75, True)
 
 
@@ -51,9 +51,9 @@ def test_risk_and_leverage_are_each_positions_own():
 def test_a_short_list_of_uses_leaves_out_no_breach(shares, least):
     positions = [held(s).model_copy(update={"symbol": f"S{n}"}) for n, s in enumerate(shares)]
     envelope = limits(max_symbol_exposure_pct=20)
-    every = headroom.position_uses(positions, envelope)[0]
+    every = headroom.position_uses(positions, envelope)
     expected = every[:least] + [use for use in every[least:] if use.is_breached]
-    assert headroom.position_uses(positions, envelope, least)[0] == expected
+    assert headroom.position_uses(positions, envelope, least) == expected
 
 
 @pytest.mark.parametrize(("start", "room"), [(1000, 1), (900, 3), (None, None), (0, None)])

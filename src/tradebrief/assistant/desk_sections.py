@@ -57,7 +57,7 @@ def limit_use(view: View, named: Sequence[str], priority: float) -> Section:
     uses += headroom.measurable(
         [headroom.trades_use(view.trades_today, source.limits, view.mandate)]
     )
-    each = [use for ranked in headroom.position_uses(held or (), source.limits) for use in ranked]
+    each = headroom.position_uses(held or (), source.limits)
     each += view.cohort_use.values()
     uses += [use for use in each if use.is_breached]
     uses += [use for use in each if use.subject in named and not use.is_breached]

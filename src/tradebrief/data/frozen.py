@@ -24,17 +24,21 @@ def changed(value: T, **changes: Any) -> T:
 
 
 def quick(kind: type[T]) -> type[T]:
-    """Make a class's own initializer set all its fields at once, and then run `__post_init__`."""
+    """Make a class's own initializer set all its fields at once, and then run `__post_init__`.
+
+    For a class whose fields with defaults are all keyword-only.
+    """
     slow, every = kind.__init__, fields(kind)  # type: ignore[arg-type]
     defaults = {field.name: field.default for field in every if field.default is not MISSING}
     positional = [field.name for field in every if not field.kw_only]
-    names, finish = {field.name for field in every}, getattr(kind, "__post_init__", None)
+    finish = getattr(kind, "__post_init__", None)
 
     @wraps(slow)
     def initialize(self: T, /, *first: Any, **named: Any) -> None:
-        given = dict(zip(positional, first, strict=False), **named)
-        values = defaults | given
-        if len(given) != len(first) + len(named) or values.keys() != names:
+        values = defaults | named
+        known = len(values) == len(defaults)
+        values.update(zip(positional, first, strict=False))
+        if not (known and len(first) == len(positional) and len(values) == len(every)):
             slow(self, *first, **named)  # It runs default factories, and names a fault.
             return
         object.__setattr__(self, "__dict__", values)

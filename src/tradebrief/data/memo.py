@@ -13,11 +13,27 @@ from tradebrief.data.reading import Model
 T = TypeVar("T")
 
 _MOST_RESULTS = 512
+_MOST_KEYS = 4_096
+_UNSET: Any = object()
 _LARGEST_KEY = 50_000
 _FORMAT = 2  # Later formats write shared objects differently, so equal data would not match.
 
+
+class Memo(dict[Hashable, Any]):
+    """Results by key. No lock is needed, since racing threads make equal values."""
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, worked out once for each `key`. A memo that grows large starts afresh."""
+        value: T = self.get(key, _UNSET)
+        if value is _UNSET:
+            if len(self) >= _MOST_KEYS:
+                self.clear()
+            value = self[key] = make()
+        return value
+
+
 _results: dict[tuple[object, bytes], Any] = {}
-_derived: dict[int, tuple[object, dict[Hashable, Any]]] = {}
+_derived: dict[int, tuple[object, Memo]] = {}
 
 
 def recall(read: Callable[..., T], *data: Any) -> T:
@@ -39,7 +55,7 @@ def recall(read: Callable[..., T], *data: Any) -> T:
     # Threads may both make a result, which is harmless: they make the same.
     made = _results[read, packed] = read(*copy or ())
     for part in (made, *made) if isinstance(made, tuple) else (made,):
-        _derived[id(part)] = part, {}
+        _derived[id(part)] = part, Memo()
     return made
 
 
@@ -48,12 +64,10 @@ def derive(source: object, key: Hashable, make: Callable[[], T]) -> T:
     entry = _derived.get(id(source))
     if entry is None:
         return make()
-    if key not in entry[1]:
-        made = entry[1][key] = make()
-        if isinstance(made, tuple | Model):
-            _derived.setdefault(id(made), (made, {}))
-    value: T = entry[1][key]
-    return value
+    made = entry[1].once(key, make)
+    if id(made) not in _derived and isinstance(made, tuple | Model):
+        _derived[id(made)] = made, Memo()
+    return made
 
 
 def is_recalled(source: object) -> bool:

@@ -37,6 +37,11 @@ def parent(pointer: str) -> str:
 
 def common_pointer(pointers: Iterable[str]) -> str:
     """The deepest pointer that holds all of these."""
+    return _holding(*pointers)
+
+
+@lru_cache(maxsize=64)
+def _holding(*pointers: str) -> str:
     return parent(commonprefix([f"{pointer}/" for pointer in pointers])) or "/"  # noqa: RUF071
 
 

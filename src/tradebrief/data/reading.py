@@ -185,7 +185,7 @@ def _required_fields(record: type[Record]) -> frozenset[str]:
 
 def is_absent(value: object) -> bool:
     """Whether `value` is null in any spelling. A table's empty cell comes as NaN."""
-    return is_null(value) or (isinstance(value, float) and value != value)
+    return value != value if isinstance(value, float) else is_null(value)
 
 
 def is_empty(value: object) -> bool:
@@ -230,7 +230,7 @@ def mapping(raw: object, pointer: str) -> Mapping[Any, Any]:
 
 def sequence(raw: object, pointer: str) -> Sequence[Any]:
     """The entries of a list. Null reads as empty."""
-    entries = () if raw is None else entries_of(raw)
+    entries = raw if type(raw) is list else () if raw is None else entries_of(raw)
     if entries is None:
         raise InputError(pointer, f"should be a list (it is {describe(raw)})")
     return entries
@@ -250,14 +250,14 @@ def number(raw: Any, pointer: str) -> float:
 
 def text(raw: object, pointer: str) -> str:
     """Text, or the text that an enum member stands for."""
-    value = getattr(raw, "value", raw)
+    value = raw if type(raw) is str else getattr(raw, "value", raw)
     if not isinstance(value, str):
         raise InputError(pointer, f"should be text (it is {describe(raw)})")
     return value
 
 
 def as_label(value: Any) -> Any:
-    value = getattr(value, "value", value)
+    value = value if type(value) is str else getattr(value, "value", value)
     return value.strip().lower() if isinstance(value, str) else value
 
 

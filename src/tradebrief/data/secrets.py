@@ -79,9 +79,14 @@ def quotable(text: str) -> str:
     return scrub(text[:400])[:40]
 
 
+def is_cue(name: str) -> bool:
+    """Whether this key may give away a text under it that `scrub` alone would pass."""
+    return bool(_CUE.search(f"{name.lower()}="))
+
+
 def scrub_named(name: str, text: str) -> str:
     """`scrub` for the text under a key, whose name may be what gives it away."""
-    if _CUE.search(f"{name.lower()}="):
+    if is_cue(name):
         for found in _AFTER_A_NAME.finditer(f'{name}="{text[:400]}"'):
             if found.start() < len(name):
                 return REDACTED

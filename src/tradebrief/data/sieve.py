@@ -1,7 +1,7 @@
 """Taking out of any value what must not reach a model: later records, and credentials."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
 from functools import cache, lru_cache, partial
 from itertools import chain
@@ -14,7 +14,7 @@ from tradebrief.data.files import MAX_NESTING, TOO_DEEP
 from tradebrief.data.memo import derive, is_recalled
 from tradebrief.data.pointers import child, parent
 from tradebrief.data.reading import Model
-from tradebrief.data.secrets import REDACTED, is_secret_name, scrub, scrub_named
+from tradebrief.data.secrets import REDACTED, is_cue, is_secret_name, scrub, scrub_named
 from tradebrief.data.series import (
     TIME_COLUMNS,
     later_rows,
@@ -40,8 +40,12 @@ _NAMES = frozenset(
 _MOST_PLACES = 4
 _MOST_CACHED_KEYS = 200
 _LONGEST_CACHED = 8_000
+_MOST_HARMLESS = 4_096
 _DAY = timedelta(days=1)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+_harmless: set[str] = set()
+"""Texts that were found to hold no credential. A state repeats most of its own from bar to bar."""
 
 _Place = str | tuple["_Place", object]
 """A pointer, or a key under a place. Few pointers are ever needed, so none is spelled out early."""
@@ -73,19 +77,23 @@ class Sieve:
 
     def value(self, value: Any, place: _Place, name: str = "") -> Any:
         """`value` as it was known, or `LATER`. `name` is the key that it stands under."""
-        if type(value) in _FIGURES:
-            return value
-        if isinstance(value, str):
-            return self._text(value, place, name)
+        if (kind := type(value)) is not dict and kind is not list:
+            if kind in _FIGURES:
+                return value
+            if isinstance(value, str):
+                return self._text(value, place, name)
+            if Model in kind.__mro__:  # Several times quicker than pydantic's `isinstance`.
+                return self.model(value, place)
         if id(value) in self._passed:  # Many places may share one object.
             return value
-        if type(value) is not dict and isinstance(value, Model):
-            return self.model(value, place)
         if self._depth > MAX_NESTING:
             raise InputError(_spelled(place)[:200], TOO_DEEP)
         self._depth += 1
         try:
-            clean = self._inside(value, place, name)
+            if kind is dict:
+                clean = self.fields(value, place, dated=True)
+            else:
+                clean = self._inside(value, place, name)
         finally:
             self._depth -= 1
         if clean is value:
@@ -93,14 +101,23 @@ class Sieve:
         return clean
 
     def _text(self, text: str, place: _Place, name: str = "") -> str:
-        clean = (_cached_text if len(text) <= _LONGEST_CACHED else scrub_named)(name, text)
-        return text if clean == text else self._redacted(place, clean)
+        if text in _harmless and not _is_cue(name):
+            return text
+        if (clean := scrub_named(name, text)) != text:
+            return self._redacted(place, clean)
+        if len(_harmless) >= _MOST_HARMLESS:
+            _harmless.clear()
+        if len(text) <= _LONGEST_CACHED:
+            _harmless.add(text)
+        return text
 
     def _inside(self, value: Any, place: _Place, name: str) -> Any:
-        if (fields := value if type(value) is dict else fields_of(value)) is not None:
+        if type(value) is list:
+            return self._entries(value, place, name)
+        if (fields := fields_of(value)) is not None:
             kept = self.fields(fields, place, dated=True)
             return value if kept is fields else kept
-        if (entries := value if type(value) is list else entries_of(value)) is not None:
+        if (entries := entries_of(value)) is not None:
             listed = self._entries(entries, place, name)
             return value if listed is entries else listed
         if value is HIDDEN:
@@ -111,17 +128,21 @@ class Sieve:
     def fields(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False) -> Any:
         """An object's fields as they were known. If `dated`, its own time may withhold it all."""
         keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
+        if keys is _PLAIN_KEYS and _FIGURES.issuperset(map(type, fields.values())):
+            return fields
         changes: dict[Any, Any] = {}
         if keys.dating and (fields := self._known(fields, keys, place, dated=dated)) is LATER:
             return LATER if dated else {}
         if keys.secret or keys.times or keys.is_pair:
             changes = self._by_keys(fields, keys, place)
         for key, part in fields.items():
-            if (kind := type(part)) not in _FIGURES and key not in changes:
-                sieve = self._text if kind is str else self.value
-                clean = sieve(part, (place, key), key if type(key) is str else "")
-                if clean is not part:
-                    changes[key] = clean
+            if (kind := type(part)) in _FIGURES or key in changes:
+                continue
+            if kind is str and part in _harmless and key not in keys.cues:
+                continue
+            clean = self.value(part, (place, key), key if type(key) is str else "")
+            if clean is not part:
+                changes[key] = clean
         if not (changes or keys.credentials):
             return fields
         kept = {key: part for key, part in {**fields, **changes}.items() if part is not LATER}
@@ -184,22 +205,21 @@ class Sieve:
 
     def _model(self, model: M, place: _Place) -> Any:
         fields, changes = model.__dict__, {}
+        free = _free_fields(type(model))
+        if len(fields) < free.size:  # A desk has a field in its dict only once that has been read.
+            fields = fields | {name: getattr(model, name) for name in free.every}
         place = fields.get("pointer") or place
         clean: object
-        for name in _free_fields(type(model)):
-            # A desk has a field in its dict only once that has been read.
-            if (part := fields[name] if name in fields else getattr(model, name)) is None:
+        is_plain = _harmless.issuperset(filter(None, map(fields.get, free.texts)))
+        for name in free.others if is_plain else free.every:
+            if (part := fields[name]) is None:
                 continue
-            if (kind := type(part)) is str:
-                if len(part) <= _LONGEST_CACHED and _cached_text("", part) == part:
-                    continue
-                clean = self._text(part, place if name == "name" else (place, name))
-            elif kind is dict:
+            if (kind := type(part)) is dict:
                 clean = part and self.fields(part, place)
             elif kind is tuple:
                 clean = part and self.parts(part, (place, name))
             else:
-                clean = self.value(part, (place, name))
+                clean = self.value(part, place if name == "name" else (place, name))
             if clean is not part:
                 changes[name] = None if clean is LATER else clean
         if "value" in fields and "name" in fields:
@@ -234,9 +254,14 @@ class Sieve:
 
     def parts(self, parts: tuple[Any, ...], place: _Place = "") -> tuple[Any, ...]:
         """Several of our own models, without those of which nothing was known."""
-        if not (parts and isinstance(parts[0], (str, Model))):
+        if parts and isinstance(parts[0], str):
+            if _harmless.issuperset(parts):
+                return parts
+            sieve: Callable[[Any, _Place], Any] = self.value
+        elif parts and Model in type(parts[0]).__mro__:
+            sieve = self.model if is_recalled(parts[0]) else self._model
+        else:
             return parts
-        sieve = self.value if isinstance(parts[0], str) else self.model
         clean = [sieve(part, place) for part in parts]
         same = all(map(is_, clean, parts))
         return parts if same else tuple([part for part in clean if part is not LATER])
@@ -264,15 +289,27 @@ class Sieve:
         return text
 
 
-@cache
-def _free_fields(kind: type[Model]) -> tuple[str, ...]:
+class _Free(NamedTuple):
     """The fields of a model whose types leave room for a record or a credential.
 
     A `value` is not among them, since it is judged by the `name` beside it.
     """
-    fields = kind.model_fields
-    names = [name for name in fields if name not in _NAMES and name != "value"]
-    return tuple([name for name in names if _is_free(fields[name].annotation)])
+
+    every: tuple[str, ...]
+    texts: tuple[str, ...]
+    """Those that can only be text."""
+    others: tuple[str, ...]
+    size: int
+    """How many fields the model has, free or not."""
+
+
+@cache
+def _free_fields(kind: type[Model]) -> _Free:
+    hints = {name: field.annotation for name, field in kind.model_fields.items()}
+    every = [name for name in hints if name not in (*_NAMES, "value") and _is_free(hints[name])]
+    texts = [name for name in every if hints[name] in (str, str | None)]
+    others = [name for name in every if name not in texts]
+    return _Free(tuple(every), tuple(texts), tuple(others), len(hints))
 
 
 def _is_free(hint: Any) -> bool:
@@ -297,24 +334,32 @@ class _Keys(NamedTuple):
     """The keys whose values are credentials."""
     credentials: tuple[str, ...]
     """The keys that are credentials themselves."""
+    cues: tuple[str, ...]
+    """The keys that may give away a text under them."""
     is_pair: bool
     """Whether it is a name and a value, as environment variables are often listed."""
+
+
+_PLAIN_KEYS = _Keys((), (), (), (), (), is_pair=False)
 
 
 def _read_keys(keys: Collection[Any]) -> _Keys:
     texts = [key for key in keys if isinstance(key, str)]
     unnamed = [key for key in keys if not (isinstance(key, str) and key.isidentifier())]
-    return _Keys(
+    read = _Keys(
         (*chain(*time_fields(keys)), *TIME_COLUMNS.intersection(keys)),
         tuple([(key, known) for key in unnamed if (known := unnamed_time(key))]),
         tuple(filter(_is_secret_name, texts)),
-        tuple([key for key in texts if len(key) >= 20 and _cached_text("", key) != key]),
+        tuple([key for key in texts if len(key) >= 20 and _scrubbed_key(key) != key]),
+        tuple(filter(_is_cue, texts)),
         "value" in keys and ("name" in keys or "key" in keys),
     )
+    return read if any(read) else _PLAIN_KEYS
 
 
 _keys = lru_cache(maxsize=4096)(_read_keys)
-_cached_text = lru_cache(maxsize=4096)(scrub_named)
+_scrubbed_key = lru_cache(maxsize=1024)(scrub)
+_is_cue = lru_cache(maxsize=4096)(is_cue)
 _is_secret_name = lru_cache(maxsize=4096)(is_secret_name)
 
 

@@ -120,21 +120,31 @@ def account_uses(
 
 def position_uses(
     holdings: Sequence[Holding], envelope: Envelope, least: int = sys.maxsize
-) -> list[list[LimitUse]]:
-    """For each limit on a symbol or a position, its measurable uses, the largest first.
+) -> list[LimitUse]:
+    """The measurable uses of each limit on a symbol or a position, each limit's largest first.
 
-    A position's risk is what it would lose from the price to its stop.
     After the first `least` of a limit, only its breaches are given.
     """
-    measures: dict[str, list[_Measure]] = {
-        "max_symbol_exposure_pct": [(s, *_gross(own)) for s, own in grouped(holdings).items()],
-        "max_position_risk_pct": [(one.symbol, one.risk_pct, 0) for one in holdings],
-        "max_leverage": [(one.symbol, one.leverage, 0) for one in holdings if one.leverage],
-    }
-    return [_largest(name, envelope, found, least) for name, found in measures.items()]
+    exposures = [(symbol, *_gross(own)) for symbol, own in grouped(holdings).items()]
+    by_symbol = _largest("max_symbol_exposure_pct", envelope, exposures, least)
+    return by_symbol + own_uses(holdings, envelope, least)
 
 
-def _largest(name: str, envelope: Envelope, measures: list[_Measure], least: int) -> list[LimitUse]:
+def own_uses(
+    holdings: Sequence[Holding], envelope: Envelope, least: int = sys.maxsize
+) -> list[LimitUse]:
+    """Those that each position has by itself: its leverage, and the loss from price to stop."""
+    risks = [(one.symbol, one.risk_pct, 0) for one in holdings if one.risk_pct is not None]
+    leverages = [(one.symbol, one.leverage, 0) for one in holdings if one.leverage]
+    return [
+        *_largest("max_position_risk_pct", envelope, risks, least),
+        *_largest("max_leverage", envelope, leverages, least),
+    ]
+
+
+def _largest(
+    name: str, envelope: Envelope, measures: Sequence[_Measure], least: int
+) -> list[LimitUse]:
     known = [(s, used, n) for s, used, n in measures if used is not None and used == used]
     if not known or (limit := envelope.number(name)) is None:
         return []

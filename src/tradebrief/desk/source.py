@@ -227,6 +227,11 @@ class Source:
     def engine(self) -> str:
         return str(as_label(optional(text, self.root, "engine", "") or "standard"))
 
+    @property
+    def has_all_fills(self) -> bool:
+        """A host lists only its latest fills, so they do not tell the day's trades."""
+        return self.engine != "host"
+
     @lazy_property
     def portfolio_mode(self) -> str | None:
         mode: str | None = as_label(optional(text, self.root, "portfolio_mode", ""))

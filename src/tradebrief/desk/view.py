@@ -4,13 +4,13 @@ Every role, check and tool reads through this one cut. Each part is worked out o
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.memo import derive
+from tradebrief.data.memo import Memo, derive
 from tradebrief.data.pointers import child, common_pointer, parent
 from tradebrief.data.reading import Record, each, text, unknown
 from tradebrief.data.times import read_time
@@ -42,7 +42,6 @@ from tradebrief.desk.triggers import Trigger
 from tradebrief.prompts.markers import Omission, later
 
 R = TypeVar("R", bound=Record | MarketReader)
-T = TypeVar("T")
 
 
 class View:
@@ -57,19 +56,13 @@ class View:
         """The later records of the shared parts that have been read so far."""
         self.warnings: list[str] = []
         self._mandate = mandate
-        self._once: dict[str, Any] = {}
+        self.memo = Memo()
+        """What the prompts for all the symbols of this view share."""
 
     @property
     def looks_back(self) -> bool:
         """Whether the account and its positions are of a time after the decision."""
         return is_later(self.source.time, self.now)
-
-    def once(self, name: str, make: Callable[[], T]) -> T:
-        """`make()`, worked out once for all the symbols' prompts that are built from this view."""
-        if name not in self._once:
-            self._once[name] = make()
-        made: T = self._once[name]
-        return made
 
     def known(
         self, records: Iterable[R | None], kind: str, into: list[Omission] | None = None
@@ -180,8 +173,7 @@ class View:
 
     @lazy_property
     def trades_today(self) -> int | None:
-        """A host lists only its latest fills, so they do not tell the day's count."""
-        return None if self.source.engine == "host" else trades_today(self.fills, self.now)
+        return trades_today(self.fills, self.now) if self.source.has_all_fills else None
 
     @lazy_property
     def fills_of(self) -> dict[str, list[Fill]]:

@@ -35,7 +35,7 @@ def room(view: View, symbol: str | None) -> Listed:
     uses = headroom.account_uses(source.account, held, source.limits)
     if symbol is not None and held is not None and symbol not in view.held:
         uses += filter(None, [headroom.symbol_use(symbol, (), source.limits)])
-    each = (use for ranked in headroom.position_uses(held or (), source.limits) for use in ranked)
+    each = headroom.position_uses(held or (), source.limits)
     seen = Counter[tuple[str, str]]()
     for use in (*uses, *(use for use in each if use.is_breached or use.subject == symbol)):
         seen[key := (use.name, use.subject or ACCOUNT)] += 1

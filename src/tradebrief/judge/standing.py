@@ -1,7 +1,6 @@
 """The judge's sections on where things stand: the task, positions and markets."""
 
 from functools import partial
-from itertools import chain
 
 from tradebrief.desk import headroom
 from tradebrief.desk.account import Account, side_of
@@ -48,7 +47,7 @@ def risk_limits(review: Contract) -> Section:
 def limit_use(review: Contract) -> Section:
     """The account's exposure and the day's loss, and every breach."""
     held, envelope = _held(review), review.envelope
-    uses, breaches = [], [*chain(*headroom.position_uses(held or (), envelope, least=0))]
+    uses, breaches = [], headroom.position_uses(held or (), envelope, least=0)
     if isinstance(review, AccountJudgePromptInput):
         account = Account(equity=review.day.equity, day_start_equity=review.day_start_equity)
         uses = headroom.measurable(headroom.account_uses(account, held, envelope))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tradebrief.data.lazy import lazy_property
+from tradebrief.data.memo import Memo
 from tradebrief.retrieval.archive import Archive, digest
 from tradebrief.retrieval.audience import Audience, tailored
 from tradebrief.retrieval.chunking import Chunk
@@ -33,7 +34,7 @@ class Catalog(Corpus):
         self.probe = parts[0].probe
         self.warnings: tuple[str, ...] = ()
         self.own_size = len(own.chunks) if own else 0
-        self.memo: dict[object, Any] = {}
+        self.memo = Memo()
         """Routing's cache, kept here so that it goes when the store does."""
         self._known = dict(parts[0].others)
         self._by_phrase: dict[str, Scores] = {}

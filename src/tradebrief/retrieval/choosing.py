@@ -1,8 +1,8 @@
 """For one situation: which template leads, and which chunks follow it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,11 @@ from tradebrief.retrieval.permissions import WAITING, Permissions, side_of
 from tradebrief.retrieval.references import Reference
 from tradebrief.rules.templates import ALWAYS_ALLOWED, find_template
 
-T = TypeVar("T")
-
 FOLLOWERS = 8
 FILE_PASSAGES = 3
 _OWN_FIRST = 3
 _WORTH_LEADING = 0.4
 _TARGETED = 0.2
-_MEMO_SIZE = 4096
 
 
 class Request(NamedTuple):
@@ -68,17 +65,6 @@ class Followers(NamedTuple):
     """The ids of the chunks that apply, but were not yet known."""
 
 
-def remembered(catalog: Catalog, key: Hashable, make: Callable[[], T]) -> T:
-    """Cache `make()` on the catalog. No lock is needed, since racing threads make equal values."""
-    try:
-        value: T = catalog.memo[key]
-    except KeyError:
-        if len(catalog.memo) >= _MEMO_SIZE:
-            catalog.memo.clear()
-        value = catalog.memo[key] = make()
-    return value
-
-
 def choose_template(
     catalog: Catalog, request: Request, method: Method | None = "fused"
 ) -> tuple[Lead | None, tuple[str, ...]]:
@@ -104,7 +90,7 @@ def choose_template(
         scores = catalog.score(request.situation.phrases, mask, request.era, method)
         rows = [rows[int(scores[rows].argmax())]]
     seen = "lead", rows[0], request.timeframes, request.identifiers, request.audience
-    return remembered(catalog, seen, partial(_lead, catalog, rows[0], request)), tuple(warnings)
+    return catalog.memo.once(seen, partial(_lead, catalog, rows[0], request)), tuple(warnings)
 
 
 def _lead(catalog: Catalog, row: int, request: Request) -> Lead:
@@ -127,9 +113,7 @@ def _offered(catalog: Catalog, request: Request) -> dict[int, ReferenceDoc]:
             if written[row] and request.permissions.allow_template(document, text)
         }
 
-    return remembered(
-        catalog, ("offered", request.era, request.permissions, request.audience), find
-    )
+    return catalog.memo.once(("offered", request.era, request.permissions, request.audience), find)
 
 
 def _last_resort(offered: dict[int, ReferenceDoc], request: Request) -> list[int]:
@@ -151,7 +135,7 @@ def _templates(catalog: Catalog, era: float) -> dict[int, ReferenceDoc]:
             firsts.setdefault(catalog.chunks[row].document, row)
         return {row: document for document, row in firsts.items()}
 
-    return remembered(catalog, ("templates", era), find)
+    return catalog.memo.once(("templates", era), find)
 
 
 def _named(templates: dict[int, ReferenceDoc], name: str) -> int | None:
@@ -181,13 +165,13 @@ def _applying(catalog: Catalog, request: Request, direction: str | None) -> Mask
     """The chunks that suit the request. Cues change often, so only the rest is cached."""
     regime, _, cues = request.situation
     key = "suits", regime, direction, request.timeframes, request.identifiers
-    suits = remembered(catalog, key, lambda: catalog.admitted(request.filter(direction)))
+    suits = catalog.memo.once(key, lambda: catalog.admitted(request.filter(direction)))
     return suits & catalog.cued(cues)
 
 
 def _written(catalog: Catalog, request: Request) -> Mask:
     audience = request.audience
-    return remembered(catalog, ("written", audience), partial(catalog.written_for, audience))
+    return catalog.memo.once(("written", audience), partial(catalog.written_for, audience))
 
 
 def _allowed(corpus: Corpus, permissions: Permissions) -> Mask:
@@ -215,10 +199,10 @@ def choose_followers(
     With `brief`, the library adds only a passage that the situation calls for.
     """
     situation, permissions = request.situation, request.permissions
-    neutral, rows, weights = remembered(catalog, "followers", partial(_for_followers, catalog))
+    neutral, rows, weights = catalog.memo.once("followers", partial(_for_followers, catalog))
     side = (lead and side_of(lead.document)) or situation.lean
     mask = _applying(catalog, request, side) & neutral
-    mask &= remembered(catalog, ("allowed", permissions), partial(_allowed, catalog, permissions))
+    mask &= catalog.memo.once(("allowed", permissions), partial(_allowed, catalog, permissions))
     for row in (templates := _templates(catalog, request.era)).keys() - _offered(catalog, request):
         mask[rows[templates[row]]] = False
     taken = []
@@ -232,6 +216,9 @@ def choose_followers(
         future = (mask & (catalog.known_from > request.era)).nonzero()[0].tolist()
     if catalog.is_dated or catalog.own_size:
         mask &= catalog.visible(request.era)
+    withheld = frozenset([catalog.chunks[row].id for row in future])
+    if brief and not (catalog.own_size or (mask & _called_for(catalog, request, lead)).any()):
+        return Followers((), withheld)
     bonus = weights * mask
     scores = bonus + (1 - _TARGETED) * catalog.score(situation.phrases, mask, request.era)
     chosen = []
@@ -243,7 +230,7 @@ def choose_followers(
     else:
         chosen += catalog.best(scores, FOLLOWERS - len(chosen), taken)
     references = [catalog.reference(row, scores.item(row), request.audience) for row in chosen]
-    return Followers(tuple(references), frozenset([catalog.chunks[row].id for row in future]))
+    return Followers(tuple(references), withheld)
 
 
 def _called_for(catalog: Catalog, request: Request, lead: Lead | None) -> Mask:
@@ -265,7 +252,7 @@ def _called_for(catalog: Catalog, request: Request, lead: Lead | None) -> Mask:
             mask[row] = bool(scope.kind == "playbook" and scope.when and bears)
         return mask
 
-    return remembered(catalog, ("called for", holding, categories), find)
+    return catalog.memo.once(("called for", holding, categories), find)
 
 
 def _in_reading_order(rows: list[int], chunks: Sequence[Chunk]) -> list[int]:

@@ -24,7 +24,6 @@ from tradebrief.retrieval.choosing import (
     choose_followers,
     choose_passages,
     choose_template,
-    remembered,
 )
 from tradebrief.retrieval.conditions import Conditions, situation_of
 from tradebrief.retrieval.corpus import near_duplicates
@@ -105,11 +104,11 @@ def route(
     groups: dict[str | None, tuple[Request, Lead | None, list[str]]] = {}
     for one in conditions:
         request = _request(one, era, mandate, audience)
-        lead, notes = remembered(opened, request, partial(choose_template, opened, request))
+        lead, notes = opened.memo.once(request, partial(choose_template, opened, request))
         groups.setdefault(lead and lead.document.id, (request, lead, []))[2].append(one.symbol)
         warnings += notes
     found = [
-        remembered(opened, (brief, asked), partial(choose_followers, opened, asked, lead, brief))
+        opened.memo.once((brief, asked), partial(choose_followers, opened, asked, lead, brief))
         for asked, lead, _ in islice(groups.values(), _FOLLOWED_TEMPLATES)
     ]
     leads = [(lead, symbols) for _, lead, symbols in groups.values() if lead]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tradebrief.data.lazy import lazy_property
+from tradebrief.data.memo import Memo
 from tradebrief.desk.account import Allocation, Order
 from tradebrief.desk.advice import Note
 from tradebrief.desk.holdings import Book
@@ -53,6 +54,8 @@ class Brief:
     """The name of what will run the reply."""
     reply: str = "plan"
     """What is asked for: `plan`, `diff`, `decisions`, or `own` for a model of the caller's."""
+    memo: Memo = field(default_factory=Memo, repr=False, compare=False)
+    """What `build_each` works out once for the prompts of all the symbols. Not public."""
 
     @classmethod
     def of(cls, contract: Contract, mode: Mode, budget: Budget) -> "Brief":

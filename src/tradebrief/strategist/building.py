@@ -124,7 +124,9 @@ class StrategistJob(job.Job):
         options = self.options
         role = options.get("role", ROLE)
         brief = Brief.of(self.contract, self.mode, budget)
-        brief = changed(brief, engine=self.engine.name, reply=self.asked)
+        # A symbol-local prompt must not reach what was worked out for the account.
+        memo = self.given.memo if isinstance(self.given, View) and brief.account else brief.memo
+        brief = changed(brief, engine=self.engine.name, reply=self.asked, memo=memo)
         routing = (
             routing_for(brief, options) if role.is_on("references", options.get("flags")) else None
         )

@@ -138,7 +138,7 @@ def _results(raw: object, view: View, symbol: str | None) -> Fields:
             groups.setdefault(symbol_key(str(name)), {})[name] = result
         return groups
 
-    return view.once("symbol_pnl", by_key).get(symbol_key(symbol), {})
+    return view.memo.once("symbol_pnl", by_key).get(symbol_key(symbol), {})
 
 
 def _own(holder: object, field: str, view: View, symbol: str | None) -> Fields:
@@ -156,7 +156,7 @@ def _own(holder: object, field: str, view: View, symbol: str | None) -> Fields:
                 groups.setdefault(key, {})[name] = raw
         return groups
 
-    owners = view.once(field, by_owner)
+    owners = view.memo.once(field, by_owner)
     ids = [str(fields.get("id")) for fields, _ in view.source.trigger_rows.get(symbol, ())]
     respelled = owners.get(_RESPELLED + symbol_key(symbol), {})
     return owners.get(symbol, {}) | respelled | {name: stats[name] for name in ids if name in stats}

@@ -122,7 +122,7 @@ def multi_contract(
 
 def _shared(view: View, sieve: Sieve, but: str | None) -> dict[str, Any]:
     """The account's side of a contract. Orders on a symbol that is shown in full go with it."""
-    account, notes, found = view.once("account", partial(_sieved_account, view))
+    account, notes, found = view.memo.once("account", partial(_sieved_account, view))
     sieve.adopt(found)
     shown = view.markets.keys() if but is None else (but,)
     resting = (order for name, own in view.orders.items() if name not in shown for order in own)
@@ -216,7 +216,7 @@ def _share(advice: Advice, *, account: bool) -> Advice:
 def _sizing(view: View, symbol: str | None, withheld: list[Omission]) -> list[Note]:
     every = view.size_advice
     if symbol is not None and every:
-        by_symbol, pointer = view.once("size advice", partial(_by_symbol, every))
+        by_symbol, pointer = view.memo.once("size advice", partial(_by_symbol, every))
         own = by_symbol.get(symbol, [])
         withheld.append(Omission(len(every) - len(own), PEER_SIZES, pointer))
         every = own

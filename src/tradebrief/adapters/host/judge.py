@@ -14,7 +14,7 @@ from tradebrief.data.values import fields_of
 from tradebrief.desk import Account, Envelope, Fill, Position, Review, Trigger
 from tradebrief.desk.advice import Note, notes_of
 from tradebrief.desk.history import Rating, read_attempts
-from tradebrief.desk.keyed import BySymbol, RowsBySymbol, named_rows
+from tradebrief.desk.keyed import BySymbol, Rows, RowsBySymbol, named_rows
 from tradebrief.desk.market import MarketReader
 from tradebrief.desk.origins import HOST_JUDGE
 from tradebrief.desk.source import SHARED_KEYS
@@ -141,7 +141,7 @@ class JudgeState(HostSource):
         return RowsBySymbol(raw, self.origin("triggers"), self.symbols)
 
     def triggers_of(self, symbol: str) -> tuple[Trigger, ...]:
-        return tuple([_trigger(f, at, symbol) for f, at in self.trigger_rows.get(symbol, ())])
+        return self.recall(_triggers, self.trigger_rows.get(symbol, ()), symbol)
 
     @lazy_property
     def limits(self) -> Envelope:
@@ -195,6 +195,10 @@ class JudgeState(HostSource):
             *notes_of(self._context, ("pairs", *_LIMIT_KEYS), "/strategy_context"),
             *notes_of(self.document, _ROOT_KEYS, ""),
         ]
+
+
+def _triggers(rows: Rows, symbol: str) -> tuple[Trigger, ...]:
+    return tuple([_trigger(fields, place, symbol) for fields, place in rows])
 
 
 def _trigger(fields: Mapping[str, Any], pointer: str, symbol: str) -> Trigger:

@@ -48,8 +48,7 @@ def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitU
     yield from _shown(headroom.measurable([trades]), origin("fills"))
     if unpriced := [holding for holding in view.holdings if holding.exposure_pct is None]:
         yield from _shown([headroom.symbol_use("", unpriced, limits)], positions)
-    for uses in headroom.position_uses(view.holdings, limits, least=1):
-        yield from _shown(uses, positions)
+    yield from _shown(headroom.position_uses(view.holdings, limits, least=1), positions)
     for use in sorted(view.cohort_use.values(), key=lambda use: (-(use.used or 0), use.subject)):
         if use.is_breached:
             yield from _shown([use], child("/cohorts", use.subject))

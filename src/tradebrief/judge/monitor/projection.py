@@ -83,7 +83,7 @@ def _unread(view: View, escalated: int) -> list[Omission]:
     source, notes = view.source, view.source.notes
     others = source.count_given((*STRATEGIST_PARTS, "review", "fills", "triggers"))
     others += sum(len(market.given.other) for market in view.markets.values())
-    if source.engine != "host":  # A host's fills do not give the day's trades, so stay unread.
+    if source.has_all_fills:  # Otherwise the monitor has no use for them, and they stay unread.
         others += sum(len(fill.other) for fill in view.fills)
     context = sum(is_under(note.pointer, source.origin("context")) for note in notes)
     return [

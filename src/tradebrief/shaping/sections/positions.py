@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 
+from tradebrief.data.memo import Memo
 from tradebrief.data.times import format_age, format_time
 from tradebrief.desk.account import side_of
 from tradebrief.desk.holdings import Holding
@@ -74,6 +75,7 @@ def positions_section(
         texts += [scalar(position.exposure_pct), *([further[1](position)] if further else ())]
         return row([*texts, *cells(columns, position)], position)
 
+    totals = Memo()
     items = [
         Item(
             line(position),
@@ -92,7 +94,7 @@ def positions_section(
         pointer=pointer,
         max_items=most,
         contiguous=True,
-        tail=cache(partial(_totals, positions)),
+        tail=lambda shown: totals.once(shown, partial(_totals, positions, shown)),
         dedupe=False,
     )
 

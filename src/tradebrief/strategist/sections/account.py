@@ -1,17 +1,13 @@
 """The account and its recent past."""
 
 import sys
-from collections.abc import Sequence
 from functools import partial
-from itertools import chain
-from typing import ClassVar
 
 from tradebrief.data.frozen import changed
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.memo import derive
+from tradebrief.data.memo import Memo, derive
 from tradebrief.desk import headroom
 from tradebrief.desk.headroom import LimitUse
-from tradebrief.desk.holdings import Holding
 from tradebrief.prompts.markers import Omission
 from tradebrief.prompts.section import Item, Section
 from tradebrief.shaping.sections import limits, notes, portfolio, trading
@@ -38,29 +34,17 @@ def account(brief: Brief) -> Section | None:
 class _Held:
     """What the prompts for all the symbols of one account share."""
 
-    latest: ClassVar["_Held | None"] = None
-
-    def __init__(self, positions: Sequence[Holding] | None, brief: Brief) -> None:
-        self.positions, self.account, self.envelope = (
-            positions,
-            brief.account,
-            brief.briefing.envelope,
-        )
-        self.sections: dict[object, Section] = {}
+    def __init__(self, brief: Brief) -> None:
+        self.account, self.envelope = brief.account, brief.briefing.envelope
+        held = self.account.positions if self.account else brief.decided[0].holdings or ()
+        self.positions = None if brief.briefing.positions_given is False else held
+        self.sections = Memo()
 
     @classmethod
     def of(cls, brief: Brief) -> "_Held":
-        """`build_each` gives every symbol the same account, so the latest is kept."""
-        if brief.briefing.positions_given is False:
-            return cls(None, brief)
-        if brief.account is None:
-            return cls(brief.decided[0].holdings or (), brief)
-        held = cls.latest
-        if not (
-            held and held.account is brief.account and held.envelope is brief.briefing.envelope
-        ):
-            held = cls.latest = cls(brief.account.positions, brief)
-        return held
+        # A provider may pass on a changed brief, so the key names the very objects.
+        key = "held", id(brief.account), id(brief.briefing.envelope), brief.briefing.positions_given
+        return brief.memo.once(key, partial(cls, brief)) if brief.account else cls(brief)
 
     @lazy_property
     def account_uses(self) -> list[LimitUse]:
@@ -69,7 +53,7 @@ class _Held:
 
     @lazy_property
     def breaches(self) -> list[LimitUse]:
-        return [*chain(*headroom.position_uses(self.positions or (), self.envelope, least=0))]
+        return headroom.position_uses(self.positions or (), self.envelope, least=0)
 
 
 def limit_use(brief: Brief) -> Section | None:
@@ -78,7 +62,7 @@ def limit_use(brief: Brief) -> Section | None:
     uses = [*held.account_uses, *(brief.briefing.limit_use or ())]
     peers = []
     if focus is None:
-        each = chain(*headroom.position_uses(held.positions or (), held.envelope))
+        each = headroom.position_uses(held.positions or (), held.envelope)
         uses += sorted(each, key=lambda use: not use.is_breached)
     elif brief.account or held.positions:
         own = [holding for holding in held.positions or () if holding.symbol == focus.symbol]
@@ -86,7 +70,7 @@ def limit_use(brief: Brief) -> Section | None:
             focus.symbol, None if held.positions is None else own, held.envelope
         )
         uses += filter(None, [exposure])
-        uses += chain(*headroom.position_uses(own, held.envelope)[1:]) if focus.holdings else ()
+        uses += headroom.own_uses(own, held.envelope) if focus.holdings else ()
         peers = [use for use in held.breaches if use.subject != focus.symbol]
     return limits.use_section(uses, brief.origin("positions"), priorities.LIMIT_USE, breaches=peers)
 
@@ -104,9 +88,8 @@ def positions(brief: Brief) -> Section | None:
         # List the decided symbol first, so that its stop is never cut.
         rest = [holding for holding in held.positions if holding.symbol != own[0].symbol]
         return positions_section([*own, *rest], pointer, now, most=most)
-    if (key := (pointer, now, most)) not in held.sections:
-        held.sections[key] = positions_section(held.positions, pointer, now, most=most)
-    return held.sections[key]
+    make = partial(positions_section, held.positions, pointer, now, most=most)
+    return held.sections.once((pointer, now, most), make)
 
 
 def _rows(brief: Brief, tokens_a_row: int, least: int) -> int:
