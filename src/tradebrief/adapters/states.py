@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from tradebrief.adapters.host import Kind, host_source, recognized
+from tradebrief.adapters.host.judge import JudgeState
+from tradebrief.adapters.host.strategist import StrategistState
 from tradebrief.data.dating import known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
@@ -34,6 +36,22 @@ def any_desk(state: object) -> Desk:
     return _private(_desk_source(root) or (host_source(root, kind) if kind else Untyped(root)))
 
 
+def host_kind(state: object) -> Kind | None:
+    """Which of the host's states this is, if either."""
+    root = {} if isinstance(state, Desk) else mapping(state, "")
+    return None if _desk_source(root) else recognized(root)
+
+
+def plain_desk(state: object, fault: InputError) -> Desk:
+    """A host's state as plain data, since `fault` stops its reader."""
+    root = mapping(state, "")
+    reader = JudgeState if recognized(root) == "judge" else StrategistState
+    source = Untyped(root, reader.containers)
+    source.time = reader.plain_time(root)
+    source.warnings = (f"the state is shown as plain data, since {fault}",)
+    return _private(source)
+
+
 def _private(source: Source) -> Desk:
     source.is_private = True
     return Desk.over(source)
@@ -55,9 +73,9 @@ class Untyped(Source):
 
     typed = ()
 
-    def __init__(self, document: Mapping[str, Any]) -> None:
+    def __init__(self, document: Mapping[str, Any], containers: tuple[str, ...] = ()) -> None:
         super().__init__({})
-        self.document = document
+        self.document, self.containers = document, containers or self.containers
         vars(self)["plain_document"] = document
 
     @lazy_property

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, Unpack
 
-from tradebrief.adapters.states import any_desk
 from tradebrief.assistant.documents import Document
 from tradebrief.assistant.live import Reading
 from tradebrief.assistant.providers import Connection, Example, ToolGuide
@@ -23,6 +22,7 @@ from tradebrief.prompts.sections.writing import require_text
 from tradebrief.retrieval import Store
 from tradebrief.retrieval.folders import PathLike
 from tradebrief.runner import job
+from tradebrief.shaping.expanding import any_view
 
 Readable = Document | PathLike
 
@@ -83,8 +83,7 @@ class AssistantJob(job.Job):
             n: False for n in GROUNDING if options.get("baseline") and n in self.role.providers
         }
         flags = {**(options.get("flags") or {}), **self.off}
-        stated = options.get("now")
-        view = View(any_desk(state), None if stated is None else read_time(stated, "now"))
+        view = view_of(state, options.get("now"))
         self.now = view.now
         if self.now is None and options.get("events") is not None:
             raise InputError(
@@ -120,6 +119,11 @@ class AssistantJob(job.Job):
         return job.Layout(
             sections, lambda prompt: _meta(ask, prompt, bool(self.options.get("baseline")))
         )
+
+
+def view_of(state: object, now: datetime | str | None) -> View:
+    """A judge's state has few sections of its own, so a fault in it need not stop a question."""
+    return any_view(state, None if now is None else read_time(now, "now"), ("judge",))
 
 
 def with_files_read(options: Options) -> Options:

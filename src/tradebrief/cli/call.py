@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tradebrief import llm
-from tradebrief.adapters.states import any_desk
+from tradebrief.assistant.building import view_of
 from tradebrief.cli import assistant, options
 from tradebrief.cli.model_flags import add_model_arguments, limits_of, model_of
 from tradebrief.cli.pages import check_page, write_page
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import read_json
-from tradebrief.desk.view import View
 from tradebrief.llm.model import Model
 from tradebrief.llm.reply_model import as_json
 from tradebrief.llm.results import Result
@@ -85,7 +84,7 @@ def _ask_assistant_with_tools(
         return options.role_module("assistant").build(*inputs, **keywords | {"budget": budget})
 
     # The search is cut at the same time as the prompt, so that it cannot see the future.
-    now = View(any_desk(inputs[0]), keywords["now"]).now
+    now = view_of(inputs[0], keywords["now"]).now
     tools = llm.read_only_tools(not keywords.get("baseline"), store=keywords.get("store"), at=now)
     settings: Any = limits | {"budget": keywords["budget"], "tools": tools}
     return llm.call(build, model, **settings)

@@ -1,7 +1,7 @@
 """Lenient reading of raw state, with errors that point at the field."""
 
 import math
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from numbers import Number
@@ -21,7 +21,7 @@ from pydantic import (
 from tradebrief.data.dating import known_at, known_from, time_fields
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import check_nesting
-from tradebrief.data.pointers import child
+from tradebrief.data.pointers import child, is_under
 from tradebrief.data.secrets import quotable
 from tradebrief.data.times import is_bare_date, read_time
 from tradebrief.data.values import entries_of, fields_of, is_null
@@ -280,3 +280,21 @@ def required(read: Callable[[Any, str], T], fields: Mapping[Any, Any], key: str,
     if raw is None:
         raise InputError(f"{pointer}/{key}", "is missing; add it")
     return read(raw, f"{pointer}/{key}")
+
+
+def leniently(
+    read: Callable[..., T], raw: object, pointer: str, loose: Collection[str], **given: object
+) -> T:
+    """Read a record in which the `loose` keys have no agreed form.
+
+    One that does not parse as the field of that name is kept as an unknown key.
+    """
+    fields = mapping(raw, pointer)
+    try:
+        return read(fields, pointer, **given)
+    except InputError as error:
+        if not (found := [key for key in loose if key in fields]):
+            raise
+        named = [key for key in found if is_under(error.path, f"{pointer}/{key}")] or found
+    renamed = {f"{key}_as_given" if key in named else key: part for key, part in fields.items()}
+    return leniently(read, renamed, pointer, loose, **given)

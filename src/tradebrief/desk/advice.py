@@ -1,6 +1,7 @@
 """What the judge, the screener and the operator have said."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from tradebrief.data.reading import (
     Pointer,
     Record,
     is_empty,
+    leniently,
     mapping,
     optional,
     sequence,
@@ -84,12 +86,14 @@ class Feedback(Record):
     def read_verdict(cls, raw: object, pointer: str) -> tuple[Self, ...]:
         """A verdict's advice to the strategist, which it nests, and then the rest of it."""
         fields = mapping(raw, pointer)
+        # A model writes these two, and nothing enforces them, so any shape is shown as it is.
+        read = partial(leniently, cls.read, loose=("sizing_adjustments", "recommended_stance"))
         rules = optional(Constraints.read, fields, "constraints", pointer)
-        rest = cls.read(fields, pointer, constraints=rules, strategist_constraints=None)
+        rest = read(fields, pointer, constraints=rules, strategist_constraints=None)
         if not (advice := optional(mapping, fields, "strategist_constraints", pointer)):
             return (rest,) if fields else ()
         when = known_at(advice) or rest.known
-        return cls.read(advice, f"{pointer}/strategist_constraints", known_at=when), rest
+        return read(advice, f"{pointer}/strategist_constraints", known_at=when), rest
 
     def remarks(self) -> Iterator[Remark]:
         found: list[tuple[Kind, object, str]] = []

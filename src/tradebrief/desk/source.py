@@ -65,7 +65,7 @@ class Source:
     """Desk JSON. Each field of `Desk` is an attribute here, and the rest say where things lie."""
 
     origins: Mapping[str, str] = origins.DESK
-    containers: ClassVar[tuple[str, ...]] = ("/account", "/context")
+    containers: tuple[str, ...] = ("/account", "/context")
     """Objects whose own time is bookkeeping, and does not date what they hold."""
     typed: Iterable[str] = (
         "/desk",

@@ -1,9 +1,10 @@
 """Following a marker's pointer into a state, as that state was known at its decision time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from datetime import datetime
 
-from tradebrief.adapters.states import any_desk
+from tradebrief.adapters.host import Kind
+from tradebrief.adapters.states import any_desk, host_kind, plain_desk
 from tradebrief.data.dating import is_later
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child, replaced
@@ -39,10 +40,28 @@ def expand(
 def sifted(document: object, at: datetime | str | None) -> Sifted:
     """A state, a desk or any other value, as it was known."""
     if fields_of(document) is not None:
-        return known_document(View(any_desk(document), at))
+        return known_document(any_view(document, at, ("strategist", "judge")))
     sieve = Sieve(None if at is None else read_time(at, "at"))
     known = sieve.value(document, "")
     return Sifted([] if known is LATER else known, document, sieve.later, sieve.warnings)
+
+
+def any_view(state: object, at: datetime | str | None, lenient: Container[Kind]) -> View:
+    """A view of any object. A malformed host's state of a `lenient` kind is read as plain data."""
+    if (kind := host_kind(state)) not in lenient:
+        return View(any_desk(state), at)
+    try:
+        view = View(any_desk(state), at)
+        # A desk is read lazily, so read here what will be needed.
+        _later_pointers(view)
+        if kind == "judge":
+            _ = view.holdings
+    except InputError as fault:
+        view = View(plain_desk(state, fault), at)
+        # Only the strategist's reader knows which labels come from a later bar.
+        if kind == "strategist" and known_document(view).later:
+            raise
+    return view
 
 
 def known_document(view: View) -> Sifted:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, read_fill
+from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, newest, read_fill
 from tradebrief.data.dating import known_from
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
@@ -113,6 +113,11 @@ class JudgeState(HostSource):
             optional(known_from, mapping(raw, at), "timestamp", at) for _, raw, at in structures
         ]
         return max(filter(None, [*times, *(fill.known for fill in self.fills)]), default=None)
+
+    @classmethod
+    def plain_time(cls, document: Mapping[str, Any]) -> datetime | None:
+        summary = fields_of(document.get("summary")) or {}
+        return newest(summary.get("fills_since_last_judge"), summary.get("market_structure"))
 
     @lazy_property
     def account(self) -> Account:

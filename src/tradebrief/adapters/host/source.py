@@ -1,13 +1,14 @@
 """What the host's two kinds of state share."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
 
-from tradebrief.data.errors import InputError
+from tradebrief.data.dating import known_at
 from tradebrief.data.lazy import lazy_property
-from tradebrief.data.pointers import is_under
-from tradebrief.data.reading import each, mapping, number, required
+from tradebrief.data.reading import each, leniently, mapping, number, required
+from tradebrief.data.values import entries_of, fields_of
 from tradebrief.desk import Fill, Structure
 from tradebrief.desk.advice import Note
 from tradebrief.desk.keyed import BySymbol
@@ -15,7 +16,6 @@ from tradebrief.desk.market import MarketReader
 from tradebrief.desk.source import SHARED_KEYS, Source
 from tradebrief.desk.terms import NO_TERMS
 
-T = TypeVar("T")
 Keyed = Mapping[str, Sequence[BySymbol]]
 """For each field that a host keeps apart from its markets, its copies, the freshest first."""
 
@@ -42,6 +42,11 @@ class HostSource(Source):
         super().__init__({key: document[key] for key in SHARED_KEYS.intersection(document)})
         self.document = document
         vars(self)["plain_document"] = document
+
+    @classmethod
+    def plain_time(cls, document: Mapping[str, Any]) -> datetime | None:
+        """The decision time of a state that cannot be read as a desk."""
+        raise NotImplementedError
 
     @lazy_property
     def context(self) -> Any:
@@ -95,22 +100,11 @@ def _price(level: object, pointer: str) -> float:
     return required(number, mapping(level, pointer), "price", pointer)
 
 
-def leniently(
-    read: Callable[..., T], raw: object, pointer: str, loose: Collection[str], **given: object
-) -> T:
-    """Read a record in which the `loose` keys have no agreed form, since the host has none such.
-
-    One that does not parse as a desk's field of that name is kept as an unknown key.
-    """
-    fields = mapping(raw, pointer)
-    try:
-        return read(fields, pointer, **given)
-    except InputError as error:
-        if not (found := [key for key in loose if key in fields]):
-            raise
-        named = [key for key in found if is_under(error.path, f"{pointer}/{key}")] or found
-    renamed = {f"{key}_as_given" if key in named else key: part for key, part in fields.items()}
-    return leniently(read, renamed, pointer, loose, **given)
+def newest(*holders: object) -> datetime | None:
+    """The newest time among the records of these lists or objects, whatever else they hold."""
+    every = (entries_of(one) or (fields_of(one) or {}).values() for one in holders)
+    times = [known_at(fields_of(record) or {}) for records in every for record in records]
+    return max(filter(None, times), default=None)
 
 
 def read_fill(raw: object, pointer: str, **given: object) -> Fill:

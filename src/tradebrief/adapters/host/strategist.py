@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any, ClassVar
 
-from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, leniently, read_fill
+from tradebrief.adapters.host.source import HostMarket, HostSource, Keyed, newest, read_fill
 from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import (
     each,
     is_empty,
+    leniently,
     mapping,
     number,
     optional,
@@ -138,6 +139,13 @@ class StrategistState(HostSource):
     def time(self) -> datetime | None:
         """`portfolio.timestamp` lags a bar, so it is not the decision time."""
         return self._decision_time(self._context.get("timestamp"), f"{_CONTEXT}/timestamp")
+
+    @classmethod
+    def plain_time(cls, document: Mapping[str, Any]) -> datetime | None:
+        context = fields_of(document.get("global_context")) or {}
+        assets = [fields_of(asset) or {} for asset in entries_of(document.get("assets")) or ()]
+        stated = optional(read_time, context, "timestamp", _CONTEXT)
+        return stated or newest(*[asset.get("indicators") for asset in assets])
 
     @lazy_property
     def _portfolio(self) -> Mapping[str, Any]:
