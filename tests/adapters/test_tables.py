@@ -183,6 +183,13 @@ def test_a_cost_in_another_currency_than_the_price_is_not_taken_for_the_entry():
     assert (pence.entry_price, yen.entry_price, yen.other) == (65, None, {"cost": 8000})
 
 
+@pytest.mark.parametrize(("quoted", "main"), [("GBp", "GBP"), ("ZAc", "ZAR"), ("ILA", "ILS")])
+def test_the_fee_on_a_share_quoted_in_hundredths_is_in_the_main_unit(quoted, main):
+    rows = f"Time,Symbol,Side,Qty,Price,Fee,Currency\n2024-03-25 10:00,A,Buy,100,70,12,{quoted}\n"
+    [fill] = from_tables(time=NOW, fills=rows, account={"equity": 1, "currency": "USD"}).fills
+    assert (fill.fee, fill.fee_currency) == (12, main)
+
+
 def test_a_table_of_orders_gives_only_what_was_filled():
     orders = (
         "Time,Symbol,Side,Qty,Filled,Price,Avg Price,Status\n"

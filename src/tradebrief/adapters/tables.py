@@ -21,6 +21,7 @@ from tradebrief.desk.bars.rows import Row, bars_by_symbol
 from tradebrief.desk.bars.sheets import usual_gap
 from tradebrief.desk.bars.spans import length
 from tradebrief.desk.desk import Desk
+from tradebrief.desk.rates import main_unit
 from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.writing import written
 
@@ -255,7 +256,8 @@ def _fill(line: Line, markets: _Markets) -> dict[str, Any] | None:
     currency = fields.get("currency")
     if currency and markets.currency and currency != markets.currency:
         if "fee" in record:
-            record.setdefault("fee_currency", {"GBp": "GBP", "GBX": "GBP"}.get(currency, currency))
+            # A share that is quoted in pence or cents has its fee in pounds or rand.
+            record.setdefault("fee_currency", main_unit(currency)[0])
         if "pnl" in record:
             record[f"pnl_{currency}"] = record.pop("pnl")
     return record | {"side": side}

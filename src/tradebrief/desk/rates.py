@@ -18,11 +18,11 @@ class Rates:
         symbols: Iterable[str],
         price_of: Callable[[str], float | None],
     ) -> None:
-        self._own, self._own_share = _whole(currency or "")
+        self._own, self._own_share = main_unit(currency or "")
         self._given: dict[str, float] = {}
         for name, rate in given.items():
             if 0 < rate < math.inf:
-                whole, share = _whole(name)
+                whole, share = main_unit(name)
                 self._given[whole] = rate / share
         self._symbols, self._price_of = symbols, price_of
         self._joined: dict[str, float | None] = {}
@@ -31,7 +31,7 @@ class Rates:
         """What one unit is worth in the account's currency. A missing currency is the account's."""
         if not currency:
             return 1.0
-        whole, share = _whole(currency)
+        whole, share = main_unit(currency)
         if whole == self._own:
             return share / self._own_share
         if whole in self._given:
@@ -57,7 +57,7 @@ class Rates:
         return None
 
 
-def _whole(currency: str) -> tuple[str, float]:
+def main_unit(currency: str) -> tuple[str, float]:
     """A currency's main unit, and what share of it the named unit is: GBp is 0.01 of GBP."""
     name = currency.strip()
     whole = _HUNDREDTHS.get(name) or _HUNDREDTHS.get(name.upper())
