@@ -135,7 +135,8 @@ def test_the_last_state_is_computed_from_the_tail_alone(walk, monkeypatch):
     reach, computed = Timeframe._reach, []
     monkeypatch.setattr(Timeframe, "_reach", lambda *a: computed.append(at := reach(*a)) or at)
     assert states(frame, last=True) == run[-1:]
-    assert set(computed) == {TAIL + 4}
+    assert len(set(computed)) == 1
+    assert TAIL <= computed[0] < 2 * TAIL
 
 
 def test_a_second_command_does_not_write_the_same_file(cli, walk, tmp_path):

@@ -23,7 +23,7 @@ class Timeframe:
 
     def __init__(self, name: str, bars: History, days: History) -> None:
         self.name, self.bars, self._days = name, bars, days
-        self._block = range(0)
+        self._block, self._start = range(0), 0
         self._structure: Structure | None = None
 
     def snapshot(self, bar: int) -> dict[str, Any]:
@@ -52,22 +52,29 @@ class Timeframe:
         about = {"timestamp": self._as_of(bar), "symbol": symbol, "timeframe": self.name}
         return about | self._structure.at(at)
 
+    def starts_after(self, bar: int, time: float) -> bool:
+        """Whether every bar and day that feeds this bar's values began after that time."""
+        start = bar - self._reach(bar)
+        days = self._days.closed_by(self.bars.closes[start]) - _DAYS_NEEDED
+        return start > self.bars.closed_by(time) and days > self._days.closed_by(time)
+
     def _as_of(self, bar: int) -> str:
         return moment_of(self.bars.closes[bar]).isoformat()
 
     def _reach(self, bar: int) -> int:
         """Compute the block that holds this bar, and give the bar's place in the fields."""
-        # Blocks lie on a fixed grid, so a bar's values do not depend on where a run starts.
-        first = bar // TAIL * TAIL
-        start = max(first - TAIL, 0)
         if bar not in self._block:
-            self._block = range(first, first + TAIL)
-            bars = self.bars[start : first + TAIL]
+            # Blocks lie on a grid in time, so values do not depend on where a run or a file starts.
+            width, opens = TAIL * self.bars.span, self.bars.opens
+            first, stop = opens.searchsorted((opens[bar] // width + np.arange(2)) * width).tolist()
+            self._block = range(min(first, bar), max(stop, bar + 1))
+            self._start = max(self._block.start - TAIL, 0)
+            bars = self.bars[self._start : self._block.stop]
             self._fields = indicators(bars.values)
             self._structure = None
             fields, unknown = {**self._fields, **self._anchors(bars)}, np.full(len(bars), np.nan)
             self._rows = np.array([fields.get(name, unknown) for name in SNAPSHOT_FIELDS]).T
-        return bar - start
+        return bar - self._start
 
     def _anchors(self, bars: History) -> dict[str, Any]:
         """The fields of the last day that had closed when each bar did."""
