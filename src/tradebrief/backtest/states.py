@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from numbers import Real
@@ -56,7 +57,8 @@ def build_states(
 
     `candles` is a file or a DataFrame, several of them, or a mapping from symbol to either.
     `timeframes` defaults to the candles' own. A symbol joins once `warmup` of its bars have closed.
-    `last` gives the newest state alone. What is left out or mended goes to `warn`.
+    `last` gives the newest state alone, and skips the old rows of a long file.
+    What is left out or mended goes to `warn`.
     Bad input raises here, before the first state.
     """
     from tradebrief.backtest.candles.market import Market
@@ -68,28 +70,44 @@ def build_states(
     if warmup < 1:
         raise InputError("warmup", f"give a number of bars from 1 up, not {warmup}")
     since = read_time(start, "start").timestamp() if start else -math.inf
-    symbols = read_candles(_pairs(candles), layout, warn)
-    if not symbols:
-        raise InputError("candles", "give at least one file or DataFrame")
-    symbols = [_closed(each, read_time(end, "end") if end else None, warn) for each in symbols]
-    spans = _spans(timeframes or length(max(each.bars.span for each in symbols)))
+    stop = read_time(end, "end") if end else None
     days = Days(layout.zone, layout.calendar)
-    markets = [Market(each, spans, days, warn) for each in symbols]
-    markets = _warm(markets, warmup, next(iter(spans)), warn)
 
-    # A longer bar that the candles stop short of may still be forming.
-    until = max(each.bars.closes[-1] for each in symbols if len(each.bars))
-    ready = [market.closes[warmup - 1 :] for market in markets]
-    wanted = (each[(since <= each) & (each <= until)][-1 if last else 0 :] for each in ready)
-    moments = sorted({close for closes in wanted for close in closes.tolist()})
-    if not moments:
-        raise InputError("candles", "no bar closes between the start and the end; widen them")
-    return (
-        _state(
-            moment, [m for m in markets if m.closes[warmup - 1] <= moment], spans, equity, limits
+    def prepare(sources: Any, warn: Callable[[str], object]) -> Iterator[dict[str, Any]]:
+        symbols = [_closed(each, stop, warn) for each in read_candles(sources, layout, warn)]
+        if not symbols:
+            raise InputError("candles", "give at least one file or DataFrame")
+        spans = _spans(timeframes or length(max(each.bars.span for each in symbols)))
+        every = [Market(each, spans, days, warn) for each in symbols]
+        markets = _warm(every, warmup, next(iter(spans)), warn)
+
+        # A longer bar that the candles stop short of may still be forming.
+        until = max(each.bars.closes[-1] for each in symbols if len(each.bars))
+        ready = [market.closes[warmup - 1 :] for market in markets]
+        wanted = (each[(since <= each) & (each <= until)][-1 if last else 0 :] for each in ready)
+        moments = sorted({close for closes in wanted for close in closes.tolist()})
+        if not moments:
+            raise InputError("candles", "no bar closes between the start and the end; widen them")
+        if not all(market.knows(moments[-1], warmup) for market in every):
+            raise InputError("candles", "the state depends on rows that were skipped")
+        return (
+            _state(at, [m for m in markets if m.closes[warmup - 1] <= at], spans, equity, limits)
+            for at in moments[-1 if last else 0 :]
         )
-        for moment in moments[-1 if last else 0 :]
-    )
+
+    sources, notes = _pairs(candles), list[str]()
+    if last:
+        # An error may be due to the skipped rows, so the whole files decide. The skim needs Arrow.
+        with suppress(InputError, ImportError):
+            from tradebrief.backtest.candles.tail import read_tails
+
+            spans = _spans(timeframes or "1s")  # Counted in seconds, each candle is a bar.
+            if tails := read_tails(sources, spans.values(), warmup, stop, layout):
+                states = prepare(tails, notes.append)
+                for note in notes:
+                    warn(note)
+                return states
+    return prepare(sources, warn)
 
 
 def _pairs(candles: Any) -> list[tuple[str | None, Source]]:

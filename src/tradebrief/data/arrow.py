@@ -17,8 +17,14 @@ MAGIC = (b"PAR1", b"ARRO", b"FEA1")
 def load_frame(path: str, magic: bytes) -> Any:
     """The file as a DataFrame. It is measured as stored, and again with its repeats written out."""
     arrow, _ = import_extra("pyarrow", "candles"), import_extra("pandas", "candles")
+    from pyarrow import feather, parquet
+
     try:
-        table = _read_parquet(path) if magic == b"PAR1" else _read_feather(path, magic)
+        if magic == b"PAR1":
+            table = parquet.read_table(path, read_dictionary=_measure_parquet(path))
+        else:
+            _measure_feather(path, magic)
+            table = feather.read_table(path)
         _limit(path, (_size(chunk) for column in table.columns for chunk in column.chunks))
         frame = table.to_pandas(arrow.system_memory_pool(), self_destruct=True)
     except (arrow.ArrowException, OSError, struct.error) as error:
@@ -30,6 +36,27 @@ def load_frame(path: str, magic: bytes) -> Any:
     return frame
 
 
+def read_batches(path: str, magic: bytes) -> Iterator[Any]:
+    """The file a few rows at a time, within the same limit."""
+    from pyarrow import ipc, parquet
+
+    with Path(path).open("rb") as file:
+        if magic == b"PAR1":
+            texts = _measure_parquet(path)
+            stored = parquet.ParquetFile(
+                file, read_dictionary=texts, buffer_size=2**16, pre_buffer=False
+            )
+            batches = stored.iter_batches(2**14, use_threads=False)
+        else:
+            _measure_feather(path, magic)
+            stored = ipc.open_file(file, options=ipc.IpcReadOptions(use_threads=False))
+            batches = map(stored.get_batch, range(stored.num_record_batches))
+        total = 0
+        for batch in batches:
+            _limit(path, [total := total + sum(map(_size, batch.columns))])
+            yield batch
+
+
 def _limit(path: str, sizes: Iterable[int]) -> None:
     total = 0
     for size in sizes:
@@ -38,7 +65,8 @@ def _limit(path: str, sizes: Iterable[int]) -> None:
             raise InputError(path, f"{problem}; split or trim it")
 
 
-def _read_parquet(path: str) -> Any:
+def _measure_parquet(path: str) -> list[str]:
+    """The columns to read as categories, so that a text that many rows repeat is held once."""
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
@@ -52,12 +80,11 @@ def _read_parquet(path: str) -> Any:
         if names := {chunk.path_in_schema for chunk in deltas}:
             rows = MAX_BYTES // max(chunk.total_uncompressed_size for chunk in deltas)
             _limit(path, (batch.nbytes for batch in file.iter_batches(rows, columns=names)))
-    # Read as categories, a text that many rows repeat is held once.
-    return parquet.read_table(path, read_dictionary=sorted(texts - names))
+    return sorted(texts - names)
 
 
-def _read_feather(path: str, magic: bytes) -> Any:
-    from pyarrow import feather, ipc, memory_map
+def _measure_feather(path: str, magic: bytes) -> None:
+    from pyarrow import ipc, memory_map
 
     _limit(path, [Path(path).stat().st_size])
     if magic == b"ARRO":  # The first version has no compression.
@@ -65,7 +92,6 @@ def _read_feather(path: str, magic: bytes) -> Any:
             ipc.open_file(file)  # Raises if the file is cut short.
             file.seek(0)
             _limit(path, _buffer_sizes(file.read_buffer()))
-    return feather.read_table(path)
 
 
 def _buffer_sizes(file: Any) -> Iterator[int]:

@@ -22,7 +22,7 @@ class Table(NamedTuple):
     keys: Sequence[object] = ()
     """Where the source is a mapping of rows, each row's key in it."""
     lines: Sequence[int] = ()
-    """Where the source is text, each row's line in it."""
+    """Each row's line in a text, or its number in a file of which only some rows were read."""
     separator: str | None = None
     title: str = ""
     is_pointer: bool = False
@@ -34,7 +34,7 @@ class Table(NamedTuple):
     def at(self, row: int) -> str:
         """How an error names a row."""
         if self.lines:
-            return f"{self.place}, line {self.lines[row]}"
+            return f"{self.place}, {'line' if self.separator else 'row'} {self.lines[row]}"
         if self.is_pointer:
             return child(self.place, self.keys[row] if self.keys else row)
         return f"{self.place}, row {row + 1}"

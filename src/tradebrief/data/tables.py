@@ -72,13 +72,17 @@ def label(name: object) -> str:
     return "" if name is None else str(name).removesuffix(" 00:00:00")
 
 
+def magic_of(path: str) -> bytes:
+    """A file's first bytes. A pipe gives none, as it can be read only once."""
+    if path == "-" or not Path(path).is_file():
+        return b""
+    with Path(path).open("rb") as file:
+        return file.read(4)
+
+
 def _load(path: str) -> Any:
     """What a file holds: a DataFrame, a JSON list, or CSV text."""
-    magic = b""
-    if path != "-" and Path(path).is_file():
-        with Path(path).open("rb") as file:
-            magic = file.read(4)
-    if magic in arrow.MAGIC:
+    if (magic := magic_of(path)) in arrow.MAGIC:
         return arrow.load_frame(path, magic)
     text = _unzip(path) if magic == b"PK\x03\x04" else read_text(path)
     if not _JSON.match(text):

@@ -1,5 +1,6 @@
 """One symbol on several timeframes, as it stood at any moment."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -40,7 +41,9 @@ class Market:
                 f"{self.symbol}; give multiples of that length",
             )
         self._splits = shown(self._bars, candles.splits)
-        warn_of_jumps(adjusted(self._bars, self._splits), self.symbol, warn)
+        self._whole_from = candles.whole_from
+        unbroken = adjusted(self._bars, self._splits)[self._bars.closed_by(self._whole_from) :]
+        warn_of_jumps(unbroken, self.symbol, warn)
         self._apply({})
         self.closes = self._timeframes[0].bars.closes
         """When each bar of the first timeframe closed, in epoch seconds."""
@@ -54,6 +57,14 @@ class Market:
             Timeframe(name, self._days.resample(bars, span), days)
             for name, span in self._spans.items()
         ]
+
+    def knows(self, moment: int, warmup: int) -> bool:
+        """Whether the candles that were not read change nothing at this moment."""
+        lasts = [(frame, frame.bars.closed_by(moment) - 1) for frame in self._timeframes]
+        return self._whole_from == -math.inf or (
+            lasts[0][1] + 1 >= warmup
+            and all(bar >= 0 and f.starts_after(bar, self._whole_from) for f, bar in lasts)
+        )
 
     def at(self, moment: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The asset and its structure, from the bars that had closed by this epoch second."""

@@ -1,5 +1,6 @@
 """From sources of candles to clean bars for each symbol."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,24 @@ class Candles:
     symbol: str
     bars: History
     splits: Sequence[Split]
+    whole_from: float
+    """Older candles may be missing. Infinity if the missing ones may have another length."""
+
+
+class Skipped(NamedTuple):
+    """What is known of one symbol's candles that were not read."""
+
+    until: float
+    """None of them lies between this time and the end."""
+    step: int
+    """The milliseconds from the first candle to each are a multiple of this."""
+
+
+class Tail(NamedTuple):
+    """A long file without most of its old rows."""
+
+    sheet: Sheet
+    skipped: dict[str, Skipped]
 
 
 class _Part(NamedTuple):
@@ -46,13 +65,14 @@ class _Part(NamedTuple):
     times: Seconds
     values: dict[str, Floats]
     splits: tuple[Seconds, Floats]
+    skipped: Skipped | None = None
 
     def at(self, row: int) -> str:
         return self.sheet.table.at(self.rows[row])
 
 
 def read_candles(
-    sources: Iterable[tuple[str | None, Source]], layout: Layout, warn: Warn
+    sources: Iterable[tuple[str | None, Source | Tail]], layout: Layout, warn: Warn
 ) -> list[Candles]:
     """Read each source, under the symbol given with it if any, and join the parts of a symbol."""
     parts: dict[str, tuple[Named, list[_Part]]] = {}
@@ -66,16 +86,27 @@ def read_candles(
     return [_join(named.symbol, own, layout, warn) for named, own in parts.values()]
 
 
-def _named(
-    given: str | None, source: Source, layout: Layout, warn: Warn
-) -> list[tuple[Named, _Part]]:
+def spelling_of(layout: Layout) -> Spelling:
+    return Spelling(layout.dates, layout.decimal, _ASK_DATES, _ASK_DECIMAL)
+
+
+def _read(source: Source | Tail, layout: Layout) -> tuple[str, list[Sheet], dict[str, Skipped]]:
+    if isinstance(source, Tail):
+        return source.sheet.table.place, [source.sheet], source.skipped
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError("candles", f"give a file or a DataFrame, not a {type(source).__name__}")
     name = "DataFrame" if isinstance(source, pd.DataFrame) else place_of(source)
-    spelling = Spelling(layout.dates, layout.decimal, _ASK_DATES, _ASK_DECIMAL)
+    data = Path(source) if isinstance(source, str) else source
     # Reading every sheet first lets go of the file's cells before the numbers are copied.
-    sheets = list(read_sheets(Path(source) if isinstance(source, str) else source, name, spelling))
-    found = [pair for sheet in sheets for pair in _parts(sheet, layout, warn)]
+    return name, list(read_sheets(data, name, spelling_of(layout))), {}
+
+
+def _named(
+    given: str | None, source: Source | Tail, layout: Layout, warn: Warn
+) -> list[tuple[Named, _Part]]:
+    name, sheets, skipped = _read(source, layout)
+    parts = (pair for sheet in sheets for pair in _parts(sheet, layout, warn))
+    found = [(symbol, part._replace(skipped=skipped.get(symbol))) for symbol, part in parts]
     if not found:
         problem = "holds no candles: no row with all four prices under time, open, high, low, close"
         raise InputError(name, problem)
@@ -154,7 +185,13 @@ def _join(symbol: str, parts: list[_Part], layout: Layout, warn: Warn) -> Candle
         for part, late in zip(parts, at_close, strict=True)
         for split in declared(part.splits[0] - span * late, part.splits[1], bars)
     ]
-    return Candles(symbol, bars, splits)
+    skipped = [part.skipped for part in parts if part.skipped]
+    whole_from = max((each.until + span for each in skipped), default=-math.inf)
+    # If every gap is a multiple of the length, any other commonest gap makes the file an error.
+    if skipped and not layout.bar:
+        step = math.gcd(np.gcd.reduce(np.diff(times)) * 1000, *(each.step for each in skipped))
+        whole_from = math.inf if step % (span * 1000) else whole_from
+    return Candles(symbol, bars, splits, whole_from)
 
 
 def _own(part: _Part, name: str) -> NDArray[Any]:

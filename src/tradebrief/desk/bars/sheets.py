@@ -59,7 +59,7 @@ class Sheet(NamedTuple):
 
 def read_sheets(source: object, place: str, spelling: Spelling) -> Iterator[Sheet]:
     """A sheet for each table of bars, and for each symbol where symbols stand side by side."""
-    tables = read_tables(source, place, is_header)
+    tables = [source] if isinstance(source, Table) else read_tables(source, place, is_header)
     for table in [tables[0], *(t for t in tables[1:] if is_header(t.names))] if tables else []:
         if table.size:
             yield from (_sheet(part, symbol, spelling) for symbol, part in _side_by_side(table))
@@ -82,8 +82,7 @@ def _side_by_side(table: Table) -> Iterator[tuple[str, Table]]:
 
 def _sheet(table: Table, symbol: str, spelling: Spelling) -> Sheet:
     names, columns = table.names, table.columns
-    headed = not all(name.isdigit() or not name for name in names[1:] or names)
-    found = _named(table) if headed else name_columns(_sample(columns), [*map(_first, columns)])
+    headed, found = is_headed(names), columns_of(table)
     stamp = "time" if "time" in found or "end" not in found else "end"
     if missing := [field for field in (stamp, *PRICES) if field not in found]:
         has = ", ".join(names[:20]) if headed else f"{len(names)} without names"
@@ -107,7 +106,14 @@ def _sheet(table: Table, symbol: str, spelling: Spelling) -> Sheet:
     return Sheet(table._replace(columns=()), symbols, times, local, at_close, values, own)
 
 
-def _named(table: Table) -> dict[str, int]:
+def is_headed(names: Sequence[str]) -> bool:
+    return not all(name.isdigit() or not name for name in names[1:] or names)
+
+
+def columns_of(table: Table) -> dict[str, int]:
+    """The position of each field, from the header or else from the first rows."""
+    if not is_headed(table.names):
+        return name_columns(_sample(table.columns), [*map(_first, table.columns)])
     found, keys = find_columns(table.names), [bare(name) for name in table.names]
     if twice := [name for name in PRICES if name in found and keys.count(keys[found[name]]) > 1]:
         raise InputError(table.place, f"has more than one {twice[0]} column; keep one")
