@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, timedelta
 
+import pandas as pd
 import pytest
 from states import a_state, put, user_text
 
@@ -58,3 +59,12 @@ def test_the_newest_evaluations_are_shown_however_their_dates_are_spelt():
     evaluations = [{"date": f"2024/2/{day}", "score": day} for day in (8, 9, 10, 11)]
     text = user_text(strategist.build(put(a_state(1), EVALUATIONS, evaluations), budget=20_000))
     assert [day for day in (8, 9, 10, 11) if f"2024/2/{day}:" in text] == [10, 11]
+
+
+@pytest.mark.parametrize("make", [pd.Series, pd.DataFrame])
+@pytest.mark.parametrize(("index", "is_shown"), [([2021, 2022], True), ([7021, 7022], False)])
+def test_an_index_of_years_is_kept_and_one_that_numbers_rows_is_not(make, index, is_shown):
+    state = a_state(1) | {"earnings": make([1.5, 2.5], index=index)}
+    text = strategist.build(state).section("other_context").text
+    assert "2.5" in text
+    assert (str(index[1]) in text) == is_shown

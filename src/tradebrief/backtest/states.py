@@ -101,7 +101,8 @@ def build_states(
         with suppress(InputError, ImportError):
             from tradebrief.backtest.candles.tail import read_tails
 
-            spans = _spans(timeframes or "1s")  # Counted in seconds, each candle is a bar.
+            # The candles' own length is not known yet, and at one second each is a bar of its own.
+            spans = _spans(timeframes or "1s")
             if tails := read_tails(sources, spans.values(), warmup, stop, layout):
                 states = prepare(tails, notes.append)
                 for note in notes:

@@ -80,9 +80,8 @@ class _Stored:
         return arrow.read_batches(self._path, magic_of(self._path))
 
     def _table(self, rows: Any) -> Table:
-        return read_tables(rows.to_pandas(pa.system_memory_pool(), use_threads=False), self._path)[
-            0
-        ]
+        frame = rows.to_pandas(pa.system_memory_pool(), use_threads=False)
+        return read_tables(frame, self._path)[0]
 
 
 def open_long(path: str, is_header: IsHeader) -> _Text | _Stored:

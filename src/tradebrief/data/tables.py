@@ -16,7 +16,7 @@ from tradebrief.data.delimited import IsHeader, split_tables
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_BYTES, decode, parse_json, place_of, read_text, with_newlines
 from tradebrief.data.table import Table
-from tradebrief.data.values import plain
+from tradebrief.data.values import are_positions, plain
 
 TIME_NAMES = (
     "time", "timestamp", "datetime", "date", "at", "as_of", "open_time", "happened_at",
@@ -30,8 +30,6 @@ KEY = "key"
 _FIRST = (KEY, *TIME_NAMES, "id", "symbol", "ticker", "name", "open", "high", "low", "close")
 _JSON = re.compile(r'\s*+(?:\[\s*+[{\[]|\{\s*+")')
 _FILE_NAME = re.compile(r"[^\n]*\.[ct]sv(\.gz)?\s*", re.IGNORECASE)
-_YEARS = range(1_900, 2_200)
-_LEAST_TIME = 19_000_101
 
 
 def read_tables(data: Any, place: str, is_header: IsHeader | None = None) -> list[Table]:
@@ -109,19 +107,11 @@ def _from_frame(frame: Any) -> tuple[list[Any], list[Any]]:
     names, levels = list(frame.columns), list(frame.index.names)
     columns = [column for _, column in frame.items()]
     # Skip an index that only numbers the rows, or that is also a column.
-    if (levels == [None] and _are_positions(frame.index)) or set(levels) <= set(names):
+    if (levels == [None] and are_positions(frame.index)) or set(levels) <= set(names):
         return names, columns
     if levels == [None] and frame.index.dtype.kind == "M" and "time" not in names:
         levels = ["time"]
     return [*levels, *names], [*map(frame.index.get_level_values, range(len(levels))), *columns]
-
-
-def _are_positions(index: Any) -> bool:
-    """Whether an unnamed index only numbers the rows. Years and epoch times say more."""
-    if index.dtype.kind not in "iu":
-        return False
-    low, high = (int(index.min()), int(index.max())) if len(index) else (0, 0)
-    return low < _LEAST_TIME and not (low in _YEARS and high in _YEARS)
 
 
 def _from_mapping(

@@ -10,9 +10,10 @@ from enum import Enum
 from typing import Any
 
 from tradebrief.data.dating import as_known, is_own_time, time_fields
-from tradebrief.data.times import LEAST_EPOCH, is_bare_date
 
 _MISSING_TYPES = ("NAType", "NaTType")
+_YEARS = range(1_900, 2_200)
+_LEAST_TIME = 19_000_101
 _SCALARS = frozenset((type(None), bool, int, float, str))
 _NO_FIELDS, _NO_ENTRIES = _SCALARS | {list, tuple}, _SCALARS | {dict}
 
@@ -85,13 +86,19 @@ def _series_fields(series: Any) -> dict[Any, Any] | None:
     return {label: own[0] if len(own) == 1 else own for label, own in cells.items()}
 
 
+def are_positions(index: Any) -> bool:
+    """Whether a pandas index only numbers the rows. Years, dates and epoch times say more."""
+    if index.inferred_type != "integer":
+        return False
+    low, high = (int(index.min()), int(index.max())) if len(index) else (0, 0)
+    return low < _LEAST_TIME and not (low in _YEARS and high in _YEARS)
+
+
 def _labels(table: Any) -> list[Any] | None:
-    """The index of a pandas object, unless it only counts the rows."""
-    labels = table.index.tolist() if hasattr(getattr(table, "index", None), "tolist") else []
-    counts = all(
-        type(label) is int and label < LEAST_EPOCH and not is_bare_date(label) for label in labels
-    )
-    return None if counts else _as_days(labels)
+    """The index of a pandas object, unless it only numbers the rows."""
+    index: Any = getattr(table, "index", None)
+    is_labelled = hasattr(index, "inferred_type") and not are_positions(index)
+    return _as_days(index.tolist()) if is_labelled else None
 
 
 def _as_days(labels: list[Any]) -> list[Any]:

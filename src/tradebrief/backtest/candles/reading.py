@@ -38,14 +38,17 @@ class Candles:
     bars: History
     splits: Sequence[Split]
     whole_from: float
-    """Older candles may be missing. Infinity if the missing ones may have another length."""
+    """From this epoch second on, no candle was skipped.
+
+    It is infinite where the skipped ones could show that the candles have another length.
+    """
 
 
 class Skipped(NamedTuple):
     """What is known of one symbol's candles that were not read."""
 
     until: float
-    """None of them lies between this time and the end."""
+    """Every candle from this epoch second to the end was read."""
     step: int
     """The milliseconds from the first candle to each are a multiple of this."""
 
@@ -187,7 +190,7 @@ def _join(symbol: str, parts: list[_Part], layout: Layout, warn: Warn) -> Candle
     ]
     skipped = [part.skipped for part in parts if part.skipped]
     whole_from = max((each.until + span for each in skipped), default=-math.inf)
-    # If every gap is a multiple of the length, any other commonest gap makes the file an error.
+    # The length was guessed from the rows that were read. It holds if the rest lie on its grid.
     if skipped and not layout.bar:
         step = math.gcd(np.gcd.reduce(np.diff(times)) * 1000, *(each.step for each in skipped))
         whole_from = math.inf if step % (span * 1000) else whole_from
