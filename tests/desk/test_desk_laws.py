@@ -85,6 +85,9 @@ MOMENTS = st.sampled_from(
             "May 6, 2031",
             format_datetime(LATER),
         ),
+        *("2031年5月6日", "May 6th, 2031", "05/06/31", "06-May-31", "May-06-31 07:00AM"),
+        *("Tuesday 6 May 2031", "Tue May 06 2031 07:00:00 GMT+0000 (Coordinated Universal Time)"),
+        *("20310506070000", np.int64(20310506), "Tue May  6 07:00:00 2031"),
         *(
             int(LATER.timestamp()),
             LATER.timestamp() * 1000,
@@ -94,7 +97,17 @@ MOMENTS = st.sampled_from(
     ]
 )
 TIME_NAMES = st.sampled_from(
-    ["time", "Timestamp", "ts", "as_of", "publishedAt", "pubDate", "DATE", "known_at"]
+    [
+        "time",
+        "Timestamp",
+        "ts",
+        "as_of",
+        "publishedAt",
+        "pubDate",
+        "DATE",
+        "known_at",
+        "datePublished",
+    ]
 )
 SHAPES = st.sampled_from(
     [
@@ -106,6 +119,7 @@ SHAPES = st.sampled_from(
         lambda name, at: {name: [at], "note": ["LEAK"]},
         lambda name, at: pd.DataFrame({name: [at], "note": ["LEAK"]}),
         lambda name, at: pd.DataFrame({"note": ["LEAK"]}, index=[LATER]),
+        lambda name, at: [{"index": pd.Timestamp(LATER), "note": "LEAK"}],
         lambda name, at: pd.Series({LATER: "LEAK"}),
     ]
 )

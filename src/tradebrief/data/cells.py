@@ -12,15 +12,17 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.times import LEAST_EPOCH, is_bare_date, read_time
+from tradebrief.data.times import COMPACT_TIME, LEAST_EPOCH, is_bare_date, read_time
 from tradebrief.data.values import plain
+from tradebrief.data.written_times import NUMERIC_DATE, at_clock, split_day
 
 Place = Callable[[int], str]
 """From a row's number, how an error names it."""
 
 _MISSING = frozenset(("", "-", "--", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat"))
 _WORDS = frozenset(("NA", "NAN", "NAT", "INF", "-", "--"))
-_GAPS = re.compile("(?<=\\d)[ '\u2019](?=\\d)")
+_GAPS = re.compile("(?<=\\d)(?: (?=\\d)|['\u2019](?=\\d{3}))")
+_THIRTY_SECONDS = re.compile(r"\d{2,3}'(?:[0-2]\d|3[01])\d")
 _SHAPE = r"[-+]?(?:(?=[.,]?\d)(?:\d*|[1-9]\d{0,2}(?:G\d\d)*(?:G\d{3})+)(?:M\d*)?(?:e[-+]?\d+)?|inf)"
 _NUMERAL = {
     mark: re.compile(_SHAPE.replace("G", f"[{group}]").replace("M", f"[{mark}]"), re.I | re.A)
@@ -35,23 +37,8 @@ _SCALES = {"": "", "k": "e3", "m": "e6", "b": "e9"}
 _CODE = re.compile(r"[-+]?0\d.*|\d\d+[eE]\d+|\d{31,}|\d+ \d{1,2}|\d+ \d{4,}")
 _CODE_NAME = re.compile(r"(?:^|[\W_])(?:id|code|cusip|isin|sedol|symbol|ticker|version)$", re.I)
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*\.?"
-_DAY = r"(?P<day>\d\d?)(?:ST|ND|RD|TH|\.)?"
-_YEAR = r"(?P<year>\d{4}|\d\d)(?![\d:])"
-_DATES = (
-    re.compile(r"(?P<year>\d{4})[/.-](?P<month>\d\d?)[/.-](?P<day>\d\d?)(?!\d)"),
-    re.compile(rf"{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}"),
-    re.compile(rf"{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}"),
-)
-_NUMERIC = re.compile(rf"(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P=mark){_YEAR}")
-_ASIDES = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | AS OF .*")
-_CLOCK = re.compile(r"(?:[,;]? +|[T;])(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([AP]M)?")
 _CLOCK_ALONE = re.compile(r"\d\d?:\d\d.*|\d{6}")
 _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
-_ZONE = re.compile(r" ?(?:GMT|UTC)(?=[-+])| ?(GMT|UTC|[ECP][SD]T|CES?T)$")
-_OFFSETS = {"EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
-_COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)[ ;]?([0-2]\d[0-5]\d(?:[0-5]\d)?)")
 _YEAR_FIRST = "write it year first, as in 2024-01-31"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
@@ -133,6 +120,15 @@ def read_numbers(
     return numbers
 
 
+def refuse_fractions(prices: Iterable[Any], place: Place) -> None:
+    """A bond future's 110'165 is 110 and 16.5/32, and a Swiss share's is 110,165."""
+    marked = {row: cell for row, cell in enumerate(prices) if isinstance(cell, str) and "'" in cell}
+    if marked and all(map(_THIRTY_SECONDS.fullmatch, marked.values())):
+        row = min(marked)
+        problem = f"the price {marked[row]} could be in 32nds or in thousands"
+        raise InputError(place(row), f"{problem}; write it as in 110.5156")
+
+
 def typed(cells: Sequence[str], name: str, mark: str | None) -> list[Any]:
     """A column of text as numbers or booleans if all of it is, and else as it was written."""
     as_written = [cell or None for cell in cells]
@@ -191,7 +187,7 @@ def read_times(
 def _day_first(cells: Iterable[Any], place: Place, remedy: str) -> bool:
     unsure = None
     for row, cell in enumerate(cells):
-        if isinstance(cell, str) and not cell[:3].isdigit() and (day := _NUMERIC.search(cell)):
+        if isinstance(cell, str) and not cell[:3].isdigit() and (day := NUMERIC_DATE.search(cell)):
             first, second = int(day["first"]), int(day["second"])
             if first > 12 or second > 12 or day["mark"] == ".":
                 return second <= 12
@@ -223,33 +219,7 @@ def _moment(cell: Any, day_first: bool) -> date | None:
 def _from_text(text: str, day_first: bool) -> date:
     if _SERIAL.fullmatch(text):  # A spreadsheet's count of days.
         return _SERIAL_ZERO + timedelta(minutes=round(float(text.replace(",", ".")) * 1440))
-    if compact := _COMPACT.fullmatch(text):
-        return datetime.fromisoformat(f"{compact[1]}T{compact[2]}")
-    if text.replace(".", "", 1).isdigit():
+    if text.replace(".", "", 1).isdigit() and not COMPACT_TIME.fullmatch(text):
         return read_time(text).date() if len(text) == 8 else read_time(text)
-    text = _ASIDES.sub("", text)
-    if found := _NUMERIC.match(text):
-        day, month = found.group("first", "second")[:: 1 if day_first else -1]
-    elif found := next(filter(None, (layout.match(text) for layout in _DATES)), None):
-        day, month = found.group("day", "month")
-    if found:
-        month = str(_MONTHS.index(month) + 1) if month in _MONTHS else month
-        century = "" if len(found["year"]) == 4 else "20" if found["year"] < "69" else "19"
-        text = f"{century}{found['year']}-{month:0>2}-{day:0>2}{text[found.end() :]}"
-    if is_bare_date(text):
-        return date.fromisoformat(text)
-    text = _ZONE.sub(_offset, _CLOCK.sub(_in_24_hours, text, count=1))
-    if text.endswith("ET"):
-        return datetime.fromisoformat(text[:-2]).replace(tzinfo=ZoneInfo("America/New_York"))
-    return datetime.fromisoformat(text)
-
-
-def _in_24_hours(clock: re.Match[str]) -> str:
-    hour = int(clock[1]) % 12 + 12 * (clock[3] == "PM") if clock[3] else int(clock[1])
-    return f" {hour:02}{clock[2]}"
-
-
-def _offset(zone: re.Match[str]) -> str:
-    if zone[1] == "CST":  # Ambiguous: both Chicago and China use it.
-        raise ValueError
-    return f"{_OFFSETS.get(zone[1], 0):+03}:00" if zone[1] else ""
+    day, clock = split_day(text, day_first=day_first)
+    return at_clock(day, clock) if clock else day

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 from tradebrief.data.errors import InputError
 from tradebrief.data.times import LEAST_EPOCH, is_bare_date, read_time
+from tradebrief.data.written_times import at_clock, split_day
 
 # A name of an earlier tier outranks the later ones, so an announced event shows before its date.
 # Bookkeeping such as `created_at` and deadlines such as `expiry` date nothing.
 _TIERS = (
     "knownat",
     "publishedat published publishedutc publisheddate publishedon publishdate publishtime "
-    "publishedtime publishedparsed pubdate providerpublishtime timepublished announcedat",
+    "publishedtime publishedparsed pubdate providerpublishtime timepublished announcedat "
+    "datepublished publishedtimestamp publicationdate publicationtime postedat dateposted "
+    "filingdate filedat seendate",
     "time timestamp ts t datetime date asof asofts asofdate asoftime timestampms eventtime "
     "transacttime transactiontime tradetime tradedate filledat executedat reportedat releasedat "
     "timeutc timestamputc datetimeutc dateutc opentime closetime",
@@ -26,14 +29,6 @@ _TIER_OF = {name: tier for tier, names in enumerate(_TIERS) for name in names.sp
 _DAY = timedelta(days=1)
 _LAST_EPOCH_YEAR = 2100  # A number that would be later is an id or a volume.
 _CLOCK = re.compile(r"(?i) *\d\d?:\d\d(?::\d\d(?:\.\d+)?)? *(?:[AP]M)? *(?:Z|UTC|[+-][\d:]+)? *")
-_WRITTEN = re.compile(
-    r"(?i)(?:[a-z]+, )?("
-    r"\d{4}[/.-]\d\d?[/.-]\d\d?|20\d{6}(?= )|"
-    r"\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?[ -][a-z]{3,9}[ -]\d{4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
-    r")[ ,T]*(.*)"
-)
-_ASCTIME = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) +(\d\d?) ([\d:]{8}) (?:(\S+) )?(\d{4})")
-_LAYOUTS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y")
 
 
 def is_later(known: datetime | None, now: datetime | None) -> bool:
@@ -98,7 +93,7 @@ def as_known(value: object) -> datetime | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return _text_known(value) if 8 <= len(value) <= 60 else None
+        return _text_known(value) if 8 <= len(value) <= 90 else None
     if isinstance(value, Real) and not is_bare_date(value) and not value >= LEAST_EPOCH:  # type: ignore[operator]
         return None
     with suppress(InputError):
@@ -112,28 +107,29 @@ def _text_known(text: str) -> datetime | None:
     with suppress(InputError):
         moment = known_from(text)
         return None if text.isdigit() and moment.year >= _LAST_EPOCH_YEAR else moment
-    if found := _ASCTIME.fullmatch(text):
-        return as_known("{1} {0} {4} {2} {3}".format(*found.groups("UTC")))
-    written = _WRITTEN.fullmatch(text.strip())
-    if written is None or (day := _written_day(written[1])) is None:
-        return None
-    # A time of day that cannot be read, as in a zone that we do not know, counts as the day's end.
-    return (_at_clock(day, written[2]) if written[2] else None) or known_from(day)
+    # 03/04/2026 may be either of two days. Taking the later one can never look ahead.
+    return max([_known_at_clock(*written) for written in _readings(text)], default=None)
 
 
-def _written_day(text: str) -> date | None:
-    """03/04/2026 may be either of two days. Taking the later one can never look ahead."""
-    words = " ".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", text.lower()))
-    days = []
-    for layout in _LAYOUTS:
+def _readings(text: str) -> list[tuple[date, str]]:
+    """Each day that a text may start with, and the rest of the text."""
+    found = []
+    for day_first in (True, False):
         with suppress(ValueError):
-            days.append(datetime.strptime(words, layout).replace(tzinfo=UTC).date())
-    return max(days, default=None)
+            found.append(split_day(text, day_first=day_first))
+    return found
+
+
+def _known_at_clock(day: date, clock: str) -> datetime:
+    """A time of day that cannot be read, as in a zone that we do not know, is the day's end."""
+    with suppress(ValueError):
+        return known_from(at_clock(day, clock))
+    return known_from(day)
 
 
 def _is_day(value: object) -> bool:
-    written = _WRITTEN.fullmatch(value) if isinstance(value, str) and len(value) < 30 else None
-    return is_bare_date(value) or (written is not None and not written[2])
+    readings = _readings(value) if isinstance(value, str) and len(value) < 30 else ()
+    return is_bare_date(value) or any(not clock for _, clock in readings)
 
 
 def _is_clock(value: object) -> bool:
@@ -143,8 +139,4 @@ def _is_clock(value: object) -> bool:
 def _at_clock(day: object, clock: object) -> datetime | None:
     """A date and a time of day that stand in two fields."""
     end = as_known(day)
-    if end is None or not _is_clock(clock):
-        return None
-    hour, rest = str(clock).upper().replace(" ", "").split(":", 1)
-    hours = int(hour) % 12 + 12 * ("PM" in rest) if "M" in rest else int(hour)
-    return as_known(f"{(end - _DAY).date()}T{hours:02}:{re.sub('[AP]M', '', rest)}")
+    return end and _known_at_clock((end - _DAY).date(), str(clock))

@@ -6,12 +6,13 @@ REDACTED = "[redacted]"
 
 _NAME = (
     r"(?:api|access|secret|private|signing|license|app)[ _-]?key(?:[_-]?id)?|secret|passw(?:or)?d"
-    r"|passphrase|(?<=[_-])(?:pass|pwd)(?!\W{1,4}(?:yes|no|true|false)\b)|credentials?"
+    r"|passphrase|totp|(?<=[_-])(?:pass|pwd)(?!\W{1,4}(?:yes|no|true|false)\b)|credentials?"
     r"|signature(?!\W{1,4}(?-i:[a-z]+)(?![\w+/=-]))"  # Not "signature: rising".
 )
 # A value runs to its closing quote, or else to the next space or separator.
 _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
 _ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
+_WITHIN = r"s?(?:\.[\w.-]{1,80})?"  # As in `keys.binance`.
 # `token: ETH` and `sort_key=price` are no secrets, so vague names need a value that looks like one.
 _OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,}"
 
@@ -19,9 +20,10 @@ _AFTER_A_NAME = re.compile(
     "|".join(
         (
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
+            rf"(?P<cookie>cookie{_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
-            rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",
-            rf"(?P<path>(?:{_NAME})s?(?:\.[\w.-]{{1,80}})?{_ASSIGNED}){_OPAQUE}",
+            rf"(?P<vague>(?:token|key|auth|sign|cookie){_WITHIN}{_ASSIGNED}|\bbearer +){_OPAQUE}",
+            rf"(?P<path>(?:{_NAME}){_WITHIN}{_ASSIGNED}){_OPAQUE}",
             rf"(?P<spoken>(?:{_NAME}|token) +(?:is +)?[\"']?){_OPAQUE}",
             rf"(?P<flag>--(?:password|passphrase|secret|api-?key) +[\"']?){_VALUE}",
             r"(?P<url>://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",
@@ -34,7 +36,7 @@ _AFTER_A_NAME = re.compile(
 # Trying the names at every character is slow, so only the lines with one of these are tried.
 _CUE = re.compile(
     r"key(?:\S| +[:=]| +(?:is )?\S{16})|-key|apikey|secret|pass|pwd|sign(?!al)|credential"
-    r"|token|auth|cookie|bearer|://|hooks|mnemonic|seed"
+    r"|token|auth|cookie|bearer|://|hooks|mnemonic|seed|totp"
 )
 # A key of an object is surer than a word in prose, so it gives away any value under it.
 _SECRET_KEY = re.compile(

@@ -17,6 +17,8 @@ from tradebrief.data.reading import Model
 from tradebrief.data.secrets import REDACTED, is_cue, is_secret_name, scrub, scrub_named
 from tradebrief.data.series import (
     TIME_COLUMNS,
+    day_stamps,
+    in_an_open_day,
     later_rows,
     may_be_series,
     unnamed_time,
@@ -91,7 +93,7 @@ class Sieve:
         self._depth += 1
         try:
             if kind is dict:
-                clean = self.fields(value, place, dated=True)
+                clean = self.fields(value, place, dated=True, name=name)
             else:
                 clean = self._inside(value, place, name)
         finally:
@@ -115,7 +117,7 @@ class Sieve:
         if type(value) is list:
             return self._entries(value, place, name)
         if (fields := fields_of(value)) is not None:
-            kept = self.fields(fields, place, dated=True)
+            kept = self.fields(fields, place, dated=True, name=name)
             return value if kept is fields else kept
         if (entries := entries_of(value)) is not None:
             listed = self._entries(entries, place, name)
@@ -125,7 +127,9 @@ class Sieve:
         text = str(value)  # Any other object prints as its text.
         return value if (clean := self.value(text, place, name)) is text else clean
 
-    def fields(self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False) -> Any:
+    def fields(
+        self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False, name: str = ""
+    ) -> Any:
         """An object's fields as they were known. If `dated`, its own time may withhold it all."""
         keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
         if keys is _PLAIN_KEYS and _FIGURES.issuperset(map(type, fields.values())):
@@ -135,12 +139,14 @@ class Sieve:
             return LATER if dated else {}
         if keys.secret or keys.times or keys.is_pair:
             changes = self._by_keys(fields, keys, place)
+        # A name such as `tokens` may give away what stands under the keys within it too.
+        path = f"{name}." if name and "." not in name and _is_cue(name) else ""
         for key, part in fields.items():
             if (kind := type(part)) in _FIGURES or key in changes:
                 continue
-            if kind is str and part in _harmless and key not in keys.cues:
+            if kind is str and part in _harmless and not (path or key in keys.cues):
                 continue
-            clean = self.value(part, (place, key), key if type(key) is str else "")
+            clean = self.value(part, (place, key), path + key if type(key) is str else "")
             if clean is not part:
                 changes[key] = clean
         if not (changes or keys.credentials):
@@ -155,7 +161,7 @@ class Sieve:
     ) -> Any:
         """`LATER` for a later record, and a table of columns without its later rows."""
         times = {name: fields[name] for name in keys.dating}
-        known = known_at(times) if dated else None
+        known = (known_at(times) or _indexed_at(times)) if dated else None
         if known and self.now and known > self.now and _spelled(place) not in self._containers:
             is_entry = isinstance(place, tuple) and type(place[1]) is int
             if not is_entry and known - self.now < _DAY and known.time() == time():
@@ -176,6 +182,8 @@ class Sieve:
             secret += ("value",)
         changes = {k: self._secret(fields[k], (place, k)) for k in secret if _holds(fields.get(k))}
         late = [key for key, known in keys.times if is_later(known, self.now) and key in fields]
+        if len(keys.times) > 1:
+            late += in_an_open_day({k: k for k in filter(dict(keys.times).get, fields)}, self.now)
         if late and may_be_series(_spelled(place)):
             changes |= {key: self._withheld((place, key)) for key in late}
         return changes
@@ -185,10 +193,12 @@ class Sieve:
             return entries
         if len(entries) == 2 and type(entries[0]) is str and _is_secret_pair(*entries):
             return [entries[0], self._secret(entries[1], place)]
-        changes = {}
+        changes, stamps = {}, day_stamps(entries)
+        today = in_an_open_day(stamps, self.now) if stamps and may_be_series(name) else ()
         for index, entry in numbered(entries):
             is_row = type(entry) in (list, tuple) and len(entry) > 1
-            if is_row and is_later(unnamed_time(entry[0]), self.now) and may_be_series(name):
+            is_late = is_row and is_later(unnamed_time(entry[0]), self.now) and may_be_series(name)
+            if is_late or index in today:
                 changes[index] = self._withheld((place, index))
             elif (clean := self.value(entry, (place, index), name)) is not entry:
                 changes[index] = clean
@@ -361,6 +371,11 @@ _keys = lru_cache(maxsize=4096)(_read_keys)
 _scrubbed_key = lru_cache(maxsize=1024)(scrub)
 _is_cue = lru_cache(maxsize=4096)(is_cue)
 _is_secret_name = lru_cache(maxsize=4096)(is_secret_name)
+
+
+def _indexed_at(times: Mapping[Any, Any]) -> datetime | None:
+    """pandas names a frame's times `index` when it writes the rows out as records."""
+    return unnamed_time(times["index"]) if "index" in times else None
 
 
 def _is_secret_pair(name: str, value: object) -> bool:

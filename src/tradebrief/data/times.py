@@ -14,10 +14,16 @@ LEAST_EPOCH = 10**8
 """A smaller number is more likely a row, a year or a spreadsheet's day than a time."""
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+COMPACT_TIME = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)")
+"""Such as 20240131093000, which as an epoch time would lie in the 1970s or far ahead."""
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(?!\d)")
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d+)?")
 _BARE_DATE = re.compile(r"\s*(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8})\s*")
-_RFC_2822 = re.compile(r"(?:[A-Za-z]{3}, *)?\d\d? [A-Za-z]{3} \d{4} \d\d?:\d\d")
+_RFC_2822 = re.compile(
+    r"(?:[A-Za-z]{3}, *)?\d\d? [A-Za-z]{3} \d{4} \d\d?:\d\d(?::\d\d)?"
+    # Python's reader of this form would drop any other zone, and a PM, without a word.
+    r"(?: [+-]\d{4}| UTC?| GMT| Z| [ECMP][SD]T)?(?: \(\w+\))?"
+)
 _ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
 
 
@@ -49,7 +55,7 @@ def is_bare_date(value: object) -> bool:
         return not isinstance(value, datetime)
     if type(value).__name__ == "datetime64":
         return is_bare_date(str(value))
-    return isinstance(value, int) and 19_000_101 <= value <= 21_991_231
+    return isinstance(value, numbers.Integral) and 19_000_101 <= int(value) <= 21_991_231
 
 
 @lru_cache(maxsize=256)
@@ -79,7 +85,8 @@ def _read(value: object) -> datetime | None:
         return datetime(value.year, value.month, value.day, tzinfo=UTC)
     if isinstance(value, time.struct_time):  # feedparser gives its times so.
         return datetime(*value[:6], tzinfo=UTC)
-    if is_bare_date(value) or type(value).__name__ in ("datetime64", "Period"):
+    is_compact = isinstance(value, numbers.Integral) and 1e11 < int(value) < 1e14
+    if is_compact or is_bare_date(value) or type(value).__name__ in ("datetime64", "Period"):
         return _from_text(str(value))
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return _from_epoch(float(value))
@@ -87,12 +94,14 @@ def _read(value: object) -> datetime | None:
 
 
 def _from_text(text: str) -> datetime:
+    if compact := COMPACT_TIME.fullmatch(text):
+        return datetime.fromisoformat(f"{compact[1]}T{compact[2]}")
     if _EPOCH_TEXT.fullmatch(text):
         return _from_epoch(float(text))
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        if _RFC_2822.match(text):
+        if _RFC_2822.fullmatch(text):
             from email.utils import parsedate_to_datetime
 
             return parsedate_to_datetime(text)

@@ -1,0 +1,57 @@
+"""Dates and times of day as people, feeds and spreadsheets write them."""
+
+import re
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*\.?"
+_DAY = r"(?P<day>\d\d?)(?:ST|ND|RD|TH|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)(?![\d:])"
+_DATES = (
+    re.compile(r"(?P<year>\d{4})[/.年-](?P<month>\d\d?)[/.月-](?P<day>\d\d?)(?!\d)日?"),
+    re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=[ ;,T]|\d{4})"),
+    re.compile(rf"{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}"),
+    re.compile(rf"{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}"),
+)
+NUMERIC_DATE = re.compile(rf"(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P=mark){_YEAR}")
+"""A date that may be day first or month first."""
+_ASIDES = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | AS OF .*| \([A-Z ]+ TIME\)$")
+_YEAR_LAST = re.compile(r"^([A-Z]{3}) +(\d\d?) ([\d:]{8}(?: \S+)?) (\d{4})$")  # As C's asctime.
+_CLOCK = re.compile(r"^(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([AP]M)?")
+_ZONE = re.compile(r" ?(?:GMT|UTC)(?=[-+])| ?(GMT|UTC|[ECP][SD]T|CES?T)$")
+_OFFSETS = {"EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+
+
+def split_day(text: str, *, day_first: bool) -> tuple[date, str]:
+    """The date that `text` starts with, and what follows it. Raises `ValueError` if it has none."""
+    text = _YEAR_LAST.sub(r"\1 \2 \4 \3", _ASIDES.sub("", text.strip().upper()))
+    if found := NUMERIC_DATE.match(text):
+        day, month = found.group("first", "second")[:: 1 if day_first else -1]
+    elif found := next(filter(None, (layout.match(text) for layout in _DATES)), None):
+        day, month = found.group("day", "month")
+    else:
+        raise ValueError(text)
+    century = "" if len(found["year"]) == 4 else "20" if found["year"] < "69" else "19"
+    number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
+    return date(int(century + found["year"]), number, int(day)), text[found.end() :].lstrip(" ,;T")
+
+
+def at_clock(day: date, clock: str) -> datetime:
+    """That day at a time such as `9:30 PM ET`, in the zone that it names, if it names one."""
+    clock = _ZONE.sub(_offset, _CLOCK.sub(_in_24_hours, clock.strip().upper()))
+    if clock.endswith("ET"):
+        moment = datetime.fromisoformat(f"{day}T{clock[:-2].rstrip()}")
+        return moment.replace(tzinfo=ZoneInfo("America/New_York"))
+    return datetime.fromisoformat(f"{day}T{clock}")
+
+
+def _in_24_hours(clock: re.Match[str]) -> str:
+    hour = int(clock[1]) % 12 + 12 * (clock[3] == "PM") if clock[3] else int(clock[1])
+    return f"{hour:02}{clock[2]}"
+
+
+def _offset(zone: re.Match[str]) -> str:
+    if zone[1] == "CST":  # Ambiguous: both Chicago and China use it.
+        raise ValueError
+    return f"{_OFFSETS.get(zone[1], 0):+03}:00" if zone[1] else ""
