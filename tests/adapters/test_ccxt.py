@@ -180,9 +180,10 @@ def test_a_balance_is_valued_and_only_its_spot_coins_are_positions():
         DOT={"total": 0},
     )
     tickers = [ticker("ADA-USDT", 0.5), ticker("SOL-USDT", 200), ticker("SOL-USD-SWAP", 200)]
-    made = desk(balance=coins, positions=[], tickers=tickers, account={"currency": "USDT"})
+    held = [{"symbol": INVERSE, "side": "short", "contracts": 3}]
+    made = desk(balance=coins, positions=held, tickers=tickers, account={"currency": "USDT"})
     assert (made.account.equity, made.account.cash) == (950 + 400 + 400, 900)
-    assert [(p.symbol, p.quantity) for p in made.positions] == [("ADA/USDT", 800)]
+    assert [(p.symbol, p.quantity) for p in made.positions] == [(INVERSE, -3), ("ADA/USDT", 800)]
     assert made.context["other_balances"]["SOL"] == {"total": 2}
 
 
@@ -238,3 +239,24 @@ def test_the_parts_of_one_order_are_one_of_the_days_trades():
     part = {"symbol": SPOT, "side": "buy", "amount": 1, "price": 200, "timestamp": NOW_MS}
     trades = [part | {"id": str(n), "order": order} for n, order in enumerate("aaab")]
     assert View(desk(trades=trades)).trades_today == 2
+
+
+@pytest.mark.parametrize(("watched", "held"), [([SPOT, INVERSE], [SPOT]), ([INVERSE], [])])
+def test_a_watched_contract_makes_no_collateral_of_a_coin_that_is_traded_spot(watched, held):
+    tickers = {symbol: {"last": 200} for symbol in watched}
+    made = desk(balance={"total": {"SOL": 5}}, positions=[], tickers=tickers)
+    assert [one.symbol for one in made.positions] == held
+
+
+@pytest.mark.parametrize(
+    ("info", "stop", "pnl"),
+    [({"posSide": "short"}, 210, 0), ({"positionSide": "LONG"}, None, None), ({}, 210, None)],
+)
+def test_a_hedged_accounts_orders_and_trades_keep_their_side(info, stop, pnl):
+    own = {"symbol": SWAP, "amount": 30, "timestamp": NOW_MS, "info": info}
+    made = desk(
+        positions=[position() | {"hedged": True}],
+        orders=[own | {"side": "buy", "type": "market", "triggerPrice": 210}],
+        trades=[own | {"side": "sell", "price": 200}],
+    )
+    assert (View(made).holdings[0].stop, View(made).fills[0].pnl) == (stop, pnl)

@@ -7,6 +7,7 @@ from tradebrief import Desk, InputError, strategist
 from tradebrief.adapters import from_tables
 from tradebrief.data.times import read_time
 from tradebrief.desk import Position
+from tradebrief.desk.view import View
 
 NOW = "2024-03-26T12:00Z"
 ACCOUNT = {"currency": "USD", "equity": 50_000}
@@ -207,3 +208,76 @@ def test_a_fills_amounts_keep_their_currency():
     assert (yen.fee, yen.fee_currency, yen.pnl, yen.other) == (800, "JPY", None, {"pnl_JPY": 50000})
     (rebate,) = desk(fills=f"{head}Fee,Fee Coin{row}-0.01,BNB").fills
     assert (rebate.fee, rebate.fee_currency) == (-0.01, "BNB")
+
+
+VALUED = "Symbol,Qty,Avg Price,Last,Value,Currency,Mult\n"
+POUNDS = {"currency": "GBP", "equity": 50_000}
+
+
+def holding(**parts):
+    made = from_tables(**{"time": NOW, "account": ACCOUNT, "rates": {"GBP": 1.25}, **parts})
+    [one] = View(made).holdings
+    return pytest.approx((one.exposure_pct, one.pnl))
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("ESH4,1,5900,6000,300000,USD,", (600, 5_000)),
+        ("BOND,10000,98.5,99,9900,USD,1", (19.8, 50)),
+        ("BP,1000,80,70,700,GBP,", (1.75, -125)),
+        ("BP,1000,80,70,700,GBX,", (1.75, -125)),
+        ("BP,1000,0.8,0.7,700,GBP,", (1.75, -125)),
+        ("BP,1000,0.8,0.7,875,GBP,", (1.75, -125)),
+    ],
+)
+def test_a_currency_does_not_excuse_a_value_that_it_cannot_explain(row, expected):
+    assert holding(positions=VALUED + row) == expected
+
+
+@pytest.mark.parametrize("row", ["BP,1000,1.6,1.5,1500,GBP,", "BP,1000,160,150,1500,GBP,"])
+@pytest.mark.parametrize("bars", [None, {"BP": frame()}])
+def test_a_row_in_pounds_or_in_pence_joins_a_market_in_pence(row, bars):
+    markets = [{"symbol": "BP", "currency": "GBp"}]
+    parts = {"account": POUNDS, "markets": markets, "bars": bars}
+    assert holding(positions=VALUED + row, **parts) == (3, -100)
+
+
+def test_the_yen_sign_is_the_accounts_own():
+    rows = 'Code,Qty,Avg Price,Last\n7203,100,"¥2,500","¥2,800"\n'
+    assert holding(positions=rows, account={"currency": "JPY", "equity": 5e6}) == (5.6, 30_000)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (VALUED + "X,100,5,5,700,USD,", "is worth 1.4 times"),
+        ("Symbol,Qty,Avg Price,Currency\nBP,1000,1.6,GBP", "differ a hundredfold"),
+        ("Symbol,Qty,Last\nBP,1000,15000", "differ a hundredfold"),
+        ("Symbol,Qty,SecType\nX,100,STK\nX,-1,OPT", "line 3: 'X' has another kind at .*line 2"),
+        ("Symbol,Qty,Currency\nX,100,GBP\nX,100,USD", "another currency"),
+        ("Symbol,Qty,Last\nX,100,245\nX,-1,3", "another price"),
+        ("Symbol,Qty,Last\nZN,1,110'165", "32nds"),
+        ("Symbol,Qty,Last\nZC,1,450'2", "is not a number"),
+        ("Symbol,Lots,Last\nEURUSD,1.5,1.08", "counts lots"),
+    ],
+)
+def test_a_row_that_would_be_valued_wrongly_is_refused(rows, message):
+    with pytest.raises(InputError, match=message):
+        desk(positions=rows, bars={"BP": frame()})
+
+
+def test_lots_and_swiss_thousands_are_read_where_they_are_clear():
+    lots = "Symbol,Lots,Avg Price,Last\nEURUSD,-1.5,1.085,1.08"
+    assert holding(positions=lots, markets=[{"symbol": "EURUSD", "multiplier": 1e5}]) == (-324, 750)
+    assert holding(positions="Symbol,Qty,Avg Price,Last\nX,1,9'900,10'100.0") == (20.2, 200)
+
+
+def test_an_option_under_its_stocks_symbol_closes_no_shares():
+    fills = (
+        "Date,Instrument,Description,Trans Code,Quantity,Price\n"
+        "2024-03-20,ACME,Acme,Buy,100,$240\n2024-03-21,ACME,ACME 4/19/2024 Call $250.00,STO,1,$4\n"
+    )
+    made = desk(fills=fills, positions=[{"symbol": "ACME", "qty": 100}])
+    assert [market.kind for market in made.markets] == [None, "option"]
+    assert [fill.pnl for fill in View(made).fills if fill.symbol == "ACME"] == [0]

@@ -663,3 +663,94 @@ def test_markers_of_what_bars_give_lead_to_the_bars():
     assert "older tests" in text
     for pointer in re.findall(r"\[omitted [^:]+: (/\S*)\]", text):
         assert user_text(expand(given, pointer))
+
+
+@pytest.mark.parametrize(
+    ("written", "is_shown"),
+    [
+        ("Tue, 10 Jun 2025 10:30:00 -05:00", False),
+        ("Tue, 10 Jun 2025 09:30:00 -05:00", True),
+        ("Tue, 10 Jun 2025 11:30:00 ET", False),
+        ("Tue, 10 Jun 2025 10:30:00 ET", True),
+        ("10 Jun 2025 4:30 PM", False),
+        ("10 Jun 2025 2:30 PM", True),
+        ("Tue, 10 Jun 2025 01:00:00 XYZ", False),
+    ],
+)
+def test_a_zone_or_a_pm_is_never_dropped(written, is_shown):
+    state = desk(context={"news": [{"pubDate": written, "headline": "Rates rise"}]})
+    assert ("Rates rise" in text_of(strategist.build(state))) == is_shown
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        lambda frame: frame,
+        lambda frame: frame.to_dict(),
+        lambda frame: frame.to_dict("index"),
+        lambda frame: frame.reset_index().to_dict("records"),
+        lambda frame: frame.reset_index(names="Date").to_dict("list"),
+        lambda frame: frame.reset_index().to_numpy().tolist(),
+        lambda frame: json.loads(frame.reset_index().to_json(orient="records", date_format="iso")),
+    ],
+)
+def test_a_daily_frame_is_cut_alike_in_every_export(export):
+    days = pd.date_range("2025-06-08", periods=4)
+    state = desk(context={"flows": export(pd.DataFrame({"v": [7001, 7002, 7003, 7004]}, days))})
+    for given_as in (state, json.loads(Desk.model_validate(state).model_dump_json())):
+        for prompt in (strategist.build(given_as), expand(given_as, "/context")):
+            assert set(re.findall(r"700\d", text_of(prompt))) == {"7001", "7002"}
+
+
+def test_events_of_one_midnight_are_no_daily_series():
+    tests = [{"time": "2025-06-10T00:00Z", "level": level} for level in (7001, 7002)]
+    assert "7002" in text_of(expand(desk(context={"tests": tests}), "/context"))
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        {"tokens": {"venue": "x7Qm" * 5}},
+        {"keys": {"venue": "x7Qm" * 5}},
+        {"headers": {"Cookie": "a=1; sid=x7Qm"}},
+        {"totp": "x7Qm"},
+    ],
+)
+def test_a_credential_is_told_by_the_name_around_it(context):
+    state = desk(context=context | {"token": {"name": "ETH"}})
+    for prompt in (strategist.build(state), expand(state, "/context")):
+        assert ("x7Qm" in text_of(prompt), "ETH" in text_of(prompt)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("lots", "orders", "stops"),
+    [
+        ([10], [{"trigger_price": 105}, {"trigger_price": 90}], [90]),
+        ([10], [{"trigger_price": 105, "type": "stop_limit"}], [105]),
+        ([10], [{"trigger_price": 95, "position_side": "SHORT"}], [None]),
+        ([10, 10], [{"trigger_price": 95}], [None, None]),
+        ([5, 5], [{"trigger_price": 95}], [95, 95]),
+    ],
+)
+def test_only_an_order_that_stops_a_position_is_its_stop(lots, orders, stops):
+    positions = [{"symbol": "ACME", "quantity": size, "entry_price": 110} for size in lots]
+    resting = [{"symbol": "ACME", "side": "sell", "quantity": 10, **order} for order in orders]
+    assert [one.stop for one in view(positions=positions, orders=resting).holdings] == stops
+
+
+@pytest.mark.parametrize(
+    ("sides", "pnl"),
+    [(["long", "short", "short"], [0, 0, -10]), (["long", "short", "unknown"], [None] * 3)],
+)
+def test_the_fills_of_a_hedge_never_net(sides, pnl):
+    rows = fills(("buy", 1, 90), ("sell", 1, 95), ("buy", 1, 105))
+    hedged = [row | {"position_side": side} for row, side in zip(rows, sides, strict=True)]
+    assert [fill.pnl for fill in view(positions={"ACME": 1}, fills=hedged).fills] == pnl
+
+
+@pytest.mark.parametrize(("day", "pnl", "trades"), [("10", None, None), ("11", 5, 2)])
+def test_a_withheld_fill_that_may_have_happened_leaves_its_figures_unknown(day, pnl, trades):
+    late = {"time": f"2025-06-{day}", "symbol": "ACME", "side": "buy", "quantity": 1, "price": 9}
+    seen = view(positions=[], fills=[*fills(("buy", 1, 90), ("sell", 1, 95)), late])
+    assert (seen.fills[-1].pnl, seen.trades_today) == (pnl, trades)
+    assert bool(seen.warnings) == (pnl is None)

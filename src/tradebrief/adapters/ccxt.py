@@ -25,10 +25,12 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import number
 from tradebrief.data.times import read_time
+from tradebrief.data.values import fields_of
 from tradebrief.desk.desk import Desk
 from tradebrief.desk.rates import Rates
 from tradebrief.desk.view import View
 
+_POSITION_SIDES = {"long": "long", "short": "short", "1": "long", "2": "short"}
 _UNSETTLED = (
     "equity is the balance's total, which on some venues leaves out unrealized P&L; "
     "give account= to be sure"
@@ -61,10 +63,15 @@ def from_ccxt(
         raise InputError("/account/equity", "is missing; give account= or balance=")
     venue = Markets(now, markets, tickers, funding_rates, warnings)
     venue.add_bars(ohlcv)
-    held = [p for entry in entries(positions, "/positions") if (p := read_position(entry, venue))]
+    listed = [*entries(positions, "/positions")]
+    held = [position for entry in listed if (position := read_position(entry, venue))]
+    hedged = {entry.get("symbol") for entry in listed if entry.get("hedged")}
     has_contracts = bool(held)
     resting = [o for entry in entries(orders, "/orders") if (o := _order(entry, venue))]
     fills = _fills([*entries(trades, "/trades")], venue)
+    for fill in fills:
+        if fill["symbol"] in hedged:  # Whether a sale closed the long or opened the short.
+            fill.setdefault("position_side", "unknown")
     # Candles say which markets are watched. Failing them, quotes do, and then the listing.
     for symbol in () if ohlcv else [*venue.tickers, *venue.funding]:
         venue.add(symbol, "/tickers")
@@ -136,9 +143,17 @@ def _order(entry: Entry, venue: Markets) -> Json | None:
         price=entry.positive("price"),
         trigger_price=trigger,
         reduce_only=entry.get("reduceOnly") or None,
+        position_side=_position_side(entry),
         stop_loss=stop,
         take_profit=target,
     )
+
+
+def _position_side(entry: Entry) -> str | None:
+    """ccxt has no field for the side of a hedge, so this reads Binance's, OKX's and Bybit's."""
+    info = fields_of(entry.get("info")) or {}
+    named = (str(info.get(key)).lower() for key in ("positionSide", "posSide", "positionIdx"))
+    return next(filter(None, map(_POSITION_SIDES.get, named)), None)
 
 
 def _fills(trades: list[Entry], venue: Markets) -> list[Json]:
@@ -166,4 +181,5 @@ def _fill(entry: Entry, venue: Markets) -> Json:
         side=entry.get("side"),
         quantity=venue.contracts(symbol, entry.positive("amount")),
         price=entry.number("price"),
+        position_side=_position_side(entry),
     )

@@ -62,7 +62,12 @@ def spot_positions(
     """
     positions: list[Json] = []
     rest: Json = {}
-    collateral = set(markets.settles.values())
+    # A contract that is only watched makes no collateral of a coin whose spot market is too.
+    collateral = {
+        coin
+        for symbol, coin in markets.settles.items()
+        if symbol in taken or _spot_symbol(coin, currency, markets) not in markets.on_desk
+    }
     for name, coin in coins.items():
         is_cash = name in (currency, *_MONEY) or name in collateral
         symbol = None if is_cash else _spot_symbol(name, currency, markets)

@@ -11,6 +11,7 @@ from tradebrief.data.cells import (
     decimal_mark,
     read_numbers,
     read_times,
+    refuse_fractions,
     typed,
     with_clocks,
 )
@@ -54,11 +55,11 @@ _FILLS = _SHARED | {
     "fee_currency": "feecurrency feecoin feeasset commissionasset ibcommissioncurrency",
     "order_id": "orderid iborderid",
     "pnl": "pnl realizedpnl",
+    "position_side": "positionside posside",
 }
-_NUMBERS = (
-    *("quantity", "multiplier", "entry_price", "average_cost", "cost", "mark", "value"),
-    *("stop", "target", "price", "fee", "more_fees", "pnl"),
-)
+PRICES = ("mark", "price", "entry_price", "average_cost", "stop", "target")
+"""A row's prices, the one that is likeliest to be current first."""
+_NUMBERS = ("quantity", "multiplier", *PRICES, "cost", "value", "fee", "more_fees", "pnl")
 _FILLED = ("filled", "filledqty", "filledquantity", "executed", "executedqty")
 _SIDE_NAMES = ("side", "direction", "positionside", "buysell", "longshort")
 _AVERAGES = ("avgprice", "averageprice")
@@ -169,6 +170,7 @@ def _lines(table: Table, found: dict[str, int], spelling: Spelling, zone: tzinfo
     prices = cells.get("mark") or cells.get("price") or cells.get("entry_price") or []
     units = [(amount(str(cell), mark or ".") or (0, ""))[1] for cell in prices]
     for field in numeric:
+        refuse_fractions(cells[field] if field in PRICES else (), table.at)
         cells[field] = read_numbers(cells[field], field, mark, table.at, spelling.ask_decimal)
     if "fee" in found and _is_outflow(bare(table.names[found["fee"]]), cells["fee"]):
         for field in cells.keys() & {"fee", "more_fees"}:
@@ -189,13 +191,14 @@ def _lines(table: Table, found: dict[str, int], spelling: Spelling, zone: tzinfo
         for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
         if at not in found.values()
     }
-    is_ordered = bare(table.names[found["quantity"]]) not in _FILLED
+    counted = bare(table.names[found["quantity"]])
+    cells |= {"in_lots": [True] * table.size} if counted == "lots" else {}
     for row in range(table.size):
         fields, other = (
             {name: column[row] for name, column in each.items() if _is_given(column, row)}
             for each in (cells | {"unit": units or [""] * table.size}, others)
         )
-        yield Line(table.at(row), fields, other, is_ordered)
+        yield Line(table.at(row), fields, other, counted not in _FILLED)
 
 
 def _is_outflow(name: str, fees: list[Any]) -> bool:

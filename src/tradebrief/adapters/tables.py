@@ -3,36 +3,27 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC
 from pathlib import Path
 from typing import Any, Literal
 
 from tradebrief.adapters.exports import Line, read_export, side_in
+from tradebrief.adapters.table_markets import Markets, value_ratio
 from tradebrief.adapters.venue import is_near
 from tradebrief.data.cells import Spelling, read_zone
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
-from tradebrief.data.reading import mapping, sequence
 from tradebrief.data.values import fields_of
 from tradebrief.desk.account import Fill, Position
 from tradebrief.desk.bars.columns import bare, is_header
-from tradebrief.desk.bars.file_names import symbol_in
-from tradebrief.desk.bars.rows import Row, bars_by_symbol
-from tradebrief.desk.bars.sheets import usual_gap
-from tradebrief.desk.bars.spans import length
 from tradebrief.desk.desk import Desk
 from tradebrief.desk.rates import main_unit
-from tradebrief.desk.symbols import Symbols
-from tradebrief.desk.writing import written
 
 _TIMEFRAME = re.compile(r"\d+(?:[smhdw]|min|wk|mo)|1[DWM]|\d+H")
 _NO_HOLDING = re.compile(r"\b(total|cash|pending activity)\b", re.IGNORECASE)
 _TOTAL = re.compile(r"(?:\w+ |sub)?totals?:?", re.IGNORECASE)
-_OPTION = re.compile(r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)")
 _NOT_FILLED = re.compile(r"cancel+ed|rejected|expired|failed|pending|working|new", re.IGNORECASE)
-_SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
-_TERMS = ("currency", "multiplier", "kind", "unit", "mark", "value", "cost")
-_DAY = 86_400
+_TERMS = ("currency", "multiplier", "kind", "unit", "mark", "value", "cost", "in_lots")
 
 
 def from_tables(
@@ -60,7 +51,7 @@ def from_tables(
         'name the decimal mark with decimal="." or decimal=","',
     )
     local = UTC if zone is None else read_zone(zone)
-    markets = _Markets(desk_fields.pop("markets", ()), desk_fields.get("account"))
+    markets = Markets(desk_fields)
     for symbol, timeframe, source, place in _sources(bars, "", "", "/bars"):
         markets.add_bars(symbol, timeframe, _as_table(source), place, spelling, local)
     rest: dict[str, Any] = {}
@@ -82,7 +73,7 @@ def from_tables(
             fields_of(context) or ({"notes": context} if context else {})
         )
     desk_fields.setdefault("account", {"equity": None})
-    return Desk(time=time, markets=list(markets.by_symbol.values()), **desk_fields)
+    return Desk(time=time, **desk_fields | {"markets": list(markets.by_symbol.values())})
 
 
 def _as_table(source: object) -> object:
@@ -109,81 +100,6 @@ def _is_whole_table(value: object) -> bool:
     return isinstance(value, str | os.PathLike) or hasattr(value, "itertuples")
 
 
-class _Markets:
-    """The caller's markets, and one more for each symbol that a table brings."""
-
-    def __init__(self, given: object, account: object) -> None:
-        listed = [
-            dict(mapping(written(m), f"/markets/{n}"))
-            for n, m in enumerate(sequence(given, "/markets"))
-        ]
-        self.by_symbol = {str(market.get("symbol")): market for market in listed}
-        self._declared = list(self.by_symbol)
-        self._words: dict[str, frozenset[str]] = {}
-        self.currency = (fields_of(account) or {}).get("currency")
-
-    def at(self, symbol: str) -> dict[str, Any]:
-        if symbol not in self.by_symbol:
-            symbol = Symbols(self.by_symbol).find(symbol) or symbol
-        return self.by_symbol.setdefault(symbol, {"symbol": symbol})
-
-    def add_bars(
-        self,
-        symbol: str,
-        timeframe: str,
-        source: object,
-        place: str,
-        spelling: Spelling,
-        zone: tzinfo,
-    ) -> None:
-        found = bars_by_symbol(source, place, spelling, zone)
-        if symbol and len(found) > 1:
-            found = {symbol: found[Symbols(found).require(symbol, place)]}
-        for named, rows in found.items():
-            times = [datetime.fromisoformat(row["time"]).timestamp() for row in rows]
-            name = symbol or named or self._unnamed(source, times, place)
-            market = self.at(name)
-            bars: dict[str, tuple[Row, ...]] = dict(market.get("bars") or {})
-            key = timeframe or _timeframe(times, place)
-            market["bars"] = bars | {key: (*bars.get(key, ()), *rows)}
-
-    def _unnamed(self, source: object, times: list[float], place: str) -> str:
-        if isinstance(source, os.PathLike):
-            named = symbol_in(os.fspath(source), times)
-            if self._words.setdefault(named.symbol, named.rest) != named.rest:
-                raise InputError(place, "may or may not be another instrument; give bars by symbol")
-            return named.symbol
-        if len(self._declared) == 1 and place == "/bars":
-            return self._declared[0]
-        raise InputError(place, 'names no symbol; give the bars by symbol, as in {"AAPL": frame}')
-
-    def described(self, line: Line) -> dict[str, Any]:
-        """The market of an export's row, with the terms that the row gives and it lacked."""
-        fields = line.fields
-        market = self.at(symbol := str(fields["symbol"]).strip())
-        kind, unit = str(fields.get("kind", "")).lower(), fields.get("unit")
-        is_option = "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
-        # Every dollar is written $, so it differs only from a currency that is no dollar.
-        foreign = self.currency and unit and not (unit == "$" and "D" in self.currency)
-        terms = {
-            "kind": "option" if is_option else "future" if "fut" in kind else None,
-            "currency": fields.get("currency") or (foreign and _SIGNS.get(unit or "", unit)),
-            "multiplier": fields.get("multiplier"),
-            "price": fields.get("mark"),
-        }
-        for name, value in terms.items():
-            if value and market.get(name) is None:
-                market[name] = value
-        return market
-
-
-def _timeframe(times: list[float], place: str) -> str:
-    if (gap := usual_gap(times)) is None:
-        raise InputError(place, 'has one bar; give its timeframe, as in {"AAPL": {"1d": frame}}')
-    days = round(gap / _DAY) if gap > _DAY * 0.9 else 0  # Summer time moves a gap by an hour.
-    return "1M" if 28 <= days <= 31 else "1w" if days == 7 else length(days * _DAY or gap)
-
-
 def _record(line: Line, market: Mapping[str, Any]) -> dict[str, Any]:
     fields = {name: value for name, value in line.fields.items() if name not in _TERMS}
     if "is_short" in fields:
@@ -193,7 +109,7 @@ def _record(line: Line, market: Mapping[str, Any]) -> dict[str, Any]:
     return line.other | fields | {"symbol": market["symbol"]}
 
 
-def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
+def _position(line: Line, markets: Markets) -> dict[str, Any] | None:
     fields, quantity = line.fields, abs(line.fields.get("quantity", 0))
     symbol = str(fields.get("symbol", "")).strip()
     is_sum = fields.keys() & {"value", "cost"} and not fields.keys() & {"mark", "entry_price"}
@@ -201,13 +117,11 @@ def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
         raise InputError(line.place, "has a quantity and no symbol; add it")
     if not symbol or _TOTAL.fullmatch(symbol) or (not quantity and _NO_HOLDING.search(symbol)):
         return None
-    market = markets.described(line)
-    record, ratio = _record(line, market), None
-    if quantity and fields.get("mark") and abs(fields.get("value", 0)) >= 1:
-        _check_value(market, ratio := abs(fields["value"] / fields["mark"]) / quantity, line.place)
-        # Some brokers show a short only by its negative value. A future's value may be its P&L.
-        if fields["value"] < 0 < fields["mark"] and market.get("kind") != "future":
-            record.setdefault("side", "short")
+    market, line = markets.described(line, is_held=True)
+    fields, record, ratio = line.fields, _record(line, market), value_ratio(line)
+    # Some brokers show a short only by its negative value. A future's value may be its P&L.
+    if ratio and fields["value"] < 0 < fields["mark"] and market.get("kind") != "future":
+        record.setdefault("side", "short")
     if (side := side_in(str(record.get("side", "")))) in ("buy", "sell"):
         record["side"] = side
     size = market.get("multiplier") or (None if market.get("kind") in ("option", "future") else 1)
@@ -225,19 +139,7 @@ def _position(line: Line, markets: _Markets) -> dict[str, Any] | None:
     return record
 
 
-def _check_value(market: dict[str, Any], ratio: float, place: str) -> None:
-    """The broker's value of a position shows how many units a contract holds."""
-    if market.get("multiplier") or 0.95 < ratio < 1.05 or not ratio > 0:
-        return
-    size = float(f"{ratio:.1g}")
-    if abs(ratio / size - 1) < 0.005 and not 0.1 < size < 10 and not market.get("currency"):
-        market["multiplier"] = size
-    elif not market.get("currency"):
-        problem = f"is worth {ratio:.4g} times its quantity times its price"
-        raise InputError(place, f"{problem}; give its multiplier or currency in markets=")
-
-
-def _fill(line: Line, markets: _Markets) -> dict[str, Any] | None:
+def _fill(line: Line, markets: Markets) -> dict[str, Any] | None:
     fields = line.fields
     if "symbol" not in fields or not ("quantity" in fields or "price" in fields):
         if "quantity" in fields and "price" in fields:
@@ -245,7 +147,8 @@ def _fill(line: Line, markets: _Markets) -> dict[str, Any] | None:
         return None
     if fields.get("quantity") == 0 or (line.is_ordered and _has_not_filled(line)):
         return None
-    record = _record(line, markets.described(line))
+    market, line = markets.described(line, is_held=False)
+    record = _record(line, market)
     side = side_in(str(record.get("side", "")))
     if "quantity" in fields:
         side = side or ("sell" if fields["quantity"] < 0 else "buy")

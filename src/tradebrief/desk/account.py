@@ -40,6 +40,12 @@ def trade_side(written: Any) -> Any:
     return _SIDES.get(word.replace(" ", "_"), written) if isinstance(word, str) else written
 
 
+def position_side(record: "Order | Fill") -> str | None:
+    """In a hedged account, the side that a trade belongs to: `long`, `short` or `unknown`."""
+    side = as_label(record.other.get("position_side"))
+    return side if isinstance(side, str) and side in ("long", "short", "unknown") else None
+
+
 def _known(value: object) -> object:
     return None if is_absent(value) else value
 

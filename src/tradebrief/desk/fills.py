@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from tradebrief.desk.account import Fill
-from tradebrief.desk.holdings import Valuer
+from tradebrief.desk.account import Fill, position_side, side_of
+from tradebrief.desk.holdings import Holding, Valuer, main_quantity
 
 _NOISE = 1e-9
 
@@ -13,6 +13,12 @@ _NOISE = 1e-9
 def time_order(moment: datetime | None) -> tuple[datetime, ...]:
     """A sort key: oldest first, with what is undated before it."""
     return () if moment is None else (moment,)
+
+
+def is_in_open_day(fill: Fill, now: datetime | None) -> bool:
+    """Whether a fill has a date and no time, and that day has begun and not ended."""
+    start, end = fill.timestamp, fill.known_at
+    return bool(start and end and now and start <= now < end and end - start == timedelta(days=1))
 
 
 def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
@@ -32,8 +38,22 @@ def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
     return sorted(kept.values(), key=lambda fill: time_order(fill.timestamp))
 
 
-def with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
-    """One symbol's fills, with the P&L that they lack worked out first in, first out.
+def realized(fills: Sequence[Fill], held: Sequence[Holding], valuer: Valuer) -> list[Fill]:
+    """Those of one symbol's fills whose P&L can be worked out. A long and a short never net."""
+    sides = set(map(position_side, fills))
+    if sides == {None}:
+        is_hedged = len({holding.quantity > 0 for holding in held}) > 1
+        return [] if is_hedged else _with_pnl(fills, main_quantity(held), valuer)
+    done = []
+    for side, other in (("long", "short"), ("short", "long")) if sides <= {"long", "short"} else ():
+        own = [fill for fill in fills if position_side(fill) == side]
+        size = sum([holding.quantity for holding in held if side_of(holding.quantity) != other])
+        done += _with_pnl(own, size, valuer) if own else []
+    return done
+
+
+def _with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
+    """The fills, with the P&L that they lack worked out first in, first out.
 
     `held` is the quantity after them all, which tells what was open before the first. The entry
     price of that part is not known, so a fill that closes any of it keeps an unknown P&L.

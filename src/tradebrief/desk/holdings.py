@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tradebrief.data.reading import Model, New, Pointer, Time
-from tradebrief.desk.account import Account, Order, Position
+from tradebrief.desk.account import Account, Order, Position, position_side, side_of
 from tradebrief.desk.terms import Terms
 
 RESIDUE_PCT = 1e-7
@@ -95,8 +95,8 @@ class Valuer(NamedTuple):
         )
 
 
-def valued(position: Position, valuer: Valuer, orders: Sequence[Order]) -> Holding:
-    """`orders` are those that rest on the position's symbol."""
+def valued(position: Position, valuer: Valuer, order_stop: float | None) -> Holding:
+    """`order_stop` stands in for a stop that the position does not state."""
     quantity = math.nan if position.quantity is None else position.quantity
     fields: dict[str, Any] = {
         "symbol": position.symbol,
@@ -106,19 +106,18 @@ def valued(position: Position, valuer: Valuer, orders: Sequence[Order]) -> Holdi
     given = vars(position)
     for name in filter(given.get, _DETAILS):  # Venues write 0 for a level that is not set.
         fields[name] = given[name]
+    if order_stop:
+        fields.setdefault("stop", order_stop)
     if position.other:
         fields |= {"other": position.other, "pointer": position.pointer}
-    if quantity == quantity and (fields.keys() > _SIZE or orders):
-        fields |= _measured(fields, quantity, valuer, orders)
+    if quantity == quantity and fields.keys() > _SIZE:
+        fields |= _measured(fields, quantity, valuer)
     return Holding(**fields)
 
 
-def _measured(
-    given: dict[str, Any], quantity: float, valuer: Valuer, orders: Sequence[Order]
-) -> dict[str, float | None]:
+def _measured(given: dict[str, Any], quantity: float, valuer: Valuer) -> dict[str, float | None]:
     sign, price, entry = math.copysign(1, quantity), valuer.price, given.get("entry_price")
-    stop = given.get("stop") or _resting_stop(quantity, (price, entry), orders)
-    found = {"stop": stop, "pnl": valuer.pnl(quantity, entry, price)}
+    stop, found = given.get("stop"), {"pnl": valuer.pnl(quantity, entry, price)}
     if price is None:
         return found
     if entry is not None:
@@ -134,23 +133,36 @@ def _measured(
     return found
 
 
-def _resting_stop(
-    quantity: float, prices: Sequence[float | None], orders: Sequence[Order]
+def resting_stop(
+    position: Position, lots: Sequence[Position], price: float | None, orders: Sequence[Order]
 ) -> float | None:
-    """The trigger price by which resting orders would have closed all of a losing position."""
-    sign, closing = (1, "sell") if quantity > 0 else (-1, "buy")
-    best = max([sign * price for price in prices if price is not None], default=None)
+    """The trigger price by which `orders` would have closed all of a losing position.
+
+    `lots` are all its symbol's positions. Those on its side share the orders.
+    """
+    if not position.quantity:
+        return None
+    sign, closing = (1, "sell") if position.quantity > 0 else (-1, "buy")
+
+    def is_stop(order: Order, level: float) -> bool:
+        kind = order.type or ""
+        if "profit" in kind or position_side(order) not in (None, side_of(sign)):
+            return False
+        # Beyond the price lies a target, unless it is a stop that the price has run through.
+        marks = (
+            (price, position.entry_price) if "stop" in kind else (price or position.entry_price,)
+        )
+        return any([sign * level < sign * at for at in marks if at] or ["stop" in kind])
+
     stops = [
         (sign * order.trigger_price, order.quantity)
         for order in orders
-        if order.side == closing and order.trigger_price and "profit" not in (order.type or "")
-        # With no price to compare with, only the order's type can tell a stop from a target.
-        if ("stop" in (order.type or "") if best is None else sign * order.trigger_price < best)
+        if order.side == closing and order.trigger_price and is_stop(order, order.trigger_price)
     ]
-    left = abs(quantity)
+    left = held = sum([max(sign * (lot.quantity or 0), 0) for lot in lots])
     for level, size in sorted(stops, key=lambda stop: -stop[0]):
         left -= abs(size) if size else left
-        if left <= abs(quantity) * 1e-9:
+        if left <= held * 1e-9:
             return sign * level
     return None
 

@@ -18,7 +18,7 @@ from tradebrief.data.values import fields_of
 from tradebrief.desk.account import Allocation, Fill, Order
 from tradebrief.desk.advice import ENFORCED, Advice, Feedback, Screening
 from tradebrief.desk.desk import Desk
-from tradebrief.desk.fills import each_once, with_pnl
+from tradebrief.desk.fills import each_once, is_in_open_day, realized
 from tradebrief.desk.headroom import LimitUse, cohort_caps, cohort_use, trades_today
 from tradebrief.desk.holdings import (
     RESIDUE_PCT,
@@ -27,6 +27,7 @@ from tradebrief.desk.holdings import (
     Valuer,
     gross_exposure,
     main_quantity,
+    resting_stop,
     valued,
 )
 from tradebrief.desk.instrument import Instrument, Peer
@@ -132,9 +133,11 @@ class View:
         known, held = self.known(every, "positions"), []
         if len(known) < len(every):
             self.warnings.append("a position was opened after the decision time, so it is withheld")
+        lots = grouped(known) if known and self.orders else {}
         for position in known:
-            valuer = self.valuer(position.symbol)
-            holding = valued(position, valuer, self.orders.get(position.symbol, ()))
+            valuer, orders = self.valuer(position.symbol), self.orders.get(position.symbol)
+            stop = orders and resting_stop(position, lots[position.symbol], valuer.price, orders)
+            holding = valued(position, valuer, stop or None)
             if holding.exposure_pct is None:
                 self.warnings += _why_unvalued(holding, valuer)
             if not (
@@ -165,15 +168,24 @@ class View:
             return fills
         worked: dict[str, Fill] = {}
         for symbol, own in grouped(fills).items():
-            held = self.held.get(symbol, ())
-            if any(f.pnl is None for f in own) and len({h.quantity > 0 for h in held}) < 2:
-                done = with_pnl(own, main_quantity(held), self.valuer(symbol))
+            if any(f.pnl is None for f in own) and symbol not in self._traded_unseen:
+                done = realized(own, self.held.get(symbol, ()), self.valuer(symbol))
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
 
     @lazy_property
     def trades_today(self) -> int | None:
-        return trades_today(self.fills, self.now) if self.source.has_all_fills else None
+        is_known = self.source.has_all_fills and not self._traded_unseen
+        return trades_today(self.fills, self.now) if is_known else None
+
+    @lazy_property
+    def _traded_unseen(self) -> set[str]:
+        """The symbols with a fill that has only today's date, so the positions may include it."""
+        begun = [fill for fill in self.source.fills if is_in_open_day(fill, self.now)]
+        if begun:
+            problem = "is withheld but may have happened, so the day's trades are unknown"
+            self.warnings.append(f"{begun[0].pointer} {problem}; give it a time of day")
+        return {fill.symbol for fill in begun}
 
     @lazy_property
     def fills_of(self) -> dict[str, list[Fill]]:
