@@ -674,6 +674,8 @@ def test_markers_of_what_bars_give_lead_to_the_bars():
         ("Tue, 10 Jun 2025 10:30:00 ET", True),
         ("10 Jun 2025 4:30 PM", False),
         ("10 Jun 2025 2:30 PM", True),
+        ("Di, 10 Jun 2025 16:30", False),
+        ("2025-06-10 24:00", False),
         ("Tue, 10 Jun 2025 01:00:00 XYZ", False),
     ],
 )

@@ -123,7 +123,8 @@ def _readings(text: str) -> list[tuple[date, str]]:
 def _known_at_clock(day: date, clock: str) -> datetime:
     """A time of day that cannot be read, as in a zone that we do not know, is the day's end."""
     with suppress(ValueError):
-        return known_from(at_clock(day, clock))
+        if ":" in clock:  # Bare digits after a date may be a serial number.
+            return known_from(at_clock(day, clock))
     return known_from(day)
 
 

@@ -10,13 +10,15 @@ _DAY = r"(?P<day>\d\d?)(?:ST|ND|RD|TH|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)(?![\d:])"
 _DATES = (
     re.compile(r"(?P<year>\d{4})[/.年-](?P<month>\d\d?)[/.月-](?P<day>\d\d?)(?!\d)日?"),
-    re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=[ ;,T]|\d{4})"),
+    re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=$|[ ;,T]|\d{4})"),
     re.compile(rf"{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}"),
     re.compile(rf"{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}"),
 )
 NUMERIC_DATE = re.compile(rf"(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P=mark){_YEAR}")
 """A date that may be day first or month first."""
-_ASIDES = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | AS OF .*| \([A-Z ]+ TIME\)$")
+_ASIDES = re.compile(
+    r"^(?:[A-Z]+,|(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*) | AS OF .*| \([A-Z ]+ TIME\)$"
+)
 _YEAR_LAST = re.compile(r"^([A-Z]{3}) +(\d\d?) ([\d:]{8}(?: \S+)?) (\d{4})$")  # As C's asctime.
 _CLOCK = re.compile(r"^(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([AP]M)?")
 _ZONE = re.compile(r" ?(?:GMT|UTC)(?=[-+])| ?(GMT|UTC|[ECP][SD]T|CES?T)$")
@@ -34,7 +36,9 @@ def split_day(text: str, *, day_first: bool) -> tuple[date, str]:
         raise ValueError(text)
     century = "" if len(found["year"]) == 4 else "20" if found["year"] < "69" else "19"
     number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
-    return date(int(century + found["year"]), number, int(day)), text[found.end() :].lstrip(" ,;T")
+    return date(int(century + found["year"]), number, int(day)), text[found.end() :].lstrip(
+        " ,;T_-"
+    )
 
 
 def at_clock(day: date, clock: str) -> datetime:
