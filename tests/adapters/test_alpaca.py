@@ -200,3 +200,25 @@ def test_the_brokers_restrictions_join_the_callers_mandate():
         "mine",
         "the account has trading_blocked set, so nothing can be opened",
     )
+
+
+@pytest.mark.parametrize(("sizes", "target"), [((30, 10), 60), ((10, 30), 60), ((10, 10), None)])
+def test_a_target_is_the_price_by_which_the_whole_position_is_closed(sizes, target):
+    exits = [
+        order(number, order_class="oco", side="sell", qty=str(size), limit_price=price)
+        for number, size, price in zip((2, 3), sizes, ("60", "52"), strict=True)
+    ]
+    assert desk(positions=[position()], orders=exits).positions[0].target == target
+
+
+def test_a_part_that_filled_on_some_earlier_day_is_not_dated_today():
+    made = dict.fromkeys(("created_at", "submitted_at"), "2025-02-10T15:00:00Z")
+    part = order(1, status="canceled", filled_qty="5", filled_avg_price="48", **made)
+    view = View(desk(positions=[], orders=[part]))
+    assert (view.fills[0].time, view.trades_today) == (None, None)
+
+
+def test_the_legs_of_a_spread_keep_its_limit():
+    legs = [order(2, symbol=CALL, asset_class="us_option", order_class="mleg")]
+    spread = order(1, symbol="", order_class="mleg", limit_price="3.37", legs=legs)
+    assert desk(orders=[spread]).orders[0].other == {"spread_limit": 3.37}

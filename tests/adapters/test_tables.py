@@ -252,8 +252,8 @@ def test_the_yen_sign_is_the_accounts_own():
     ("rows", "message"),
     [
         (VALUED + "X,100,5,5,700,USD,", "is worth 1.4 times"),
-        ("Symbol,Qty,Avg Price,Currency\nBP,1000,1.6,GBP", "differ a hundredfold"),
-        ("Symbol,Qty,Last\nBP,1000,15000", "differ a hundredfold"),
+        ("Symbol,Qty,Avg Price,Currency\nBP.L,1000,1.6,GBP", "differ a hundredfold"),
+        ("Symbol,Qty,Last\nBP.L,1000,15000", "differ a hundredfold"),
         ("Symbol,Qty,SecType\nX,100,STK\nX,-1,OPT", "line 3: 'X' has another kind at .*line 2"),
         ("Symbol,Qty,Currency\nX,100,GBP\nX,100,USD", "another currency"),
         ("Symbol,Qty,Last\nX,100,245\nX,-1,3", "another price"),
@@ -264,13 +264,14 @@ def test_the_yen_sign_is_the_accounts_own():
 )
 def test_a_row_that_would_be_valued_wrongly_is_refused(rows, message):
     with pytest.raises(InputError, match=message):
-        desk(positions=rows, bars={"BP": frame()})
+        desk(positions=rows, bars={"BP.L": frame()})
 
 
 def test_lots_and_swiss_thousands_are_read_where_they_are_clear():
     lots = "Symbol,Lots,Avg Price,Last\nEURUSD,-1.5,1.085,1.08"
     assert holding(positions=lots, markets=[{"symbol": "EURUSD", "multiplier": 1e5}]) == (-324, 750)
-    assert holding(positions="Symbol,Qty,Avg Price,Last\nX,1,9'900,10'100.0") == (20.2, 200)
+    swiss = "Symbol,Qty,Avg Price,Last\nX,1,9'900,10'100"
+    assert holding(positions=swiss, decimal=".") == (20.2, 200)
 
 
 def test_an_option_under_its_stocks_symbol_closes_no_shares():
@@ -281,3 +282,31 @@ def test_an_option_under_its_stocks_symbol_closes_no_shares():
     made = desk(fills=fills, positions=[{"symbol": "ACME", "qty": 100}])
     assert [market.kind for market in made.markets] == [None, "option"]
     assert [fill.pnl for fill in View(made).fills if fill.symbol == "ACME"] == [0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "bars", "expected"),
+    [
+        ("Symbol,Qty,Avg Price,Last,Value\nBP,1000,160,150,150000", frame(), (3, -100)),
+        ("Symbol,Qty,Avg Price,Currency\nBP,1000,1.55,GBp", frame(), (3.1, 1534.5)),
+        (
+            "Symbol,Qty,Avg Price,Last\nBP,1000,160,150",
+            frame().mul([1] * 59 + [100], axis=0),
+            (3, -100),
+        ),
+    ],
+)
+def test_prices_that_are_in_pence_already_stay(rows, bars, expected):
+    markets = [{"symbol": "BP", "currency": "GBp"}]
+    assert holding(positions=rows, bars={"BP": bars}, markets=markets, account=POUNDS) == expected
+
+
+@pytest.mark.parametrize("row", ["X,OPT,2,4,5,800,GBP", "X,FUT,1,5994,6000,300,USD"])
+def test_no_multiplier_is_made_of_a_rate_or_of_a_futures_pnl(row):
+    rows = f"Symbol,SecType,Qty,Avg Price,Last,Value,Currency\n{row}"
+    assert desk(positions=rows, rates={"GBP": 0.8}).markets[0].multiplier is None
+
+
+def test_a_rounded_price_and_a_note_on_a_hedge_change_nothing():
+    rows = "Symbol,Qty,Avg Price,Last,Value,Note\nX,1000,0.05,0.03,34,X hedged with 180 Put"
+    assert holding(positions=rows) == (0.06, -20)

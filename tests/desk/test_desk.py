@@ -756,3 +756,65 @@ def test_a_withheld_fill_that_may_have_happened_leaves_its_figures_unknown(day, 
     seen = view(positions=[], fills=[*fills(("buy", 1, 90), ("sell", 1, 95)), late])
     assert (seen.fills[-1].pnl, seen.trades_today) == (pnl, trades)
     assert bool(seen.warnings) == (pnl is None)
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        {"rows": [{"date": "2025-06-20", "close": 98765, "filing_date": "2025-05-01"}]},
+        {"rows": [{"date": "2025-03-31", "sales": 98765, "filingDate": "2025-06-20"}]},
+        {"onchain_tokens": {"ETH": [["2025-06-01T09:00Z", 1], ["2025-06-20T09:00Z", 98765]]}},
+        {
+            "rows": [
+                {"time": f"{day}T00:00", "v": v}
+                for day, v in (("2025-01-01", 1), ("9999-12-31", 98765))
+            ]
+        },
+    ],
+)
+def test_no_other_field_or_name_excuses_a_later_row(context):
+    for role in (strategist, monitor):
+        assert "98765" not in text_of(role.build(desk(context=context)))
+
+
+def test_what_only_resembles_a_credential_or_a_time_is_shown():
+    context = {
+        "tokens": {
+            "top": "1000PEPE/USDT-PERP",
+            "supply": "420690000000000000",
+            "at": "0x" + "a1" * 20,
+        },
+        "note": "COOKIE: price=0.12, stop at 0.10",
+        "cap": {"index": 1_850_000_000},
+    }
+    shown = text_of(expand(desk(context=context), "/context"))
+    assert ("redacted" in shown, "omitted" in shown) == (False, False)
+
+
+def test_a_fill_at_midnight_is_known_at_midnight():
+    rows = [fills(("buy", 1, 7001))[0] | {"time": f"2025-06-{day}T00:00Z"} for day in ("09", "10")]
+    assert text_of(expand(desk(fills=rows), "/fills")).count("7001") == 2
+
+
+@pytest.mark.parametrize(("own", "stop"), [(85, 95), (95, None)])
+def test_a_lot_with_its_own_stop_shares_only_the_order_that_is_that_stop(own, stop):
+    lots = [{"symbol": "ACME", "quantity": 10, "stop": own}, {"symbol": "ACME", "quantity": 5}]
+    order = {"symbol": "ACME", "side": "sell", "quantity": 10, "trigger_price": 95}
+    assert [one.stop for one in view(positions=lots, orders=[order]).holdings] == [own, stop]
+
+
+@pytest.mark.parametrize("price", [40_000, 80_000])
+def test_what_a_coin_account_realized_does_not_move_with_the_price(price):
+    terms = {"inverse": True, "multiplier": 100, "currency": "USD", "price": price}
+    rows = [row | {"symbol": "BTC/USD"} for row in fills(("buy", 1e3, 5e4), ("sell", 1e3, 5.5e4))]
+    account = {"currency": "BTC", "equity": 1}
+    seen = view(market("BTC/USD", **terms), account=account, positions=[], fills=rows)
+    assert seen.fills[-1].pnl == pytest.approx(1e5 * (1 / 5e4 - 1 / 5.5e4))
+
+
+def test_fills_that_do_not_add_up_have_no_pnl():
+    less_a_fee = fills(("buy", 1, 90), ("sell", 0.99, 95))
+    assert view(market(kind="spot"), positions=[], fills=less_a_fee).fills[-1].pnl is None
+    undated = fills(("buy", 1, 90), ("sell", 1, 95))
+    del undated[1]["time"]
+    assert {fill.pnl for fill in view(positions=[], fills=undated).fills} == {None}

@@ -67,3 +67,14 @@ def test_advice_in_a_shape_of_its_own_is_shown(key):
     assert "halve all" in text_of(strategist.build(state))
     assert "halve all" in text_of(assistant.build(state, "What did the judge say?"))
     assert "other fields" in text_of(monitor.build(state))
+
+
+def test_an_unreadable_time_never_moves_the_decision_later():
+    state = replaced(
+        synthetic_judge_state(2), {"/summary/fills_since_last_judge/0/timestamp": "03/05/2024"}
+    )
+    state["news"] = [{"time": "2024-04-20T09:00Z", "headline": "from the future"}]
+    assert "from the future" not in text_of(tradebrief.expand(state, "/"))
+    state["summary"] |= {"fills_since_last_judge": "none", "market_structure": {}}
+    with pytest.raises(InputError, match="fills_since_last_judge"):
+        tradebrief.expand(state, "/")

@@ -213,6 +213,7 @@ UNPRICED = desk(
         ),
         (plan(), desk(allocations={"SOL-USD": {"approved": 0}}), "allocation"),
         (plan(), desk(market(expiry="2024-02-28", multiplier=1)), "expired"),
+        (plan(), desk(market(expiry="2024-03-01T08:00Z", multiplier=1)), "expired"),
         (plan(), desk(market(currency="CHF")), "no size"),
         (plan(), desk(market(kind="future")), "no size"),
         (plan(), UNPRICED, "unknown"),

@@ -59,8 +59,7 @@ def from_alpaca(
     found = read_orders(orders, lambda entry: markets.of(entry)["symbol"])
     held = [_position(entry, markets, warnings) for entry in entries(positions, "/positions")]
     for position in held:
-        closing = "sell" if position.get("quantity", 0) > 0 else "buy"
-        position |= known(target=found.targets.get((position["symbol"], closing)))
+        position |= known(target=found.target_of(position["symbol"], position.get("quantity", 0)))
     override(markets.on_desk, desk_fields.pop("markets", None), "/markets")
     parts = {
         "account": _account(holder, markets.currency),

@@ -15,8 +15,16 @@ _TOGETHER = timedelta(seconds=1)
 class Orders(NamedTuple):
     resting: list[Json]
     fills: list[Json]
-    targets: dict[tuple[str, str], float]
-    """The take-profit of a bracket that is live, by symbol and the side that closes."""
+    targets: list[Json]
+    """The take-profits of the brackets that are live."""
+
+    def target_of(self, symbol: str, quantity: float) -> float | None:
+        """The price by which the take-profits would have closed all of a position."""
+        closing, farthest = ("sell", max) if quantity > 0 else ("buy", min)
+        own = [o for o in self.targets if (o["symbol"], o["side"]) == (symbol, closing)]
+        covered = sum([order.get("quantity", abs(quantity)) for order in own])
+        is_whole = own and covered >= abs(quantity) * (1 - 1e-9)
+        return farthest([float(order["price"]) for order in own]) if is_whole else None
 
 
 def read_orders(raw: object, symbol_of: Callable[[Entry], str]) -> Orders:
@@ -34,12 +42,15 @@ def read_orders(raw: object, symbol_of: Callable[[Entry], str]) -> Orders:
             resting[parent] |= known(
                 stop_loss=stop, take_profit=None if stop else order.get("price")
             )
-    targets = {
-        (order["symbol"], order["side"]): order["price"]
+    for spread in (entry for entry in every.values() if not entry.get("symbol")):
+        for leg in [leg for leg in resting if leg.place.startswith(f"{spread.place}/legs/")]:
+            resting[leg] |= known(spread_limit=spread.number("limit_price"))
+    targets = [
+        order
         for entry, order in resting.items()
         if entry.get("order_class") in (*_WITH_EXITS, "oco") and order.get("type") == "limit"
         if "price" in order and not order.keys() & {"stop_loss", "take_profit"}
-    }
+    ]
     fills = [_fill(entry, symbol_of(entry)) for entry in orders if entry.positive("filled_qty")]
     return Orders(list(resting.values()), fills, targets)
 
@@ -90,9 +101,13 @@ def _order(entry: Entry, symbol: str) -> Json:
 
 def _fill(entry: Entry, symbol: str) -> Json:
     """All that an order has filled, as one fill at its average price."""
+    filled, updated = _time(entry, "filled_at"), _time(entry, "filled_at", "updated_at")
+    made = _time(entry, "submitted_at", "created_at")
+    # An order that rested for days may have filled in part on any of them.
+    is_dated = filled or not (made and updated) or made.date() == updated.date()
     return known(
         id=_id(entry),
-        time=_time(entry, "filled_at", "updated_at"),
+        **{"time" if is_dated else "known_at": updated},
         symbol=symbol,
         side=entry.get("side"),
         quantity=entry.positive("filled_qty"),

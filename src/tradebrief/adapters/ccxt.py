@@ -70,7 +70,7 @@ def from_ccxt(
     resting = [o for entry in entries(orders, "/orders") if (o := _order(entry, venue))]
     fills = _fills([*entries(trades, "/trades")], venue)
     for fill in fills:
-        if fill["symbol"] in hedged:  # Whether a sale closed the long or opened the short.
+        if fill["symbol"] in hedged:  # A sale may have closed the long or opened the short.
             fill.setdefault("position_side", "unknown")
     # Candles say which markets are watched. Failing them, quotes do, and then the listing.
     for symbol in () if ohlcv else [*venue.tickers, *venue.funding]:

@@ -62,7 +62,7 @@ def spot_positions(
     """
     positions: list[Json] = []
     rest: Json = {}
-    # A contract that is only watched makes no collateral of a coin whose spot market is too.
+    # With no contract open, a coin whose spot market is on the desk counts as a position.
     collateral = {
         coin
         for symbol, coin in markets.settles.items()

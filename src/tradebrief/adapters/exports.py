@@ -170,7 +170,7 @@ def _lines(table: Table, found: dict[str, int], spelling: Spelling, zone: tzinfo
     prices = cells.get("mark") or cells.get("price") or cells.get("entry_price") or []
     units = [(amount(str(cell), mark or ".") or (0, ""))[1] for cell in prices]
     for field in numeric:
-        refuse_fractions(cells[field] if field in PRICES else (), table.at)
+        refuse_fractions(cells[field] if field in PRICES else (), table.at, spelling)
         cells[field] = read_numbers(cells[field], field, mark, table.at, spelling.ask_decimal)
     if "fee" in found and _is_outflow(bare(table.names[found["fee"]]), cells["fee"]):
         for field in cells.keys() & {"fee", "more_fees"}:

@@ -1,5 +1,6 @@
 """The markets that tables bring, with the terms that their rows state or show."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -12,28 +13,33 @@ from tradebrief.data.cells import Spelling
 from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import mapping, number, sequence
+from tradebrief.data.times import read_time
 from tradebrief.data.values import fields_of
 from tradebrief.desk.bars.file_names import symbol_in
 from tradebrief.desk.bars.rows import Row, bars_by_symbol
 from tradebrief.desk.bars.sheets import usual_gap
 from tradebrief.desk.bars.spans import length
-from tradebrief.desk.rates import IN_HUNDREDTHS, Rates, main_unit
+from tradebrief.desk.rates import Rates, main_unit
 from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.writing import written
 
-_OPTION = re.compile(
-    r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)|\S+ [\d/]{6,10} (?:Call|Put) \$?[\d.,]+"
-)
+_OPTION = re.compile(r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)")
+_DESCRIBED_OPTION = re.compile(r"(\S{1,10}) [\d/]{6,10} (?:Call|Put) \$?[\d.,]{1,12}")
+_STOCK = re.compile(r"stk|stock|equit|etf")
+_IN_HUNDREDTHS = (".L", ".JO", ".TA")  # Yahoo quotes these exchanges in pence and cents.
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
 _YEN_AND_YUAN = ("JPY", "CNY", "CNH")
 _DAY = 86_400
+_HUNDREDTH = 0.01
+_HALF_A_CENT = 0.005  # By this much an export may have rounded a price.
 _SAME = 0.05  # Prices and rates of one day, from two sources.
 
 
 class Markets:
     """The caller's markets, and one more for each symbol that a table brings."""
 
-    def __init__(self, desk_fields: Mapping[str, Any]) -> None:
+    def __init__(self, time: object, desk_fields: Mapping[str, Any]) -> None:
+        self._now = math.inf if time is None else read_time(time, "/time").timestamp()
         listed = [
             dict(mapping(written(m), f"/markets/{n}"))
             for n, m in enumerate(sequence(desk_fields.get("markets"), "/markets"))
@@ -41,7 +47,9 @@ class Markets:
         self.by_symbol = {str(market.get("symbol")): market for market in listed}
         self._declared = list(self.by_symbol)
         self._words: dict[str, frozenset[str]] = {}
-        self._sized = {name for name, market in self.by_symbol.items() if market.get("multiplier")}
+        self._given = {
+            name: {key for key in market if market[key]} for name, market in self.by_symbol.items()
+        }
         self._closes: dict[str, float] = {}
         self._said: dict[tuple[str, str], tuple[Any, str]] = {}
         self.currency = (fields_of(desk_fields.get("account")) or {}).get("currency")
@@ -73,8 +81,9 @@ class Markets:
             bars: dict[str, tuple[Row, ...]] = dict(market.get("bars") or {})
             key = timeframe or _timeframe(times, place)
             market["bars"] = bars | {key: (*bars.get(key, ()), *rows)}
-            if priced := [row for row in rows if row.get("close")]:
-                self._closes[market["symbol"]] = max(priced, key=lambda row: row["time"])["close"]
+            closes = zip(times, [row["close"] for row in rows], strict=True)
+            if begun := [(time, close) for time, close in closes if close and time <= self._now]:
+                self._closes[market["symbol"]] = max(begun)[1]
 
     def _unnamed(self, source: object, times: list[float], place: str) -> str:
         if isinstance(source, os.PathLike):
@@ -90,28 +99,28 @@ class Markets:
         """The row's market, with the terms that it lacked, and the row in that market's unit."""
         fields, symbol = line.fields, str(line.fields["symbol"]).strip()
         # Some brokers list an option under its stock's symbol, and name it in another column.
-        texts = (cell for cell in line.other.values() if isinstance(cell, str))
-        named = (text for text in texts if text.startswith(f"{symbol} ") and len(text) < 100)
-        market = self.at(symbol := next(filter(_OPTION.fullmatch, named), symbol))
-        kind = str(fields.get("kind", "")).lower()
-        is_option = "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
+        texts = (_DESCRIBED_OPTION.fullmatch(str(cell)) for cell in line.other.values())
+        described = next((found[0] for found in texts if found and found[1] == symbol), None)
+        market, kind = self.at(described or symbol), str(fields.get("kind", "")).lower()
+        is_option = described or "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
         terms = {
             "kind": "option" if is_option else "future" if "fut" in kind else None,
             "currency": fields.get("currency") or self._signed(fields.get("unit")),
             "multiplier": fields.get("multiplier"),
         }
-        # A fill's currency may be the one that it was settled in.
-        told = {"kind": kind and (terms["kind"] or "other"), "multiplier": terms["multiplier"]}
-        told |= {"currency": terms["currency"], "price": fields.get("mark")} if is_held else {}
+        told = terms | {"kind": terms["kind"] or (_STOCK.search(kind) and "stock")}
+        if not is_held:
+            del told["currency"]  # A fill's may be the one that it was settled in.
+        elif "price" not in self._given.get(market["symbol"], ()):
+            told["price"] = fields.get("mark")
         self._require_one_instrument(market["symbol"], told, line.place)
         market |= {name: value for name, value in terms.items() if value and not market.get(name)}
-        close = self._closes.get(market["symbol"])
-        line = _in_quoted_unit(line, market, terms["currency"] or self.currency, close)
+        line = _in_quoted_unit(line, market, terms["currency"], self._closes.get(market["symbol"]))
         if line.fields.get("mark") and market.get("price") is None:
             market["price"] = line.fields["mark"]
         if ratio := value_ratio(line):
-            self._check_value(market, ratio, line.place)
-        if fields.get("in_lots") and not market.get("multiplier"):
+            self._check_value(market, ratio, line)
+        elif fields.get("in_lots") and not market.get("multiplier"):
             raise InputError(line.place, "counts lots; give their size as a multiplier in markets=")
         return market, line
 
@@ -130,22 +139,34 @@ class Markets:
                 problem = f"{symbol[:40]!r} has another {name} at {there}"
                 raise InputError(place, f"{problem}; give each instrument its own symbol")
 
-    def _check_value(self, market: dict[str, Any], ratio: float, place: str) -> None:
+    def _check_value(self, market: dict[str, Any], ratio: float, line: Line) -> None:
         """The broker's value of a position shows how many units a contract holds."""
+        stated, is_future = market.get("multiplier"), market.get("kind") == "future"
         # Brokers write a multiplier of 1 for a bond too, whose price is in percent.
-        if market["symbol"] in self._sized or market.get("multiplier") not in (None, 1):
+        is_settled = stated and (stated != 1 or is_future)
+        if is_settled or "multiplier" in self._given.get(market["symbol"], ()):
             return
         currency = market.get("currency")
         share, rate = main_unit(currency or "")[1], self._rates.of(currency)
-        # The value may be in the account's currency, so without a rate it shows nothing.
-        if rate is None or any(is_near(ratio, unit, _SAME) for unit in (1, share, rate)):
+        if rate is None:  # The value may be in the account's currency, so it shows nothing.
             return
-        size = float(f"{ratio:.1g}")
-        if is_near(ratio, size, 0.005) and not 0.1 < size < 10 and share == 1:
-            market["multiplier"] = size
-        elif market.get("multiplier") or market.get("kind") not in ("future", "option"):
+        slack = _SAME + _HALF_A_CENT / abs(line.fields["mark"])
+        if any(is_near(ratio, unit, _SAME) for unit in (share, rate)) or abs(ratio - 1) < slack:
+            return
+        sizes = {_round_size(ratio / unit) for unit in (share, rate)} - {None}
+        # A future's value may be its P&L, which is a small share of its price.
+        if len(sizes) == 1 and not (is_future and _HUNDREDTH in sizes):
+            market["multiplier"] = sizes.pop()
+        elif stated or market.get("kind") not in ("future", "option"):
             problem = f"is worth {ratio:.4g} times its quantity times its price"
-            raise InputError(place, f"{problem}; give its multiplier or currency in markets=")
+            remedy = "give its multiplier or currency in markets="
+            raise InputError(line.place, f"{problem}; {remedy}")
+
+
+def _round_size(ratio: float) -> float | None:
+    """A contract's usual size, or the hundredth of a price in pence or in percent."""
+    size = float(f"{ratio:.1g}")
+    return size if is_near(ratio, size, 0.005) and (size >= 10 or size == _HUNDREDTH) else None
 
 
 def value_ratio(line: Line) -> float | None:
@@ -161,15 +182,19 @@ def _in_quoted_unit(
     prices = {name: line.fields[name] for name in PRICES if line.fields.get(name)}
     if not prices:
         return line
-    whole, share = main_unit(market.get("currency") or currency or "")
+    whole, share = main_unit(market.get("currency") or "")
+    says_whole = bool(currency) and main_unit(currency or "") == (whole, 1)
     times = (close or 0) / abs(next(iter(prices.values())))
-    is_hundredfold = 50 < times < 200
-    is_whole = main_unit(currency or "") == (whole, 1) and is_near(value_ratio(line) or 0, 1, _SAME)
-    if share < 1 and (is_hundredfold or is_whole):
+    is_hundredth, is_current = 50 < times < 200, "mark" in prices
+    if close:
+        is_whole = is_hundredth and (says_whole or (is_current and not currency))
+    else:
+        is_whole = says_whole and is_near(value_ratio(line) or 0, 1, _SAME)
+    if share < 1 and is_whole:
         return line._replace(fields=line.fields | {n: price / share for n, price in prices.items()})
     # An entry may truly be a hundredth of today's price. A mark may not.
-    is_mark_off = "mark" in prices and (is_hundredfold or 1 / 200 < times < 1 / 50)
-    if is_mark_off or (is_hundredfold and whole in IN_HUNDREDTHS):
+    is_suspect = is_current or (share == 1 and market["symbol"].endswith(_IN_HUNDREDTHS))
+    if is_suspect and (is_hundredth or 1 / 200 < times < 1 / 50):
         problem = "its price and the close of its bars differ a hundredfold"
         raise InputError(line.place, f"{problem}; give the bars' currency in markets=, as in GBp")
     return line

@@ -51,7 +51,7 @@ def from_tables(
         'name the decimal mark with decimal="." or decimal=","',
     )
     local = UTC if zone is None else read_zone(zone)
-    markets = Markets(desk_fields)
+    markets = Markets(time, desk_fields)
     for symbol, timeframe, source, place in _sources(bars, "", "", "/bars"):
         markets.add_bars(symbol, timeframe, _as_table(source), place, spelling, local)
     rest: dict[str, Any] = {}

@@ -101,7 +101,7 @@ def build_states(
         with suppress(InputError, ImportError):
             from tradebrief.backtest.candles.tail import read_tails
 
-            # The candles' own length is not known yet, and at one second each is a bar of its own.
+            # The candles' length is not known yet, so `1s` stands in: it counts every candle.
             spans = _spans(timeframes or "1s")
             if tails := read_tails(sources, spans.values(), warmup, stop, layout):
                 states = prepare(tails, notes.append)

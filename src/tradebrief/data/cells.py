@@ -120,13 +120,14 @@ def read_numbers(
     return numbers
 
 
-def refuse_fractions(prices: Iterable[Any], place: Place) -> None:
+def refuse_fractions(prices: Iterable[Any], place: Place, spelling: Spelling) -> None:
     """A bond future's 110'165 is 110 and 16.5/32, and a Swiss share's is 110,165."""
     marked = {row: cell for row, cell in enumerate(prices) if isinstance(cell, str) and "'" in cell}
-    if marked and all(map(_THIRTY_SECONDS.fullmatch, marked.values())):
+    if marked and not spelling.decimal and all(map(_THIRTY_SECONDS.fullmatch, marked.values())):
         row = min(marked)
         problem = f"the price {marked[row]} could be in 32nds or in thousands"
-        raise InputError(place(row), f"{problem}; write it as in 110.5156")
+        thousands = spelling.ask_decimal or "leave out the mark"
+        raise InputError(place(row), f"{problem}; write it as in 110.5156, or else {thousands}")
 
 
 def typed(cells: Sequence[str], name: str, mark: str | None) -> list[Any]:

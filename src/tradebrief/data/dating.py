@@ -18,13 +18,15 @@ _TIERS = (
     "knownat",
     "publishedat published publishedutc publisheddate publishedon publishdate publishtime "
     "publishedtime publishedparsed pubdate providerpublishtime timepublished announcedat "
-    "datepublished publishedtimestamp publicationdate publicationtime postedat dateposted "
-    "filingdate filedat seendate",
+    "datepublished publishedtimestamp publicationdate publicationtime",
+    "postedat dateposted filingdate filedat seendate",
     "time timestamp ts t datetime date asof asofts asofdate asoftime timestampms eventtime "
     "transacttime transactiontime tradetime tradedate filledat executedat reportedat releasedat "
     "timeutc timestamputc datetimeutc dateutc opentime closetime",
 )
 _TIER_OF = {name: tier for tier, names in enumerate(_TIERS) for name in names.split()}
+_AT_THE_EARLIEST = 2
+"""The tier that outranks nothing: a row of prices may carry the date of an older filing."""
 
 _DAY = timedelta(days=1)
 _LAST_EPOCH_YEAR = 2100  # A number that would be later is an id or a volume.
@@ -42,14 +44,15 @@ def known_from(value: object, place: str = "time") -> datetime:
     return moment + _DAY if is_bare_date(value) and moment.date() < date.max else moment
 
 
-@lru_cache(maxsize=256)
 def is_own_time(name: object) -> bool:
     """Whether a field says when something happened, as opposed to when it was made known."""
-    return _TIER_OF.get(_plain_name(name)) == len(_TIERS) - 1
+    return _tier_of(name) == len(_TIERS) - 1
 
 
-def _plain_name(name: object) -> str:
-    return "".join(filter(str.isalnum, str(name))).lower()
+@lru_cache(maxsize=1024)
+def _tier_of(name: object) -> int:
+    """-1 for a name that dates nothing."""
+    return _TIER_OF.get("".join(filter(str.isalnum, str(name))).lower(), -1)
 
 
 def time_fields(names: Iterable[Any]) -> tuple[tuple[Any, ...], ...]:
@@ -61,7 +64,7 @@ def time_fields(names: Iterable[Any]) -> tuple[tuple[Any, ...], ...]:
 def _time_fields(names: tuple[Any, ...]) -> tuple[tuple[Any, ...], ...]:
     tiers: dict[int, list[Any]] = {}
     for name in names:
-        if (tier := _TIER_OF.get(_plain_name(name))) is not None:
+        if (tier := _tier_of(name)) >= 0:
             tiers.setdefault(tier, []).append(name)
     return tuple(tuple(tiers[tier]) for tier in sorted(tiers))
 
@@ -71,13 +74,17 @@ def known_at(fields: Mapping[Any, Any], *, is_dated: bool = False) -> datetime |
 
     One that `is_dated` has a typed time already, which only a time of publication overrides.
     """
+    earliest = None
     for tier in _time_fields(tuple(fields)):
-        if is_dated and is_own_time(tier[0]):
+        rank = _tier_of(tier[0])
+        if is_dated and rank >= _AT_THE_EARLIEST:
             break
         values = [fields[name] for name in tier]
         if found := as_known(values[0]) if len(values) == 1 else _latest(values):
-            return found
-    return None
+            if rank != _AT_THE_EARLIEST:
+                return max(found, earliest) if earliest else found
+            earliest = found
+    return earliest
 
 
 def _latest(values: list[object]) -> datetime | None:

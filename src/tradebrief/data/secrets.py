@@ -1,6 +1,7 @@
 """Taking API keys and passwords out of text before it reaches a prompt or a cache."""
 
 import re
+from functools import lru_cache
 
 REDACTED = "[redacted]"
 
@@ -12,18 +13,20 @@ _NAME = (
 # A value runs to its closing quote, or else to the next space or separator.
 _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
 _ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
-_WITHIN = r"s?(?:\.[\w.-]{1,80})?"  # As in `keys.binance`.
 # `token: ETH` and `sort_key=price` are no secrets, so vague names need a value that looks like one.
 _OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,}"
+# Stricter still, since `tokens.top` is more often a symbol, an amount or a contract's address.
+_RANDOM = r"(?!0x)(?=\w{0,200}\d)(?=\w{0,200}[a-z])[a-z\d]{16,}"
 
 _AFTER_A_NAME = re.compile(
     "|".join(
         (
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
-            rf"(?P<cookie>cookie{_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
+            rf"(?P<within>(?:token|key)s\.[\w.-]{{1,80}}{_ASSIGNED}){_RANDOM}",
+            rf"(?P<cookie>(?-i:[Cc]ookie){_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
-            rf"(?P<vague>(?:token|key|auth|sign|cookie){_WITHIN}{_ASSIGNED}|\bbearer +){_OPAQUE}",
-            rf"(?P<path>(?:{_NAME}){_WITHIN}{_ASSIGNED}){_OPAQUE}",
+            rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",
+            rf"(?P<path>(?:{_NAME})s?(?:\.[\w.-]{{1,80}})?{_ASSIGNED}){_OPAQUE}",
             rf"(?P<spoken>(?:{_NAME}|token) +(?:is +)?[\"']?){_OPAQUE}",
             rf"(?P<flag>--(?:password|passphrase|secret|api-?key) +[\"']?){_VALUE}",
             r"(?P<url>://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",
@@ -71,6 +74,7 @@ def scrub(text: str) -> str:
     return "\n".join(map(_without_named, text.split("\n")))
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether whatever stands under this key is a credential."""
     return bool(_SECRET_KEY.search(_WORD_BREAK.sub(" ", name[:200]).lower()))
@@ -81,6 +85,13 @@ def quotable(text: str) -> str:
     return scrub(text[:400])[:40]
 
 
+@lru_cache(maxsize=4096)
+def holds_keys(name: str) -> bool:
+    """Whether the fields under this key may each be a credential, as in `keys.binance`."""
+    return _WORD_BREAK.sub(" ", name[-200:]).lower().rpartition(" ")[2] in ("tokens", "keys")
+
+
+@lru_cache(maxsize=4096)
 def is_cue(name: str) -> bool:
     """Whether this key may give away a text under it that `scrub` alone would pass."""
     return bool(_CUE.search(f"{name.lower()}="))

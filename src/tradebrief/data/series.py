@@ -54,7 +54,7 @@ def in_an_open_day(stamps: Mapping[Any, object], now: datetime | None) -> list[A
     begun = {row: at for row, at in times.items() if at and not is_later(at, now)}
     if len({*begun.values()}) < 2 or not all(_is_midnight(stamps[row]) for row in begun):
         return []
-    return [row for row, at in begun.items() if is_later(at + _DAY, now)]
+    return [row for row, at in begun.items() if now and now - at < _DAY]
 
 
 def day_stamps(entries: Sequence[Any]) -> dict[int, object]:

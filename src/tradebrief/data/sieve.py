@@ -3,20 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
-from functools import cache, lru_cache, partial
-from itertools import chain
+from functools import partial
 from operator import is_
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, NamedTuple, TypeVar
 
-from tradebrief.data.dating import is_later, known_at, time_fields
+from tradebrief.data.clues import FIGURES, PLAIN_KEYS, Keys, free_fields, keys_of
+from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_NESTING, TOO_DEEP
 from tradebrief.data.memo import derive, is_recalled
-from tradebrief.data.pointers import child, parent
+from tradebrief.data.pointers import child, is_under, parent
 from tradebrief.data.reading import Model
-from tradebrief.data.secrets import REDACTED, is_cue, is_secret_name, scrub, scrub_named
+from tradebrief.data.secrets import REDACTED, holds_keys, is_cue, is_secret_name, scrub, scrub_named
 from tradebrief.data.series import (
-    TIME_COLUMNS,
     day_stamps,
     in_an_open_day,
     later_rows,
@@ -33,14 +32,8 @@ LATER: Any = object()
 HIDDEN = object()
 """Put this in place of a value to have it counted as later."""
 
-_FIGURES = frozenset((float, int, bool, type(None), datetime))
-_SCALARS = _FIGURES | {str}
-# Fields of our own models that name a thing. An id may look like a key, and is none.
-_NAMES = frozenset(
-    ("pointer", "symbol", "id", "trigger_id", "opened_by", "timeframe", "kind", "warnings")
-) | {"members"}
+_SCALARS = FIGURES | {str}
 _MOST_PLACES = 4
-_MOST_CACHED_KEYS = 200
 _LONGEST_CACHED = 8_000
 _MOST_HARMLESS = 4_096
 _DAY = timedelta(days=1)
@@ -63,9 +56,14 @@ class Sifted(NamedTuple):
 
 
 class Sieve:
-    """Copies only what it changes. `containers` are pointers to objects that date nothing."""
+    """Copies only what it changes. `containers` are pointers to objects that date nothing.
 
-    def __init__(self, now: datetime | None, containers: Collection[str] = ()) -> None:
+    Under the pointers in `exact`, a midnight is that very moment and never stands for a day.
+    """
+
+    def __init__(
+        self, now: datetime | None, containers: Collection[str] = (), exact: Collection[str] = ()
+    ) -> None:
         self.now = now
         self.later: Counter[str] = Counter()
         """How many later records were taken from under each pointer."""
@@ -73,14 +71,14 @@ class Sieve:
         """Where credentials were redacted."""
         self.today: set[str] = set()
         """Where a record was withheld for a bare date that is the decision's own day."""
-        self._containers = containers
+        self._containers, self._exact = containers, exact
         self._depth = 0
         self._passed: dict[int, object] = {}
 
     def value(self, value: Any, place: _Place, name: str = "") -> Any:
         """`value` as it was known, or `LATER`. `name` is the key that it stands under."""
         if (kind := type(value)) is not dict and kind is not list:
-            if kind in _FIGURES:
+            if kind in FIGURES:
                 return value
             if isinstance(value, str):
                 return self._text(value, place, name)
@@ -103,7 +101,7 @@ class Sieve:
         return clean
 
     def _text(self, text: str, place: _Place, name: str = "") -> str:
-        if text in _harmless and not _is_cue(name):
+        if text in _harmless and not is_cue(name):
             return text
         if (clean := scrub_named(name, text)) != text:
             return self._redacted(place, clean)
@@ -131,8 +129,8 @@ class Sieve:
         self, fields: Mapping[Any, Any], place: _Place, *, dated: bool = False, name: str = ""
     ) -> Any:
         """An object's fields as they were known. If `dated`, its own time may withhold it all."""
-        keys = _keys(tuple(fields)) if len(fields) <= _MOST_CACHED_KEYS else _read_keys(fields)
-        if keys is _PLAIN_KEYS and _FIGURES.issuperset(map(type, fields.values())):
+        keys = keys_of(fields)
+        if keys is PLAIN_KEYS and FIGURES.issuperset(map(type, fields.values())):
             return fields
         changes: dict[Any, Any] = {}
         if keys.dating and (fields := self._known(fields, keys, place, dated=dated)) is LATER:
@@ -140,9 +138,9 @@ class Sieve:
         if keys.secret or keys.times or keys.is_pair:
             changes = self._by_keys(fields, keys, place)
         # A name such as `tokens` may give away what stands under the keys within it too.
-        path = f"{name}." if name and "." not in name and _is_cue(name) else ""
+        path = f"{name}." if name and holds_keys(name) else ""
         for key, part in fields.items():
-            if (kind := type(part)) in _FIGURES or key in changes:
+            if (kind := type(part)) in FIGURES or key in changes:
                 continue
             if kind is str and part in _harmless and not (path or key in keys.cues):
                 continue
@@ -156,9 +154,7 @@ class Sieve:
             kept[f"{self._redacted(place)} {n}"] = kept.pop(key)
         return kept or (LATER if dated else {})
 
-    def _known(
-        self, fields: Mapping[Any, Any], keys: "_Keys", place: _Place, *, dated: bool
-    ) -> Any:
+    def _known(self, fields: Mapping[Any, Any], keys: Keys, place: _Place, *, dated: bool) -> Any:
         """`LATER` for a later record, and a table of columns without its later rows."""
         times = {name: fields[name] for name in keys.dating}
         known = (known_at(times) or _indexed_at(times)) if dated else None
@@ -175,7 +171,7 @@ class Sieve:
         self.later[_spelled(place) or "/"] += len(late)
         return LATER if len(late) == size else without_rows(fields, late, size)
 
-    def _by_keys(self, fields: Mapping[Any, Any], keys: "_Keys", place: _Place) -> dict[Any, Any]:
+    def _by_keys(self, fields: Mapping[Any, Any], keys: Keys, place: _Place) -> dict[Any, Any]:
         """What an object's keys alone change: credentials, and the later entries of a series."""
         secret = keys.secret
         if keys.is_pair and is_secret_name(str(fields.get("name") or fields.get("key"))):
@@ -183,21 +179,25 @@ class Sieve:
         changes = {k: self._secret(fields[k], (place, k)) for k in secret if _holds(fields.get(k))}
         late = [key for key, known in keys.times if is_later(known, self.now) and key in fields]
         if len(keys.times) > 1:
-            late += in_an_open_day({k: k for k in filter(dict(keys.times).get, fields)}, self.now)
+            late += self._today({k: k for k in filter(dict(keys.times).get, fields)}, place)
         if late and may_be_series(_spelled(place)):
             changes |= {key: self._withheld((place, key)) for key in late}
         return changes
 
+    def _today(self, stamps: Mapping[Any, object], place: _Place) -> list[Any]:
+        rows = in_an_open_day(stamps, self.now)
+        return [] if rows and any(is_under(_spelled(place), at) for at in self._exact) else rows
+
     def _entries(self, entries: Sequence[Any], place: _Place, name: str) -> Any:
-        if _FIGURES.issuperset(map(type, entries)):
+        if FIGURES.issuperset(map(type, entries)):
             return entries
         if len(entries) == 2 and type(entries[0]) is str and _is_secret_pair(*entries):
             return [entries[0], self._secret(entries[1], place)]
-        changes, stamps = {}, day_stamps(entries)
-        today = in_an_open_day(stamps, self.now) if stamps and may_be_series(name) else ()
+        changes, stamps, key = {}, day_stamps(entries), name.rpartition(".")[2]
+        today = self._today(stamps, place) if stamps and may_be_series(key) else ()
         for index, entry in numbered(entries):
             is_row = type(entry) in (list, tuple) and len(entry) > 1
-            is_late = is_row and is_later(unnamed_time(entry[0]), self.now) and may_be_series(name)
+            is_late = is_row and is_later(unnamed_time(entry[0]), self.now) and may_be_series(key)
             if is_late or index in today:
                 changes[index] = self._withheld((place, index))
             elif (clean := self.value(entry, (place, index), name)) is not entry:
@@ -215,7 +215,7 @@ class Sieve:
 
     def _model(self, model: M, place: _Place) -> Any:
         fields, changes = model.__dict__, {}
-        free = _free_fields(type(model))
+        free = free_fields(type(model))
         if len(fields) < free.size:  # A desk has a field in its dict only once that has been read.
             fields = fields | {name: getattr(model, name) for name in free.every}
         place = fields.get("pointer") or place
@@ -242,7 +242,7 @@ class Sieve:
         return model.model_copy(update=changes) if changes else model
 
     def _named(self, name: str, value: Any, place: _Place) -> Any:
-        keys = _keys((name,))
+        keys = keys_of((name,))
         # No credential is a float, and the size multiplier of a symbol named AUTH is one.
         if keys.secret and _holds(value) and type(value) is not float:
             return self._secret(value, place)
@@ -299,87 +299,20 @@ class Sieve:
         return text
 
 
-class _Free(NamedTuple):
-    """The fields of a model whose types leave room for a record or a credential.
-
-    A `value` is not among them, since it is judged by the `name` beside it.
-    """
-
-    every: tuple[str, ...]
-    texts: tuple[str, ...]
-    """Those that can only be text."""
-    others: tuple[str, ...]
-    size: int
-    """How many fields the model has, free or not."""
-
-
-@cache
-def _free_fields(kind: type[Model]) -> _Free:
-    hints = {name: field.annotation for name, field in kind.model_fields.items()}
-    every = [name for name in hints if name not in (*_NAMES, "value") and _is_free(hints[name])]
-    texts = [name for name in every if hints[name] in (str, str | None)]
-    others = [name for name in every if name not in texts]
-    return _Free(tuple(every), tuple(texts), tuple(others), len(hints))
-
-
-def _is_free(hint: Any) -> bool:
-    if parts := get_args(hint):
-        return any(map(_is_free, parts[:1] if get_origin(hint) is Annotated else parts))
-    return not (hint is ... or hint in _FIGURES or getattr(hint, "IS_PLAIN", False))
-
-
 def _is_inert(model: Model) -> bool:
     """Whether a model holds no time and no credential, so that no sieve would change it."""
     return Sieve(_EARLIEST)._model(model, "") is model
 
 
-class _Keys(NamedTuple):
-    """What an object's keys alone say."""
-
-    dating: tuple[Any, ...]
-    """The keys that may date the object, or its rows."""
-    times: tuple[tuple[Any, datetime], ...]
-    """The keys that are times, as in a series."""
-    secret: tuple[Any, ...]
-    """The keys whose values are credentials."""
-    credentials: tuple[str, ...]
-    """The keys that are credentials themselves."""
-    cues: tuple[str, ...]
-    """The keys that may give away a text under them."""
-    is_pair: bool
-    """Whether it is a name and a value, as environment variables are often listed."""
-
-
-_PLAIN_KEYS = _Keys((), (), (), (), (), is_pair=False)
-
-
-def _read_keys(keys: Collection[Any]) -> _Keys:
-    texts = [key for key in keys if isinstance(key, str)]
-    unnamed = [key for key in keys if not (isinstance(key, str) and key.isidentifier())]
-    read = _Keys(
-        (*chain(*time_fields(keys)), *TIME_COLUMNS.intersection(keys)),
-        tuple([(key, known) for key in unnamed if (known := unnamed_time(key))]),
-        tuple(filter(_is_secret_name, texts)),
-        tuple([key for key in texts if len(key) >= 20 and _scrubbed_key(key) != key]),
-        tuple(filter(_is_cue, texts)),
-        "value" in keys and ("name" in keys or "key" in keys),
-    )
-    return read if any(read) else _PLAIN_KEYS
-
-
-_keys = lru_cache(maxsize=4096)(_read_keys)
-_scrubbed_key = lru_cache(maxsize=1024)(scrub)
-_is_cue = lru_cache(maxsize=4096)(is_cue)
-_is_secret_name = lru_cache(maxsize=4096)(is_secret_name)
-
-
 def _indexed_at(times: Mapping[Any, Any]) -> datetime | None:
     """pandas names a frame's times `index` when it writes the rows out as records."""
-    return unnamed_time(times["index"]) if "index" in times else None
+    index = times.get("index")
+    is_figure = isinstance(index, int | float) and index < 1e11  # It writes milliseconds.
+    return None if is_figure else unnamed_time(index)
 
 
 def _is_secret_pair(name: str, value: object) -> bool:
-    return name.isidentifier() and _is_secret_name(name) and _holds(value)
+    return name.isidentifier() and is_secret_name(name) and _holds(value)
 
 
 def _holds(value: object) -> bool:

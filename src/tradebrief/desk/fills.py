@@ -15,10 +15,27 @@ def time_order(moment: datetime | None) -> tuple[datetime, ...]:
     return () if moment is None else (moment,)
 
 
+def by_order(fills: Iterable[Fill]) -> list[list[Fill]]:
+    """The trades. One order may fill in several parts."""
+    trades: dict[object, list[Fill]] = {}
+    for place, fill in enumerate(fills):
+        order = fill.other.get("order_id", fill.other.get("order"))
+        key = place if order is None else (fill.symbol, str(order))
+        trades.setdefault(key, []).append(fill)
+    return list(trades.values())
+
+
+def results_of(fills: Iterable[Fill]) -> list[float]:
+    """The known P&L of each trade that closed something."""
+    known = [fill for fill in fills if fill.pnl and fill.pnl == fill.pnl]
+    totals = [sum([fill.pnl or 0.0 for fill in parts]) for parts in by_order(known)]
+    return [total for total in totals if total]
+
+
 def is_in_open_day(fill: Fill, now: datetime | None) -> bool:
     """Whether a fill has a date and no time, and that day has begun and not ended."""
     start, end = fill.timestamp, fill.known_at
-    return bool(start and end and now and start <= now < end and end - start == timedelta(days=1))
+    return bool(start and end and now and start < now < end and end - start == timedelta(days=1))
 
 
 def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
@@ -60,8 +77,12 @@ def _with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
     """
     if held != held or any(f.side not in ("buy", "sell") or not abs(f.qty or 0) > 0 for f in fills):
         return list(fills)
+    if len({fill.timestamp is None for fill in fills}) > 1:  # Their order is not known.
+        return list(fills)
     sizes = [abs(fill.qty or 0) * (1 if fill.side == "buy" else -1) for fill in fills]
     dust, before = max(map(abs, sizes)) * _NOISE, held - sum(sizes)
+    if valuer.terms.kind == "spot" and before < -dust and held >= 0:
+        return list(fills)  # Coins left by another way, as a fee or a transfer does.
     lots: deque[tuple[float, float | None]] = deque([(before, None)] if abs(before) > dust else [])
     done = []
     for fill, size in zip(fills, sizes, strict=True):
@@ -69,7 +90,7 @@ def _with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
         while lots and abs(size) > dust and lots[0][0] * size < 0:
             lot, entry = lots.popleft()
             closed = lot if abs(lot) <= abs(size) else -size
-            gains.append(valuer.pnl(closed, entry, fill.price))
+            gains.append(valuer.realized(closed, entry, fill.price))
             size += closed
             if abs(lot - closed) > dust:
                 lots.appendleft((lot - closed, entry))

@@ -6,13 +6,14 @@ never a breach and never room.
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import itemgetter
 
 from tradebrief.data.pointers import child
 from tradebrief.data.reading import Model, New, Pointer, mapping, number
 from tradebrief.desk.account import Account, Fill
+from tradebrief.desk.fills import by_order
 from tradebrief.desk.holdings import Holding
 from tradebrief.desk.keyed import grouped
 from tradebrief.desk.limits import Envelope
@@ -60,6 +61,15 @@ def portfolio_use(holdings: Sequence[Holding] | None, envelope: Envelope) -> Lim
     return _exposure(name, envelope.number(name), holdings)
 
 
+def leverage_breach(holdings: Sequence[Holding] | None, envelope: Envelope) -> LimitUse | None:
+    """Gross exposure over equity, if that is past `max_leverage`."""
+    if not holdings or (limit := envelope.number("max_leverage")) is None:
+        return None
+    gross, unpriced = _gross(holdings)
+    use = _use("max_leverage", limit, gross and gross / 100, unpriced=unpriced)
+    return use if use and use.is_breached else None
+
+
 def symbol_use(symbol: str, own: Sequence[Holding] | None, envelope: Envelope) -> LimitUse | None:
     """The exposure of one symbol's positions. A long and a short add up."""
     name = "max_symbol_exposure_pct"
@@ -89,33 +99,35 @@ def trades_today(fills: Sequence[Fill], now: datetime | None) -> int | None:
     """The orders filled on `now`'s day in UTC. It is unknown without fills, or their times."""
     if now is None or not fills or any(fill.timestamp is None for fill in fills):
         return None
-    today = [fill for fill in fills if fill.timestamp and fill.timestamp.date() == now.date()]
-    # One order may fill in several parts.
-    orders = [fill.other.get("order_id", fill.other.get("order")) for fill in today]
-    return orders.count(None) + len({str(order) for order in orders if order is not None})
+    return len(by_order(f for f in fills if f.timestamp and f.timestamp.date() == now.date()))
 
 
 def cohort_caps(
-    cohorts: Iterable[str], envelope: Envelope, mandate: Mandate | None
+    cohorts: Collection[str], envelope: Envelope, mandate: Mandate | None
 ) -> dict[str, float]:
     """The cap of each of `cohorts` that has one, and of any other name that was given one."""
     caps: dict[str, float] = {}
+    folded = {name.casefold(): name for name in cohorts}
+
+    def meant(name: str) -> str:
+        return name if name in cohorts else folded.get(name.casefold(), name)
+
     if (usual := next(_named(envelope, "max_cohort_exposure_pct"), None)) is not None:
         caps |= dict.fromkeys(cohorts, number(*usual))
     for given, place in _named(envelope, "cohort_caps"):
         own = {name: cap for name, cap in mapping(given, place).items() if cap is not None}
-        caps |= {str(name): number(cap, child(place, name)) for name, cap in own.items()}
+        caps |= {meant(str(name)): number(cap, child(place, name)) for name, cap in own.items()}
     for name, cap in mandate.cohort_caps.items() if mandate else ():
-        caps[name] = min(cap, caps.get(name, math.inf))
+        caps[meant(name)] = min(cap, caps.get(meant(name), math.inf))
     return caps
 
 
 def account_uses(
     account: Account, holdings: Sequence[Holding] | None, envelope: Envelope
 ) -> list[LimitUse]:
-    """The portfolio's exposure, and the day's loss where that can be measured."""
-    exposure = portfolio_use(holdings, envelope)
-    return [*filter(None, [exposure]), *measurable([daily_loss_use(account, envelope)])]
+    """The portfolio's exposure, any breach of leverage, and the day's loss if it is known."""
+    exposures = portfolio_use(holdings, envelope), leverage_breach(holdings, envelope)
+    return [*filter(None, exposures), *measurable([daily_loss_use(account, envelope)])]
 
 
 def position_uses(

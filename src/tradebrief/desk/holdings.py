@@ -74,6 +74,8 @@ class Valuer(NamedTuple):
     rate: float | None
     """The account's currency for one unit of the market's."""
     equity: float | None
+    is_own_pair: bool = False
+    """Whether it prices the account's currency, so that each of its prices gives the rate."""
 
     def notional(self, quantity: float) -> float | None:
         """The signed worth of `quantity` contracts, in the account's currency."""
@@ -83,6 +85,11 @@ class Valuer(NamedTuple):
         """What `quantity` contracts gain from `entry` to `price`, in the account's currency."""
         known = entry is not None and price is not None
         return self._converted(self.terms.pnl(quantity, entry, price)) if known else None  # type: ignore[arg-type]
+
+    def realized(self, quantity: float, entry: float | None, price: float | None) -> float | None:
+        """As `pnl`, for a trade that closed at `price`."""
+        then = self._replace(rate=1 / price) if self.is_own_pair and price else self
+        return then.pnl(quantity, entry, price)
 
     def pct(self, amount: float | None) -> float | None:
         """An amount as a percentage of equity."""
@@ -159,7 +166,10 @@ def resting_stop(
         for order in orders
         if order.side == closing and order.trigger_price and is_stop(order, order.trigger_price)
     ]
-    left = held = sum([max(sign * (lot.quantity or 0), 0) for lot in lots])
+    # A lot with a stop of its own takes a share only if one of the orders is that stop.
+    levels = {sign * level for level, _ in stops}
+    sharing = [lot for lot in lots if lot is position or not lot.stop or lot.stop in levels]
+    left = held = sum([max(sign * (lot.quantity or 0), 0) for lot in sharing])
     for level, size in sorted(stops, key=lambda stop: -stop[0]):
         left -= abs(size) if size else left
         if left <= held * 1e-9:

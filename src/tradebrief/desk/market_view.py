@@ -69,7 +69,15 @@ class MarketView:
             return None
         from tradebrief.desk.bars import derive
 
-        return derive(self.symbol, bars, self.now, self.terms.calendar, f"{self.pointer}/bars")
+        place, terms = f"{self.pointer}/bars", self.terms
+        return derive(self.symbol, bars, self.now, terms.calendar, place, terms.price)
+
+    @property
+    def last_split(self) -> datetime | None:
+        """When the newest split that its bars declare took effect."""
+        rows = (row for rows in self.given.bars.values() for row in rows if row.get("split"))
+        times = (datetime.fromisoformat(row["time"]) for row in rows)
+        return max([time for time in times if not is_later(time, self.now)], default=None)
 
     @lazy_property
     def _computed(self) -> dict[str, Close]:

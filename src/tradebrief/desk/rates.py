@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 _HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS"}
-IN_HUNDREDTHS = frozenset(_HUNDREDTHS.values())
-"""The currencies whose shares are quoted in pence or cents."""
 _PAIR = re.compile(r"([A-Z0-9]+)[-/_.]([A-Z0-9]+)(?::[A-Z0-9]+|=X)?|([A-Z]{3})([A-Z]{3,4})(?:=X)?")
 
 
@@ -43,20 +41,25 @@ class Rates:
         rate = self._joined[whole]
         return rate and rate * share / self._own_share
 
+    def is_own_pair(self, symbol: str, currency: str) -> bool:
+        """Whether a market gives the price of the account's currency in `currency`."""
+        return _pair_of(symbol) == [self._own, currency.upper()]
+
     def _from_a_market(self, currency: str) -> float | None:
         # The shortest name first, so that a spot market is preferred to its perpetual.
         for symbol in sorted(self._symbols, key=lambda name: (len(name), name)):
-            pair = (
-                [*filter(None, found.groups())]
-                if (found := _PAIR.fullmatch(symbol.upper()))
-                else []
-            )
+            pair = _pair_of(symbol)
             if (
                 set(pair) == {currency, self._own}
                 and 0 < (price := self._price_of(symbol) or 0) < math.inf
             ):
                 return price if pair[0] == currency else 1 / price
         return None
+
+
+def _pair_of(symbol: str) -> list[str]:
+    found = _PAIR.fullmatch(symbol.upper())
+    return [*filter(None, found.groups())] if found else []
 
 
 def main_unit(currency: str) -> tuple[str, float]:

@@ -108,10 +108,10 @@ class View:
         market, equity = self.markets.get(symbol), self.source.account.equity
         if market is None:
             return Valuer(NO_TERMS, None, None, equity)
-        currency = market.terms.currency
-        return Valuer(
-            market.terms, market.price, self.rates.of(currency) if currency else 1.0, equity
-        )
+        if not (currency := market.terms.currency):
+            return Valuer(market.terms, market.price, 1.0, equity)
+        rate, is_own = self.rates.of(currency), self.rates.is_own_pair(symbol, currency)
+        return Valuer(market.terms, market.price, rate, equity, is_own)
 
     @lazy_property
     def orders(self) -> dict[str, list[Order]]:
@@ -169,7 +169,10 @@ class View:
         worked: dict[str, Fill] = {}
         for symbol, own in grouped(fills).items():
             if any(f.pnl is None for f in own) and symbol not in self._traded_unseen:
-                done = realized(own, self.held.get(symbol, ()), self.valuer(symbol))
+                # Fills from before a split are in other shares.
+                split = self.markets[symbol].last_split if symbol in self.markets else None
+                since = [fill for fill in own if not is_later(split, fill.timestamp)]
+                done = realized(since, self.held.get(symbol, ()), self.valuer(symbol))
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from tradebrief.data.reading import Model, New, Time
 from tradebrief.desk.account import Allocation, Fill, Order
 from tradebrief.desk.advice import Note
+from tradebrief.desk.headroom import LimitUse
 from tradebrief.desk.history import Attempts, Quality
 from tradebrief.desk.holdings import Holding
 from tradebrief.desk.instrument import require_symbol
@@ -96,6 +97,8 @@ class AccountJudgePromptInput(JudgeShare):
     day: Day
     day_start_equity: New[float] = None
     currency: New[str] = None
+    breaches: New[tuple[LimitUse, ...]] = None
+    """Of the limits that positions alone do not measure: today's trades, and cohorts' caps."""
     symbols: tuple[SymbolReview, ...] = ()
     """Held ones first, largest first, then those that traded."""
     metrics: Note | None = None

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tradebrief.desk.account import Fill
-from tradebrief.desk.fills import time_order
+from tradebrief.desk.fills import by_order, results_of, time_order
 from tradebrief.desk.history import EquityPoint, Review
 from tradebrief.desk.view import View
 from tradebrief.judge.contract import Day
@@ -45,7 +45,7 @@ class Period:
             worked["return_pct"] = (
                 (equity / anchor - 1) * 100 if anchor and equity is not None else None
             )
-            worked["trade_count"] = len(self.fills) or None
+            worked["trade_count"] = len(by_order(self.fills)) or None
         return Day(**worked | {name: value for name, value in given.items() if value is not None})
 
     @property
@@ -53,6 +53,13 @@ class Period:
         if self._view.looks_back and self._curve:
             return self._curve[-1].equity
         return self._view.source.account.equity
+
+    @property
+    def day_start_equity(self) -> float | None:
+        """The account's, unless the equity is taken from the curve on an earlier day."""
+        view, now, then = self._view, self._view.now, self._view.source.time
+        is_other_day = self._curve and now and then and now.date() < then.date()
+        return None if is_other_day else view.source.account.day_start_equity
 
     def _start_equity(self) -> float | None:
         """It must be from the start itself, since a later figure would give a wrong return."""
@@ -64,7 +71,7 @@ class Period:
         is_today = start is None or (
             now and start == now.replace(hour=0, minute=0, second=0, microsecond=0)
         )
-        opening = self._view.source.account.day_start_equity if is_today else None
+        opening = self.day_start_equity if is_today else None
         return (
             self._curve[0].equity if opening is None and start is None and self._curve else opening
         )
@@ -100,8 +107,8 @@ class Period:
 
 
 def _trade_metrics(fills: Sequence[Fill]) -> dict[str, Any]:
-    """Over the fills that closed something. With any P&L unknown, no total would be true."""
-    results = [fill.pnl for fill in fills if fill.pnl]
+    """Over the trades that closed something. With any P&L unknown, no total would be true."""
+    results = results_of(fills)
     if not results or any(fill.pnl is None or fill.pnl != fill.pnl for fill in fills):
         return {}
     wins, losses = [r for r in results if r > 0], [-r for r in results if r < 0]

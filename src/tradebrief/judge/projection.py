@@ -8,9 +8,11 @@ from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import common_pointer
 from tradebrief.data.sieve import Sieve
 from tradebrief.desk.advice import ALLOCATION, Note, notes_of
+from tradebrief.desk.headroom import LimitUse, trades_use
 from tradebrief.desk.history import Attempts, Quality, Rating, Review
 from tradebrief.desk.mandate import Mandate
 from tradebrief.desk.market_view import MarketView
+from tradebrief.desk.origins import HOST_JUDGE
 from tradebrief.desk.readings import Summary
 from tradebrief.desk.source import STRATEGIST_PARTS
 from tradebrief.desk.symbols import Symbols
@@ -83,7 +85,8 @@ class _Projection:
         fields = {
             **self._shared([review.symbol for review in reviews], self.attempts),
             "day": self.period.day,
-            "day_start_equity": self.view.source.account.day_start_equity,
+            "day_start_equity": self.period.day_start_equity,
+            "breaches": self._breaches() or None,
             "currency": self.view.source.account.currency,
             "symbols": reviews,
             "metrics": Note(name="trade_metrics", value=metrics, pointer=place)
@@ -95,6 +98,13 @@ class _Projection:
         return AccountJudgePromptInput.of(
             self.view, self._counted(), Sieve(self.view.now), **fields
         )
+
+    def _breaches(self) -> list[LimitUse]:
+        view = self.view
+        if view.source.origins is HOST_JUDGE:  # Such a state has no cohorts, and not all its fills.
+            return []
+        trades = trades_use(view.trades_today, view.source.limits, view.mandate)
+        return [use for use in (trades, *view.cohort_use.values()) if use and use.is_breached]
 
     def one(self, asked: str) -> InstrumentJudgePromptInput:
         view, origin, symbol = self.view, self.origin, self.symbols.require(asked)

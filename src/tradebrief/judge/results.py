@@ -8,6 +8,7 @@ from typing import Any
 from tradebrief.data.pointers import child, common_pointer
 from tradebrief.data.values import fields_of
 from tradebrief.desk.account import Fill
+from tradebrief.desk.fills import results_of
 from tradebrief.desk.history import Attempts
 from tradebrief.judge.contract import AccountJudgePromptInput, Contract
 from tradebrief.prompts.markers import Omission
@@ -167,7 +168,7 @@ def fills(review: Contract) -> Section:
 
 def _fill_totals(every: Sequence[Fill]) -> str:
     sides = Counter(fill.side.lower() for fill in every)
-    results = [fill.pnl for fill in every if fill.pnl and fill.pnl == fill.pnl]
+    results = results_of(every)
     unknown = sum(fill.pnl is None or fill.pnl != fill.pnl for fill in every)
     totals: dict[str, float | None] = {"buys": sides["buy"], "sells": sides["sell"]}
     if results or not unknown:

@@ -58,8 +58,8 @@ def any_view(state: object, at: datetime | str | None, lenient: Container[Kind])
             _ = view.holdings
     except InputError as fault:
         view = View(plain_desk(state, fault), at)
-        # Only the strategist's reader knows which labels come from a later bar.
-        if kind == "strategist" and known_document(view).later:
+        # With no time nothing is cut, and only the reader knows which labels a later bar gave.
+        if view.now is None or (kind == "strategist" and known_document(view).later):
             raise
     return view
 
@@ -67,7 +67,8 @@ def any_view(state: object, at: datetime | str | None, lenient: Container[Kind])
 def known_document(view: View) -> Sifted:
     """All that the user passed, under the same cut as the prompt."""
     raw = view.source.plain_document
-    sieve = Sieve(view.now, view.source.containers)
+    exact = {view.source.origin(part) for part in ("markets", "fills", "orders", "review")}
+    sieve = Sieve(view.now, view.source.containers, exact - {"/"})
     changes = {**_session_ends(view), **dict.fromkeys(_later_pointers(view), HIDDEN)}
     known = sieve.fields(replaced(raw, changes), "")
     return Sifted(known, raw, sieve.later, sieve.warnings)

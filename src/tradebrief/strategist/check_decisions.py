@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from datetime import time, timedelta
 
 from tradebrief.desk import headroom
 from tradebrief.desk.account import side_of
@@ -77,9 +78,11 @@ def refusals(scope: Scope, room: Room, symbol: str, side: str) -> Iterator[tuple
         yield "over_limit", f"the day's trades have reached {cap.name}, {cap.limit:.10g}"
     if market and market.is_stale():
         yield "stale_data", f"the bars of {quoted(symbol)} are stale"
-    # By the day, since an expiry is often a bare date and the contract trades on it.
-    if market and (end := market.terms.expiry) and scope.now and end.date() < scope.now.date():
-        yield "expired", f"{quoted(symbol)} has expired"
+    if market and (end := market.terms.expiry):
+        # A midnight stands for a bare date, and the contract trades all that day.
+        last = end + timedelta(days=end.time() == time())
+        if scope.now and last <= scope.now:
+            yield "expired", f"{quoted(symbol)} has expired"
 
 
 def _symbol_findings(one: Decision, path: str, scope: Scope, only: str | None) -> Iterator[Finding]:

@@ -57,6 +57,8 @@ def against_trigger(mandate: Mandate, trigger: Trigger) -> Iterator[tuple[str, s
         return
     if why := against_opening(mandate, trigger.symbol, trigger.direction):
         yield "/direction", why
+    elif mandate.max_trades_per_day == 0:
+        yield "/direction", "the mandate's max_trades_per_day is 0"
     if not mandate.allows_timeframe(trigger.timeframe):
         allowed = listed(mandate.timeframes or ()) or "none"
         yield "/timeframe", f"the mandate's timeframes are {allowed}"

@@ -117,7 +117,9 @@ class JudgeState(HostSource):
     @classmethod
     def plain_time(cls, document: Mapping[str, Any]) -> datetime | None:
         summary = fields_of(document.get("summary")) or {}
-        return newest(summary.get("fills_since_last_judge"), summary.get("market_structure"))
+        return newest(
+            "timestamp", *map(summary.get, ("fills_since_last_judge", "market_structure"))
+        )
 
     @lazy_property
     def account(self) -> Account:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, ClassVar
 
-from tradebrief.data.dating import known_at
+from tradebrief.data.dating import known_from
+from tradebrief.data.errors import InputError
 from tradebrief.data.lazy import lazy_property
 from tradebrief.data.reading import each, leniently, mapping, number, required
 from tradebrief.data.values import entries_of, fields_of
@@ -100,11 +102,14 @@ def _price(level: object, pointer: str) -> float:
     return required(number, mapping(level, pointer), "price", pointer)
 
 
-def newest(*holders: object) -> datetime | None:
-    """The newest time among the records of these lists or objects, whatever else they hold."""
-    every = (entries_of(one) or (fields_of(one) or {}).values() for one in holders)
-    times = [known_at(fields_of(record) or {}) for records in every for record in records]
-    return max(filter(None, times), default=None)
+def newest(key: str, *holders: object) -> datetime | None:
+    """The newest time under `key` that can be read, in the records of these lists or objects."""
+    times = []
+    for holder in holders:
+        for record in entries_of(holder) or (fields_of(holder) or {}).values():
+            with suppress(InputError):
+                times.append(known_from((fields_of(record) or {}).get(key)))
+    return max(times, default=None)
 
 
 def read_fill(raw: object, pointer: str, **given: object) -> Fill:

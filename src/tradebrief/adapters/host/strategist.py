@@ -145,7 +145,7 @@ class StrategistState(HostSource):
         context = fields_of(document.get("global_context")) or {}
         assets = [fields_of(asset) or {} for asset in entries_of(document.get("assets")) or ()]
         stated = optional(read_time, context, "timestamp", _CONTEXT)
-        return stated or newest(*[asset.get("indicators") for asset in assets])
+        return stated or newest("as_of", *[asset.get("indicators") for asset in assets])
 
     @lazy_property
     def _portfolio(self) -> Mapping[str, Any]:

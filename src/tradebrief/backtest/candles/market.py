@@ -7,10 +7,11 @@ from typing import Any
 
 from tradebrief.backtest.candles.reading import Candles
 from tradebrief.data.errors import InputError
+from tradebrief.data.times import format_time
 from tradebrief.desk.bars.days import Days
 from tradebrief.desk.bars.history import DAY, Warn
-from tradebrief.desk.bars.spans import length
-from tradebrief.desk.bars.splits import adjusted, shown, warn_of_jumps
+from tradebrief.desk.bars.spans import length, moment_of
+from tradebrief.desk.bars.splits import adjusted, shown, split_within, warn_of_jumps
 from tradebrief.desk.bars.timeframe import Timeframe
 
 # The host's format requires all three labels, so its `uncertain` regime says that they are unknown.
@@ -44,6 +45,9 @@ class Market:
         self._whole_from = candles.whole_from
         unbroken = adjusted(self._bars, self._splits)[self._bars.closed_by(self._whole_from) :]
         warn_of_jumps(unbroken, self.symbol, warn)
+        if (mixed := split_within(self._bars, candles.splits)) is not None:
+            at = format_time(moment_of(self._bars.opens[mixed]))
+            warn(f"{self.symbol}: the candle of {at} holds a split; give daily ones to apply it")
         self._apply({})
         self.closes = self._timeframes[0].bars.closes
         """When each bar of the first timeframe closed, in epoch seconds."""

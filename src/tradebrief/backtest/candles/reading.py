@@ -40,7 +40,8 @@ class Candles:
     whole_from: float
     """From this epoch second on, no candle was skipped.
 
-    It is infinite where the skipped ones could show that the candles have another length.
+    Minus infinity if none was. Plus infinity, which forces a whole read, if the skipped ones
+    could show that the candles have another length.
     """
 
 

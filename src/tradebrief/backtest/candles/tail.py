@@ -86,7 +86,8 @@ def _skim(
     keep, first = bytearray(), _FIRST_ROWS
     for block in blocks:
         times, shapes = _milliseconds(block[time]), {at: _shapes(block[at]) for at in typed}
-        dated = (times > 3e11) & (times < 7e12)  # Other numbers may be dates, such as 20240131.
+        # Outside the years 1979 to 2191, a number may be no epoch but a date such as 20240131.
+        dated = (times > 3e11) & (times < 7e12)
         usual = np.all([dated, *(shapes[found[name]] > 0 for name in PRICES)], axis=0)
         # One cell can settle a decimal mark, make a column text or name another instrument.
         tags = (block[at].to_pandas() for at in own if names_instruments(head.names[at]))
@@ -112,7 +113,10 @@ def _milliseconds(cells: Any) -> Any:
 
 
 def _shapes(cells: Any) -> Any:
-    """A number that cells share if they differ only in digits. It is above 0 if they have any."""
+    """A code for how each cell is written: `12.5` and `34.0` get the same, and `1,5` another.
+
+    It is above 0 for a cell that holds a digit.
+    """
     if "string" not in str(cells.type):
         return (
             np.isfinite(cells) if pa.types.is_floating(cells.type) else np.array(cells.is_valid())
@@ -130,7 +134,7 @@ def _shapes(cells: Any) -> Any:
 
 
 def _choose(name: str, candles: _Candles, need: _Need, keep: NDArray[np.bool_]) -> Skipped | None:
-    """Keep one symbol's first week, which shows when its days start, and its bars up to the end."""
+    """Keep a symbol's first days, which show when a day starts, and its last bars."""
     rows, given = map(np.asarray, candles)
     if not len(times := np.sort(given)):
         return None

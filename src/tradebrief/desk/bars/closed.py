@@ -1,26 +1,37 @@
 """The newest closed bars among a desk's rows."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tradebrief.data.dating import is_later
+from tradebrief.data.errors import InputError
 from tradebrief.data.pointers import child
 from tradebrief.data.times import format_time
 from tradebrief.desk import calendars
 from tradebrief.desk.bars.columns import VALUES
 from tradebrief.desk.bars.days import Days, last_close
-from tradebrief.desk.bars.history import DAY, History, Warn, checked, priced
-from tradebrief.desk.bars.spans import moment_of
-from tradebrief.desk.bars.splits import Split, adjusted, declared, shown, warn_of_jumps
+from tradebrief.desk.bars.history import DAY, History, Seconds, Warn, checked, priced
+from tradebrief.desk.bars.spans import length, moment_of
+from tradebrief.desk.bars.splits import (
+    Split,
+    adjusted,
+    declared,
+    shown,
+    split_within,
+    warn_of_jumps,
+    warn_of_mark,
+)
 from tradebrief.desk.bars.timeframe import TAIL, Timeframe
 
 _MONTH = 30 * DAY
 _ANCHOR_DAYS = 25  # Enough for the 15 sessions of the daily ATR.
 _EXACT_BARS = 250
+_TELLING_GAPS = 20
 
 
 class Closed(NamedTuple):
@@ -28,6 +39,8 @@ class Closed(NamedTuple):
     history: History
     splits: list[Split]
     unfinished: list[int]
+    begun: dict[int, float]
+    """The ratio of each split that a bar declares which has opened and not closed, by its time."""
 
 
 def read_closed(
@@ -72,7 +85,20 @@ def read_closed(
     named = (name for name in last if name not in (*given, "time") and last[name] is not None)
     own = {name: np.full(len(kept), last[name], object) for name in named}
     history = History(span, opens[kept], closes, values, own)
-    return Closed(name, history, declared(opens, given["split"], history), sorted(order[count:]))
+    _require_length(opens, span, pointer)
+    begun = [row for row in order[count:] if not is_later(moment_of(times[row]), now)]
+    ratios = {times[row]: rows[row]["split"] for row in begun if rows[row].get("split")}
+    splits = declared(opens, given["split"], history)
+    return Closed(name, history, splits, sorted(order[count:]), ratios)
+
+
+def _require_length(opens: Seconds, span: int, pointer: str) -> None:
+    """Days that are given as hours would count as closed too early."""
+    gaps = np.diff(opens)
+    # A thin market skips bars, so only the smallest gap can show that they are longer.
+    if len(gaps) >= _TELLING_GAPS and (gaps.min() >= 2 * span or np.median(gaps) <= span / 2):
+        problem = f"its bars are {length(int(np.median(gaps)))} apart"
+        raise InputError(pointer, f"{problem}; give them under their own timeframe")
 
 
 def _end(opened: int, span: int, calendar: str | None) -> int:
@@ -88,18 +114,34 @@ def _end(opened: int, span: int, calendar: str | None) -> int:
 
 
 def timeframes_of(
-    symbol: str, closed: Sequence[Closed], calendar: str | None, warn: Warn
+    symbol: str, closed: Sequence[Closed], calendar: str | None, mark: float | None, warn: Warn
 ) -> list[Timeframe]:
     """Those that have a bar. A split that one of them declares holds for all."""
+    histories = {each.name: each.history for each in closed if len(each.history)}
+    if not histories:
+        return []
+    mark = mark if mark and 0 < mark < math.inf else None
+    price = mark or _last_close(histories.values())
     splits = [split for each in closed for split in each.splits]
-    frames = {
-        e.name: adjusted(e.history, shown(e.history, splits)) for e in closed if len(e.history)
-    }
+    splits += [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
+    frames = {}
+    for name, bars in histories.items():
+        if (mixed := split_within(bars, splits)) is not None:
+            at, bars = format_time(moment_of(bars.opens[mixed])), bars[mixed + 1 :]
+            warn(f"{symbol} {name}: the bar of {at} holds a split, so only later ones are used")
+        if len(bars):
+            frames[name] = adjusted(bars, shown(bars, splits))
     for name, bars in frames.items():
         warn_of_jumps(bars[-TAIL:], f"{symbol} {name}", warn)
     if not frames:
         return []
+    if mark:
+        warn_of_mark(_last_close(frames.values()), mark, symbol, warn)
     # Days come from the longest bars that make up a day, which reach back furthest.
     parts = [bars for bars in frames.values() if DAY % bars.span == 0]
     days = Days(None, calendar).resample(parts[-1], DAY) if parts else bars[:0]
     return [Timeframe(name, bars[-TAIL:], days) for name, bars in frames.items()]
+
+
+def _last_close(histories: Iterable[History]) -> float:
+    return float(max(histories, key=lambda bars: bars.closes[-1]).values["close"][-1])

@@ -27,7 +27,11 @@ _SPELLINGS = {
 _TURNOVER = re.compile(r"volume[\W_]*(usd[ct]?|eur|gbp|jpy|currency|quote|to)\W*")
 _DECORATION = re.compile(r"^\d\. |\(.*\)|\[.*\]|[^a-z\d]")
 _VENDORS = re.compile(
-    r"(adj|unnamed|dividend|exdividend|divcash|capitalgains|repaired).*|ignore|key|timeframe|"
+    r"adj(usted)?(open|high|low|close|volume|factor|price)?|(ex)?dividends?(amount)?|divcash"
+    r"|(unnamed|capitalgains|repaired).*|ignore|key|timeframe|"
+)
+_DERIVED = re.compile(  # The user's own indicators of volume.
+    r"volume(z|zscore|ratio|[se]?ma|mean|avg|std|change|chg|pct|rank|multiple|delta|spike|roc)\d*"
 )
 _TRADE_COUNTS = frozenset(("tradecount", "count", "n", "trades", "transactions"))
 
@@ -52,6 +56,7 @@ def find_columns(names: Sequence[str]) -> dict[str, int]:
         found["time"] = 0  # An index that was saved without its name.
     for field, start in (("time", "date"), ("time", "time"), ("volume", "volume")):
         longer = (i for i, key in enumerate(keys) if key.startswith(start) and key != "timeframe")
+        longer = (i for i in longer if not _DERIVED.fullmatch(keys[i]))
         if free := [i for i in longer if i not in found.values()]:
             found.setdefault(field, free[0])  # Such as `Date UTC` or `Volume BTC`.
     if found.get("clock") == found.get("time"):

@@ -32,10 +32,12 @@ def derive(
     now: datetime,
     calendar: str | None,
     pointer: str,
+    mark: float | None = None,
 ) -> Derived:
     """Snapshots, structure and labels from rows that `read_bars` gave, by timeframe.
 
-    `pointer` leads to the mapping of timeframes. This needs the `candles` extra.
+    `pointer` leads to the mapping of timeframes. A `mark` shows whether a split of today has
+    taken effect. This needs the `candles` extra.
     """
     require_extra()
     from tradebrief.desk.bars.closed import read_closed, timeframes_of
@@ -49,7 +51,7 @@ def derive(
         for name in sorted(bars, key=lambda name: (spans[name], name))
     ]
     unfinished = {each.name: each.unfinished for each in closed if each.unfinished}
-    frames = timeframes_of(symbol, closed, calendar, warnings.append)
+    frames = timeframes_of(symbol, closed, calendar, mark, warnings.append)
     if not frames:
         return Derived((), None, {}, unfinished, tuple(warnings))
     snapshots = tuple(frame.snapshot(len(frame.bars) - 1) for frame in frames)

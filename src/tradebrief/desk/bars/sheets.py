@@ -152,7 +152,7 @@ def _numbers(
     mark = mark or decimal_mark(chain.from_iterable(cells.values()))
     for name, column in cells.items():
         if mark != "." or name not in values:
-            refuse_fractions(column if name in PRICES else (), table.at)
+            refuse_fractions(column if name in PRICES else (), table.at, spelling)
             numbers = read_numbers(column, name, mark, table.at, spelling.ask_decimal)
             values[name] = array("d", (math.nan if n is None else _bounded(n) for n in numbers))
     return dict.fromkeys((*VALUES, "split"), array("d", [math.nan]) * table.size) | values, mark

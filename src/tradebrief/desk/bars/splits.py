@@ -43,11 +43,30 @@ def shown(history: History, splits: Iterable[Split]) -> dict[int, float]:
         # A daily bar may declare what shorter bars show only when the session opens.
         last = max(int(np.searchsorted(history.opens, split.time + DAY)), first + 1)
         for bar in range(first, min(last, len(history) + (first == len(history)))):
-            fall = math.log(closes[bar - 1] / (opens[bar] if bar < len(history) else split.price))
-            if abs(fall - math.log(split.ratio)) < min(abs(fall), math.log(_JUMP)):
+            after = opens[bar] if bar < len(history) else split.price
+            if _shows(closes[bar - 1], after, split.ratio):
                 found[bar] = split.ratio
                 break
     return dict(sorted(found.items()))
+
+
+def split_within(history: History, splits: Iterable[Split]) -> int | None:
+    """The last bar that opens before a split and closes after it, as a week's bar may."""
+    found = None
+    opens, closes = history.values["open"], history.values["close"]
+    for split in splits if history.span > DAY else ():
+        bar = history.closed_by(split.time)
+        # A small split could not be told from an ordinary week's move.
+        is_large = abs(math.log(split.ratio)) > math.log(_JUMP)
+        if is_large and bar < len(history) and _shows(opens[bar], closes[bar], split.ratio):
+            found = max(bar, found or 0)
+    return found
+
+
+def _shows(before: float, after: float, ratio: float) -> bool:
+    """Whether a move is better explained by a split than by none."""
+    fall = math.log(before / after)
+    return abs(fall - math.log(ratio)) < min(abs(fall), math.log(_JUMP))
 
 
 def adjusted(history: History, ratios: Mapping[int, float]) -> History:
@@ -70,3 +89,10 @@ def warn_of_jumps(history: History, name: str, warn: Warn) -> None:
             f"{name}: the price jumps from {before[last]:g} to {after[last]:g} at {at}, and no "
             f"split explains it ({len(jumps)} such in all); indicators that span it may mislead"
         )
+
+
+def warn_of_mark(close: float, mark: float, name: str, warn: Warn) -> None:
+    """A mark that is far from the last close has the same usual causes."""
+    if close > mark * _JUMP or mark > close * _JUMP:
+        problem = f"the price is {mark:g} and the last close {close:g}"
+        warn(f"{name}: {problem}; check for a split or another unit")

@@ -41,6 +41,7 @@ def limit_use(view: View, report: Mapping[str, float | None]) -> Iterator[LimitU
     source, origin = view.source, view.source.origin
     limits, positions = source.limits, origin("positions")
     yield from _shown([headroom.portfolio_use(view.stated_holdings, limits)], positions)
+    yield from _shown([headroom.leverage_breach(view.stated_holdings, limits)], positions)
     loss = headroom.daily_loss_use(source.account, limits)
     yield from _shown(headroom.measurable([loss]), origin("account"))
     yield from _previous_day(view, report)

@@ -1,0 +1,73 @@
+"""A desk's own bars: splits, their length and their columns."""
+
+import pandas as pd
+import pytest
+
+from tradebrief import Desk, InputError
+from tradebrief.desk.view import View
+
+ACCOUNT = {"equity": 10_000}
+
+
+def days(split_on=None, periods=200):
+    """Flat at 100 after a ten-for-one split, which the prices before it do not know of."""
+    index = pd.bdate_range(end="2024-06-28", periods=periods, name="Date")
+    price = pd.Series(100.0, index).where(index >= (split_on or index[0]), 1_000)
+    prices = dict.fromkeys(["Open", "High", "Low", "Close"], price)
+    return pd.DataFrame({**prices, "Stock Splits": 10 * (index == split_on)})
+
+
+def seen(time, bars, price=None, **parts):
+    market = {"symbol": "X", "bars": bars, "price": price}
+    return View(Desk(time=time, account=ACCOUNT, markets=[market], **parts))
+
+
+@pytest.mark.parametrize(
+    ("time", "mark", "close", "warns"),
+    [
+        ("2024-06-28T15:00Z", 101, 100, False),
+        ("2024-06-28T15:00Z", 1_001, 1_000, False),
+        ("2024-06-28T15:00Z", None, 1_000, False),
+        ("2024-06-27T15:00Z", 101, 1_000, True),
+    ],
+)
+def test_todays_split_applies_once_the_mark_shows_it(time, mark, close, warns):
+    derived = seen(time, {"1d": days("2024-06-28")}, mark).markets["X"].derived
+    assert (derived.snapshots[0]["close"], bool(derived.warnings)) == (close, warns)
+
+
+def test_a_week_that_holds_a_split_is_left_out_with_all_before_it():
+    how = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Stock Splits": "max"}
+    weeks = days("2024-06-12").resample("W-MON", label="left", closed="left").agg(how)
+    derived = seen("2024-07-01T00:00Z", {"1w": weeks}).markets["X"].derived
+    assert (derived.snapshots[0]["close"], derived.snapshots[0]["sma_short"]) == (100, None)
+    assert "holds a split" in derived.warnings[0]
+
+
+def test_no_pnl_is_worked_out_across_a_split():
+    rows = [
+        ("05", "buy", 10, 900),
+        ("20", "sell", 100, 100),
+        ("21", "buy", 5, 90),
+        ("24", "sell", 5, 95),
+    ]
+    fills = [
+        {"time": f"2024-06-{day}T15:00Z", "symbol": "X", "side": side, "qty": size, "price": price}
+        for day, side, size, price in rows
+    ]
+    view = seen("2024-06-29T00:00Z", {"1d": days("2024-06-12")}, positions=[], fills=fills)
+    assert [fill.pnl for fill in view.fills] == [None, None, 0, 25]
+
+
+@pytest.mark.parametrize("timeframe", ["1h", "1w"])
+def test_bars_under_another_length_than_their_own_are_refused(timeframe):
+    with pytest.raises(InputError, match="1d apart"):
+        _ = seen("2024-06-28T02:00Z", {timeframe: days()}).markets["X"].derived
+
+
+def test_the_users_columns_stay_though_they_start_like_a_vendors():
+    own = {"dividend_yield": 0.5, "adj_momentum": 0.25, "volume_zscore": -1.0}
+    frame = days().assign(**own, **{"Adj Close": 99, "Dividends": 0})
+    [snapshot] = seen("2024-06-29T00:00Z", {"1d": frame}).markets["X"].derived.snapshots
+    assert own.items() <= snapshot.items()
+    assert (snapshot["volume"], {"Adj Close", "Dividends"} & snapshot.keys()) == (None, set())
