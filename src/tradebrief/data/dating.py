@@ -74,6 +74,9 @@ def known_at(fields: Mapping[Any, Any], *, is_dated: bool = False) -> datetime |
 
     One that `is_dated` has a typed time already, which only a time of publication overrides.
     """
+    if len(fields) == 1 and not is_dated:  # The sieve's usual case: a record's one time.
+        [(name, value)] = fields.items()
+        return as_known(value) if _tier_of(name) >= 0 else None
     earliest = None
     for tier in _time_fields(tuple(fields)):
         rank = _tier_of(tier[0])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ TIME_COLUMNS = frozenset(("index", "dates", "times", "timestamps"))
 # Under such keys a large number is a price and a date is an expiry, so neither dates a record.
 _NOT_A_SERIES = re.compile(r"bids|asks|expir|chain|maturit", re.IGNORECASE)
 _AN_END = re.compile(r"as.?of|close", re.IGNORECASE)
-_MIDNIGHT = re.compile(r"\d[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-][\d:]+)?$")
+_MIDNIGHT = re.compile(r"[\d/.-]{8,10}[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-][\d:]+)?$")
 _DAY = timedelta(days=1)
 _LAST_UNNAMED_YEAR = 2040  # A bare number that would be later is more likely an amount.
 
@@ -67,8 +68,14 @@ def day_stamps(entries: Sequence[Any]) -> dict[int, object]:
 def _stamp(entry: object) -> object:
     if type(entry) is not dict:
         return entry[0] if isinstance(entry, list | tuple) and len(entry) > 1 else None
-    names = [name for tier in time_fields(entry) for name in tier] or ["index"]
-    return entry.get(names[0]) if len(names) == 1 and _is_opening(names[0]) else None
+    name = _opening_field(time_fields(entry))
+    return None if name is None else entry.get(name)
+
+
+@lru_cache(maxsize=256)
+def _opening_field(tiers: tuple[tuple[Any, ...], ...]) -> object:
+    names = [name for tier in tiers for name in tier] or ["index"]
+    return names[0] if len(names) == 1 and _is_opening(names[0]) else None
 
 
 def _is_opening(name: object) -> bool:
@@ -77,7 +84,7 @@ def _is_opening(name: object) -> bool:
 
 
 def _is_midnight(stamp: object) -> bool:
-    return isinstance(stamp, str | datetime) and bool(_MIDNIGHT.search(str(stamp)))
+    return isinstance(stamp, (str, datetime)) and bool(_MIDNIGHT.match(str(stamp)))
 
 
 def without_rows(table: Mapping[Any, Any], rows: set[Any], size: int) -> dict[Any, Any]:

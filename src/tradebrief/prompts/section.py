@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from tradebrief.data.errors import InputError
-from tradebrief.data.frozen import quick
+from tradebrief.data.frozen import made, quick
 from tradebrief.prompts.markers import Omission
 
 Message = dict[str, Any]
@@ -70,6 +70,8 @@ class Item:
     def but(self, *forms: Form, **changes: Any) -> "Item":
         """A copy with other forms, if any are given, or other settings."""
         settings = vars(self) | changes
+        if not forms and changes.keys() <= {"priority", "required"}:  # These need no check.
+            return made(Item, settings)
         del settings["forms"]
         return Item(*(forms or self.forms), **settings)
 

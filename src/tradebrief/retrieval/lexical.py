@@ -19,6 +19,7 @@ TERMS_VERSION = 1
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese count character by character.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{1,80}}")
+_ASCII_WORD = re.compile(r"\w{1,80}", re.ASCII)  # The same words, in half the time.
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|(?<![su])s|ly)$")
 _DOUBLED = re.compile(r"([bdgmnprt])\1$")
@@ -33,7 +34,7 @@ _LENGTH_WEIGHT = 0.75
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text)
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def terms(text: str) -> list[str]:
