@@ -211,11 +211,17 @@ def test_a_target_is_the_price_by_which_the_whole_position_is_closed(sizes, targ
     assert desk(positions=[position()], orders=exits).positions[0].target == target
 
 
-def test_a_part_that_filled_on_some_earlier_day_is_not_dated_today():
+def test_a_part_that_filled_on_some_earlier_day_has_no_time_but_may_count_today():
     made = dict.fromkeys(("created_at", "submitted_at"), "2025-02-10T15:00:00Z")
     part = order(1, status="canceled", filled_qty="5", filled_avg_price="48", **made)
     view = View(desk(positions=[], orders=[part]))
-    assert (view.fills[0].time, view.trades_today) == (None, None)
+    assert (view.fills[0].time, view.trades_today) == (None, 1)
+
+
+def test_a_part_that_filled_long_ago_leaves_todays_count_known():
+    times = {"submitted_at": "2025-02-10T15:00:00Z", "updated_at": "2025-02-12T15:00:00Z"}
+    part = order(9, status="canceled", filled_qty="5", filled_avg_price="48", **times)
+    assert View(desk(positions=[], orders=[part, bracket(True)])).trades_today == 1
 
 
 def test_the_legs_of_a_spread_keep_its_limit():

@@ -310,3 +310,24 @@ def test_no_multiplier_is_made_of_a_rate_or_of_a_futures_pnl(row):
 def test_a_rounded_price_and_a_note_on_a_hedge_change_nothing():
     rows = "Symbol,Qty,Avg Price,Last,Value,Note\nX,1000,0.05,0.03,34,X hedged with 180 Put"
     assert holding(positions=rows) == (0.06, -20)
+
+
+@pytest.mark.parametrize(
+    ("rows", "bars"),
+    [
+        ("Symbol,Qty,Avg Price\nBP,100,1.5", {"BP": frame()}),
+        ("Symbol,Qty,Last,Value\nBP,100,1.5,150", None),
+    ],
+)
+def test_prices_that_may_be_in_pounds_or_in_pence_are_asked_about(rows, bars):
+    with pytest.raises(InputError, match="add a currency column"):
+        desk(positions=rows, bars=bars, markets=[{"symbol": "BP", "currency": "GBp"}])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["X 17APR26 250 C", "X 04/17/2026 250.00 P", "X Apr 17 2026 250 Call", "X  260417C00250000"],
+)
+def test_an_option_is_found_in_any_usual_description(name):
+    [market] = desk(positions=f"Symbol,Description,Qty\nX,{name},1").markets
+    assert (market.symbol, market.kind) == (name, "option")

@@ -71,3 +71,28 @@ def test_the_users_columns_stay_though_they_start_like_a_vendors():
     [snapshot] = seen("2024-06-29T00:00Z", {"1d": frame}).markets["X"].derived.snapshots
     assert own.items() <= snapshot.items()
     assert (snapshot["volume"], {"Adj Close", "Dividends"} & snapshot.keys()) == (None, set())
+
+
+def test_a_trade_that_was_closed_before_a_split_keeps_its_pnl():
+    fills = [
+        {"time": f"2024-06-{day}T15:00Z", "symbol": "X", "side": side, "qty": 1, "price": price}
+        for day, side, price in (("04", "buy", 900), ("05", "sell", 950))
+    ]
+    view = seen("2024-06-29T00:00Z", {"1d": days("2024-06-12")}, positions=[], fills=fills)
+    assert [fill.pnl for fill in view.fills] == [0, 50]
+
+
+def test_a_days_move_does_not_pass_for_a_small_split():
+    frame = days().assign(**{"Stock Splits": [0] * 199 + [1.05]})
+    derived = seen("2024-06-28T15:00Z", {"1d": frame}, 96).markets["X"].derived
+    assert derived.snapshots[0]["close"] == 100
+
+
+@pytest.mark.parametrize(
+    ("timeframe", "step"), [("1m", lambda n: n * n * 60), ("12h", lambda n: n * 86_400)]
+)
+def test_a_thin_market_and_a_short_session_keep_their_bars(timeframe, step):
+    frame = days(periods=40).set_axis(
+        pd.to_datetime([1.7e9 + step(n + 2) for n in range(40)], unit="s")
+    )
+    assert seen("2024-06-28T15:00Z", {timeframe: frame}).markets["X"].derived.snapshots

@@ -716,6 +716,8 @@ def test_events_of_one_midnight_are_no_daily_series():
         {"keys": {"venue": "x7Qm" * 5}},
         {"headers": {"Cookie": "a=1; sid=x7Qm"}},
         {"totp": "x7Qm"},
+        {"keys": {"dex": "0x" + "7a" * 32 + "x7Qm", "broker": "x7Qm_1234-5678.abcd"}},
+        {"cookies": {"session": "x7Qm" * 8}},
     ],
 )
 def test_a_credential_is_told_by_the_name_around_it(context):
@@ -763,6 +765,7 @@ def test_a_withheld_fill_that_may_have_happened_leaves_its_figures_unknown(day, 
     [
         {"rows": [{"date": "2025-06-20", "close": 98765, "filing_date": "2025-05-01"}]},
         {"rows": [{"date": "2025-03-31", "sales": 98765, "filingDate": "2025-06-20"}]},
+        {"rows": [{"index": 1_750_500_000, "v": 98765}]},
         {"onchain_tokens": {"ETH": [["2025-06-01T09:00Z", 1], ["2025-06-20T09:00Z", 98765]]}},
         {
             "rows": [
@@ -777,7 +780,7 @@ def test_no_other_field_or_name_excuses_a_later_row(context):
         assert "98765" not in text_of(role.build(desk(context=context)))
 
 
-def test_what_only_resembles_a_credential_or_a_time_is_shown():
+def test_what_only_resembles_a_credential_is_shown():
     context = {
         "tokens": {
             "top": "1000PEPE/USDT-PERP",
@@ -785,7 +788,6 @@ def test_what_only_resembles_a_credential_or_a_time_is_shown():
             "at": "0x" + "a1" * 20,
         },
         "note": "COOKIE: price=0.12, stop at 0.10",
-        "cap": {"index": 1_850_000_000},
     }
     shown = text_of(expand(desk(context=context), "/context"))
     assert ("redacted" in shown, "omitted" in shown) == (False, False)
@@ -818,3 +820,10 @@ def test_fills_that_do_not_add_up_have_no_pnl():
     undated = fills(("buy", 1, 90), ("sell", 1, 95))
     del undated[1]["time"]
     assert {fill.pnl for fill in view(positions=[], fills=undated).fills} == {None}
+
+
+@pytest.mark.parametrize(("posted", "count"), [("2025-06-11T09:00Z", 0), ("2025-06-01T09:00Z", 1)])
+def test_a_typed_record_is_known_no_sooner_than_it_happened_and_was_posted(posted, count):
+    [done] = fills(("buy", 1, 90))
+    rows = [done, done | {"time": "2025-06-12T09:00Z"}]
+    assert len(view(fills=[row | {"posted_at": posted} for row in rows]).fills) == count

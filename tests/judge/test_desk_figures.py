@@ -52,3 +52,15 @@ def test_every_role_is_told_of_every_breach(role):
     lines = role.build(made).section("limit_use").text.splitlines()
     breached = {line.partition(":")[0] for line in lines if "BREACHED" in line}
     assert breached == {"max_leverage", "max_trades_per_day", "cohort_cap us"}
+
+
+@pytest.mark.parametrize(
+    ("order", "count"),
+    [
+        *[(none, 2) for none in ("", None, 0, 0.0, -1, "N/A", "<NA>", "market", "STOP_LOSS_LIMIT")],
+        *[(real, 1) for real in (1, "10", "x7", "OQCLML-BWPPA-BUCMWZ")],
+    ],
+)
+def test_an_id_joins_fills_and_a_placeholder_does_not(order, count):
+    fills = [fill(hour, "buy", 1, 100, order) for hour in (10, 11)]
+    assert f"trade_count={count}" in text_of(judge.build(desk(fills=fills)))

@@ -19,14 +19,17 @@ from tradebrief.desk.bars.file_names import symbol_in
 from tradebrief.desk.bars.rows import Row, bars_by_symbol
 from tradebrief.desk.bars.sheets import usual_gap
 from tradebrief.desk.bars.spans import length
-from tradebrief.desk.rates import Rates, main_unit
+from tradebrief.desk.rates import IN_HUNDREDTHS, Rates, main_unit
 from tradebrief.desk.symbols import Symbols
 from tradebrief.desk.writing import written
 
 _OPTION = re.compile(r".*\d{6}[CP][\d.]+|.* [\d.]+ (?:[CP]|Call|Put)")
-_DESCRIBED_OPTION = re.compile(r"(\S{1,10}) [\d/]{6,10} (?:Call|Put) \$?[\d.,]{1,12}")
+_EXPIRY = r"(?:[\d/-]{6,10}|\d\d?[A-Z]{3}\d\d|[A-Z]{3} \d\d?,? '?\d{2,4})"
+_STRIKE, _RIGHT = r"\$?[\d.,]{1,12}", r"(?:[CP]|Call|Put)"
+_DESCRIBED_OPTION = re.compile(
+    rf"(\S{{1,10}}) +(?:\d{{6}}[CP]\d+|{_EXPIRY} (?:{_STRIKE} {_RIGHT}|{_RIGHT} {_STRIKE}))", re.I
+)
 _STOCK = re.compile(r"stk|stock|equit|etf")
-_IN_HUNDREDTHS = (".L", ".JO", ".TA")  # Yahoo quotes these exchanges in pence and cents.
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
 _YEN_AND_YUAN = ("JPY", "CNY", "CNH")
 _DAY = 86_400
@@ -115,14 +118,39 @@ class Markets:
             told["price"] = fields.get("mark")
         self._require_one_instrument(market["symbol"], told, line.place)
         market |= {name: value for name, value in terms.items() if value and not market.get(name)}
-        line = _in_quoted_unit(line, market, terms["currency"], self._closes.get(market["symbol"]))
+        line = self._in_quoted_unit(line, market, terms["currency"])
         if line.fields.get("mark") and market.get("price") is None:
             market["price"] = line.fields["mark"]
         if ratio := value_ratio(line):
             self._check_value(market, ratio, line)
-        elif fields.get("in_lots") and not market.get("multiplier"):
+        if fields.get("in_lots") and not (
+            market.get("multiplier") or is_near(ratio or 0, 1, _SAME)
+        ):
             raise InputError(line.place, "counts lots; give their size as a multiplier in markets=")
         return market, line
+
+    def _in_quoted_unit(self, line: Line, market: Mapping[str, Any], currency: str | None) -> Line:
+        """A broker may write pounds for a share that is quoted in pence, as its bars are."""
+        prices = {name: line.fields[name] for name in PRICES if line.fields.get(name)}
+        whole, share = main_unit(market.get("currency") or self.currency or "")
+        if not prices or (share < 1 and main_unit(currency or "")[1] < 1):
+            return line
+        close, is_current = self._closes.get(market["symbol"]), "mark" in prices
+        times = (close or 0) / abs(next(iter(prices.values())))
+        is_hundredth = 50 < times < 200
+        # With no bars, a value of quantity times price hints at pounds, since values are in those.
+        if share < 1 and (is_hundredth if close else is_near(value_ratio(line) or 0, 1, _SAME)):
+            if not (currency or (close and is_current)):
+                problem = f"its prices may be in {whole} or in hundredths of it"
+                raise InputError(line.place, f"{problem}; add a currency column")
+            return line._replace(fields=line.fields | {n: p / share for n, p in prices.items()})
+        # An entry may truly be a hundredth of today's price, as a coin's may. A mark may not.
+        is_suspect = is_current or (whole in IN_HUNDREDTHS and whole not in market["symbol"])
+        if is_suspect and (is_hundredth or 1 / 200 < times < 1 / 50):
+            problem = "its price and the close of its bars differ a hundredfold"
+            remedy = "give the bars' currency in markets=, as in GBp"
+            raise InputError(line.place, f"{problem}; {remedy}")
+        return line
 
     def _signed(self, unit: str | None) -> str | None:
         """The currency of a price's sign. `$` and `¥` stand for several, the account's first."""
@@ -173,31 +201,6 @@ def value_ratio(line: Line) -> float | None:
     """A position's stated value over its quantity times its price."""
     quantity, mark, value = (line.fields.get(name, 0) for name in ("quantity", "mark", "value"))
     return abs(value / mark / quantity) if quantity and mark and abs(value) >= 1 else None
-
-
-def _in_quoted_unit(
-    line: Line, market: Mapping[str, Any], currency: str | None, close: float | None
-) -> Line:
-    """A broker may write pounds for a share that is quoted in pence, as its bars are."""
-    prices = {name: line.fields[name] for name in PRICES if line.fields.get(name)}
-    if not prices:
-        return line
-    whole, share = main_unit(market.get("currency") or "")
-    says_whole = bool(currency) and main_unit(currency or "") == (whole, 1)
-    times = (close or 0) / abs(next(iter(prices.values())))
-    is_hundredth, is_current = 50 < times < 200, "mark" in prices
-    if close:
-        is_whole = is_hundredth and (says_whole or (is_current and not currency))
-    else:
-        is_whole = says_whole and is_near(value_ratio(line) or 0, 1, _SAME)
-    if share < 1 and is_whole:
-        return line._replace(fields=line.fields | {n: price / share for n, price in prices.items()})
-    # An entry may truly be a hundredth of today's price. A mark may not.
-    is_suspect = is_current or (share == 1 and market["symbol"].endswith(_IN_HUNDREDTHS))
-    if is_suspect and (is_hundredth or 1 / 200 < times < 1 / 50):
-        problem = "its price and the close of its bars differ a hundredfold"
-        raise InputError(line.place, f"{problem}; give the bars' currency in markets=, as in GBp")
-    return line
 
 
 def _timeframe(times: list[float], place: str) -> str:

@@ -80,7 +80,7 @@ def known_at(fields: Mapping[Any, Any], *, is_dated: bool = False) -> datetime |
     earliest = None
     for tier in _time_fields(tuple(fields)):
         rank = _tier_of(tier[0])
-        if is_dated and rank >= _AT_THE_EARLIEST:
+        if is_dated and rank > _AT_THE_EARLIEST and not earliest:
             break
         values = [fields[name] for name in tier]
         if found := as_known(values[0]) if len(values) == 1 else _latest(values):

@@ -15,14 +15,14 @@ _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
 _ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
 # `token: ETH` and `sort_key=price` are no secrets, so vague names need a value that looks like one.
 _OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,}"
-# Stricter still, since `tokens.top` is more often a symbol, an amount or a contract's address.
-_RANDOM = r"(?!0x)(?=\w{0,200}\d)(?=\w{0,200}[a-z])[a-z\d]{16,}"
+# Under `tokens`, an amount, a symbol such as 1000PEPE/USDT or a contract's address is no key.
+_RANDOM = rf"(?![\d.]++(?![\w-])|0x[\da-f]{{40}}\b|(?-i:[A-Z\d]+[/-][A-Z\d/-]+)(?!\w)){_OPAQUE}"
 
 _AFTER_A_NAME = re.compile(
     "|".join(
         (
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
-            rf"(?P<within>(?:token|key)s\.[\w.-]{{1,80}}{_ASSIGNED}){_RANDOM}",
+            rf"(?P<within>(?:token|key|cookie)s?\.[\w.-]{{1,80}}{_ASSIGNED}){_RANDOM}",
             rf"(?P<cookie>(?-i:[Cc]ookie){_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
             rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",
@@ -88,7 +88,8 @@ def quotable(text: str) -> str:
 @lru_cache(maxsize=4096)
 def holds_keys(name: str) -> bool:
     """Whether the fields under this key may each be a credential, as in `keys.binance`."""
-    return _WORD_BREAK.sub(" ", name[-200:]).lower().rpartition(" ")[2] in ("tokens", "keys")
+    word = _WORD_BREAK.sub(" ", name[-200:]).lower().rpartition(" ")[2]
+    return word.removesuffix("s") in ("token", "key", "cookie")
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ TIME_COLUMNS = frozenset(("index", "dates", "times", "timestamps"))
 # Under such keys a large number is a price and a date is an expiry, so neither dates a record.
 _NOT_A_SERIES = re.compile(r"bids|asks|expir|chain|maturit", re.IGNORECASE)
 _AN_END = re.compile(r"as.?of|close", re.IGNORECASE)
-_MIDNIGHT = re.compile(r"[\d/.-]{8,10}[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-][\d:]+)?$")
+_MIDNIGHT = re.compile(r"\d[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-][\d:]+)?$")
 _DAY = timedelta(days=1)
 _LAST_UNNAMED_YEAR = 2040  # A bare number that would be later is more likely an amount.
 
@@ -84,7 +84,7 @@ def _is_opening(name: object) -> bool:
 
 
 def _is_midnight(stamp: object) -> bool:
-    return isinstance(stamp, (str, datetime)) and bool(_MIDNIGHT.match(str(stamp)))
+    return isinstance(stamp, (str, datetime)) and bool(_MIDNIGHT.search(str(stamp)))
 
 
 def without_rows(table: Mapping[Any, Any], rows: set[Any], size: int) -> dict[Any, Any]:

@@ -306,9 +306,7 @@ def _is_inert(model: Model) -> bool:
 
 def _indexed_at(times: Mapping[Any, Any]) -> datetime | None:
     """pandas names a frame's times `index` when it writes the rows out as records."""
-    index = times.get("index")
-    is_figure = isinstance(index, int | float) and index < 1e11  # It writes milliseconds.
-    return None if is_figure else unnamed_time(index)
+    return unnamed_time(times["index"]) if "index" in times else None
 
 
 def _is_secret_pair(name: str, value: object) -> bool:

@@ -1,12 +1,16 @@
 """Fills as a ledger: each counted once, in order, with the profit that it realized."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from tradebrief.data.dating import is_later
 from tradebrief.desk.account import Fill, position_side, side_of
 from tradebrief.desk.holdings import Holding, Valuer, main_quantity
 
+# Exports fill an empty id with `0`, `-1` or `N/A`, and a column named `order` may hold `stop loss`.
+_NO_ID = re.compile(r"\W*(?:[0.]*|(?<=-)1|n/a|[a-z]{2,}(?:-[a-z]+|(?:[ _][a-z]+)*))\W*", re.I)
 _NOISE = 1e-9
 
 
@@ -19,8 +23,8 @@ def by_order(fills: Iterable[Fill]) -> list[list[Fill]]:
     """The trades. One order may fill in several parts."""
     trades: dict[object, list[Fill]] = {}
     for place, fill in enumerate(fills):
-        order = fill.other.get("order_id", fill.other.get("order"))
-        key = place if order is None else (fill.symbol, str(order))
+        order = str(fill.other.get("order_id", fill.other.get("order")))
+        key = place if _NO_ID.fullmatch(order[:80]) else (fill.symbol, fill.side, order)
         trades.setdefault(key, []).append(fill)
     return list(trades.values())
 
@@ -35,7 +39,7 @@ def results_of(fills: Iterable[Fill]) -> list[float]:
 def is_in_open_day(fill: Fill, now: datetime | None) -> bool:
     """Whether a fill has a date and no time, and that day has begun and not ended."""
     start, end = fill.timestamp, fill.known_at
-    return bool(start and end and now and start < now < end and end - start == timedelta(days=1))
+    return bool(start and end and now and start <= now < end and end - start == timedelta(days=1))
 
 
 def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
@@ -55,21 +59,25 @@ def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
     return sorted(kept.values(), key=lambda fill: time_order(fill.timestamp))
 
 
-def realized(fills: Sequence[Fill], held: Sequence[Holding], valuer: Valuer) -> list[Fill]:
+def realized(
+    fills: Sequence[Fill], held: Sequence[Holding], valuer: Valuer, split: datetime | None
+) -> list[Fill]:
     """Those of one symbol's fills whose P&L can be worked out. A long and a short never net."""
     sides = set(map(position_side, fills))
     if sides == {None}:
         is_hedged = len({holding.quantity > 0 for holding in held}) > 1
-        return [] if is_hedged else _with_pnl(fills, main_quantity(held), valuer)
+        return [] if is_hedged else _with_pnl(fills, main_quantity(held), valuer, split)
     done = []
     for side, other in (("long", "short"), ("short", "long")) if sides <= {"long", "short"} else ():
         own = [fill for fill in fills if position_side(fill) == side]
         size = sum([holding.quantity for holding in held if side_of(holding.quantity) != other])
-        done += _with_pnl(own, size, valuer) if own else []
+        done += _with_pnl(own, size, valuer, split) if own else []
     return done
 
 
-def _with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
+def _with_pnl(
+    fills: Sequence[Fill], held: float, valuer: Valuer, split: datetime | None
+) -> list[Fill]:
     """The fills, with the P&L that they lack worked out first in, first out.
 
     `held` is the quantity after them all, which tells what was open before the first. The entry
@@ -81,6 +89,10 @@ def _with_pnl(fills: Sequence[Fill], held: float, valuer: Valuer) -> list[Fill]:
         return list(fills)
     sizes = [abs(fill.qty or 0) * (1 if fill.side == "buy" else -1) for fill in fills]
     dust, before = max(map(abs, sizes)) * _NOISE, held - sum(sizes)
+    # What was held through a split is in other shares than the fills before it.
+    older = sum([is_later(split, fill.timestamp) for fill in fills])
+    if older and abs(held - sum(sizes[older:])) > dust:
+        return _with_pnl(fills[older:], held, valuer, None) if fills[older:] else []
     if valuer.terms.kind == "spot" and before < -dust and held >= 0:
         return list(fills)  # Coins left by another way, as a fee or a transfer does.
     lots: deque[tuple[float, float | None]] = deque([(before, None)] if abs(before) > dust else [])

@@ -97,9 +97,12 @@ def trades_use(trades: int | None, envelope: Envelope, mandate: Mandate | None) 
 
 def trades_today(fills: Sequence[Fill], now: datetime | None) -> int | None:
     """The orders filled on `now`'s day in UTC. It is unknown without fills, or their times."""
-    if now is None or not fills or any(fill.timestamp is None for fill in fills):
+    # One with no time of its own counts on the day that it became known, so room is not overstated.
+    times = [fill.timestamp or fill.known_at for fill in fills]
+    if now is None or not fills or None in times:
         return None
-    return len(by_order(f for f in fills if f.timestamp and f.timestamp.date() == now.date()))
+    dated = zip(fills, times, strict=True)
+    return len(by_order(fill for fill, time in dated if time and time.date() == now.date()))
 
 
 def cohort_caps(
@@ -116,7 +119,8 @@ def cohort_caps(
         caps |= dict.fromkeys(cohorts, number(*usual))
     for given, place in _named(envelope, "cohort_caps"):
         own = {name: cap for name, cap in mapping(given, place).items() if cap is not None}
-        caps |= {meant(str(name)): number(cap, child(place, name)) for name, cap in own.items()}
+        read = [(number(cap, child(place, name)), meant(str(name))) for name, cap in own.items()]
+        caps |= {name: cap for cap, name in sorted(read, reverse=True)}  # Of two, the lower stays.
     for name, cap in mandate.cohort_caps.items() if mandate else ():
         caps[meant(name)] = min(cap, caps.get(meant(name), math.inf))
     return caps

@@ -70,7 +70,8 @@ class MarketView:
         from tradebrief.desk.bars import derive
 
         place, terms = f"{self.pointer}/bars", self.terms
-        return derive(self.symbol, bars, self.now, terms.calendar, place, terms.price)
+        mark = None if terms.kind == "option" else terms.price  # An option may double in a day.
+        return derive(self.symbol, bars, self.now, terms.calendar, place, mark)
 
     @property
     def last_split(self) -> datetime | None:

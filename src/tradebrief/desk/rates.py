@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 _HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS"}
+IN_HUNDREDTHS = frozenset(_HUNDREDTHS.values())
+"""The currencies whose shares are quoted in pence or cents."""
 _PAIR = re.compile(r"([A-Z0-9]+)[-/_.]([A-Z0-9]+)(?::[A-Z0-9]+|=X)?|([A-Z]{3})([A-Z]{3,4})(?:=X)?")
 
 

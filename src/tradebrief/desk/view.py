@@ -169,10 +169,8 @@ class View:
         worked: dict[str, Fill] = {}
         for symbol, own in grouped(fills).items():
             if any(f.pnl is None for f in own) and symbol not in self._traded_unseen:
-                # Fills from before a split are in other shares.
                 split = self.markets[symbol].last_split if symbol in self.markets else None
-                since = [fill for fill in own if not is_later(split, fill.timestamp)]
-                done = realized(since, self.held.get(symbol, ()), self.valuer(symbol))
+                done = realized(own, self.held.get(symbol, ()), self.valuer(symbol), split)
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
 

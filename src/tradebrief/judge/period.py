@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from tradebrief.data.dating import is_later
 from tradebrief.desk.account import Fill
 from tradebrief.desk.fills import by_order, results_of, time_order
 from tradebrief.desk.history import EquityPoint, Review
@@ -21,9 +22,7 @@ class Period:
         self.start = review.start or self._implied_start()
         """None is the day so far."""
         self.fills = [
-            f
-            for f in view.fills
-            if not (review.start and f.timestamp and f.timestamp < review.start)
+            f for f in view.fills if not is_later(review.start, f.timestamp or f.known_at)
         ]
 
     def _implied_start(self) -> datetime | None:

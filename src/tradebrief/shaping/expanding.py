@@ -67,7 +67,11 @@ def any_view(state: object, at: datetime | str | None, lenient: Container[Kind])
 def known_document(view: View) -> Sifted:
     """All that the user passed, under the same cut as the prompt."""
     raw = view.source.plain_document
-    exact = {view.source.origin(part) for part in ("markets", "fills", "orders", "review")}
+    exact = {
+        *map(view.source.origin, ("fills", "orders")),
+        f"{view.source.origin('review')}/equity",
+    }
+    exact.update(f"{market.pointer}/bars" for market in view.markets.values())
     sieve = Sieve(view.now, view.source.containers, exact - {"/"})
     changes = {**_session_ends(view), **dict.fromkeys(_later_pointers(view), HIDDEN)}
     known = sieve.fields(replaced(raw, changes), "")

@@ -21,6 +21,7 @@ from tradebrief.desk.bars.splits import (
     Split,
     adjusted,
     declared,
+    is_unmistakable,
     shown,
     split_within,
     warn_of_jumps,
@@ -40,7 +41,7 @@ class Closed(NamedTuple):
     splits: list[Split]
     unfinished: list[int]
     begun: dict[int, float]
-    """The ratio of each split that a bar declares which has opened and not closed, by its time."""
+    """By time, the ratio of each large split in a bar that has opened and not closed."""
 
 
 def read_closed(
@@ -87,17 +88,24 @@ def read_closed(
     history = History(span, opens[kept], closes, values, own)
     _require_length(opens, span, pointer)
     begun = [row for row in order[count:] if not is_later(moment_of(times[row]), now)]
-    ratios = {times[row]: rows[row]["split"] for row in begun if rows[row].get("split")}
+    ratios = {
+        times[row]: rows[row]["split"]
+        for row in begun
+        if is_unmistakable(rows[row].get("split") or 1)
+    }
     splits = declared(opens, given["split"], history)
     return Closed(name, history, splits, sorted(order[count:]), ratios)
 
 
 def _require_length(opens: Seconds, span: int, pointer: str) -> None:
     """Days that are given as hours would count as closed too early."""
-    gaps = np.diff(opens)
-    # A thin market skips bars, so only the smallest gap can show that they are longer.
-    if len(gaps) >= _TELLING_GAPS and (gaps.min() >= 2 * span or np.median(gaps) <= span / 2):
-        problem = f"its bars are {length(int(np.median(gaps)))} apart"
+    if len(gaps := np.diff(opens)) < _TELLING_GAPS:
+        return
+    usual = int(np.median(gaps))
+    # A thin market skips bars, but not evenly. A session may fit in one bar of 8 or 12 hours.
+    is_even = (gaps == usual).mean() > 0.6 and not (usual == DAY and span > DAY / 6)
+    if (is_even and usual >= 2 * span) or usual <= span / 2:
+        problem = f"its bars are {length(usual)} apart"
         raise InputError(pointer, f"{problem}; give them under their own timeframe")
 
 
