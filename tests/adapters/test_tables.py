@@ -331,3 +331,31 @@ def test_prices_that_may_be_in_pounds_or_in_pence_are_asked_about(rows, bars):
 def test_an_option_is_found_in_any_usual_description(name):
     [market] = desk(positions=f"Symbol,Description,Qty\nX,{name},1").markets
     assert (market.symbol, market.kind) == (name, "option")
+
+
+@pytest.mark.parametrize(
+    ("money", "symbol", "quoted", "row"),
+    [
+        ("USD", "BP.L", None, "Avg Price\n1.5"),
+        ("GBP", "BP", None, "Avg Price\n1.5"),
+        ("USD", "BP.L", "GBp", "Last,Currency\n1.9,USD"),
+        ("GBP", "BP.L", None, "Last,Currency\n1.5,GBX"),
+    ],
+)
+def test_a_hundredfold_that_pounds_do_not_settle_is_refused(money, symbol, quoted, row):
+    rows = f"Symbol,Qty,{row}".replace("\n", f"\n{symbol},100,")
+    with pytest.raises(InputError, match="hundredfold"):
+        from_tables(
+            time=NOW,
+            account=ACCOUNT | {"currency": money},
+            bars={symbol: frame()},
+            markets=[{"symbol": symbol, "currency": quoted}],
+            positions=rows,
+        )
+
+
+@pytest.mark.parametrize(("quoted", "entry"), [("GBP", 1.5), ("GBp", 15_000)])
+def test_a_stated_currency_lets_an_entry_lie_a_hundredfold_off(quoted, entry):
+    markets, rows = [{"symbol": "X", "currency": quoted}], f"Symbol,Qty,Avg Price\nX,1,{entry}"
+    made = desk(bars={"X": frame()}, markets=markets, positions=rows)
+    assert made.positions[0].entry_price == entry

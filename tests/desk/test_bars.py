@@ -67,6 +67,7 @@ def test_bars_under_another_length_than_their_own_are_refused(timeframe):
 
 def test_the_users_columns_stay_though_they_start_like_a_vendors():
     own = {"dividend_yield": 0.5, "adj_momentum": 0.25, "volume_zscore": -1.0}
+    own |= {"dividend_signal": 1.0, "adj_cashflow": 2.0, "adj_slow_ma": 3.0}
     frame = days().assign(**own, **{"Adj Close": 99, "Dividends": 0})
     [snapshot] = seen("2024-06-29T00:00Z", {"1d": frame}).markets["X"].derived.snapshots
     assert own.items() <= snapshot.items()
@@ -96,3 +97,49 @@ def test_a_thin_market_and_a_short_session_keep_their_bars(timeframe, step):
         pd.to_datetime([1.7e9 + step(n + 2) for n in range(40)], unit="s")
     )
     assert seen("2024-06-28T15:00Z", {timeframe: frame}).markets["X"].derived.snapshots
+
+
+@pytest.mark.parametrize(
+    ("timeframe", "opens"),
+    [
+        ("1h", [day + pd.Timedelta(hours=h) for day in days(periods=20).index for h in (13, 17)]),
+        ("1d", pd.date_range(end="2024-06-01", periods=40, freq="MS")),
+        ("12h", pd.date_range(end="2024-06-28", periods=40)),
+    ],
+)
+def test_longer_bars_are_told_through_nights_and_uneven_months(timeframe, opens):
+    frame = days(periods=40).set_axis(pd.DatetimeIndex(opens))
+    with pytest.raises(InputError, match="apart"):
+        assert seen("2024-06-28T19:00Z", {timeframe: frame}).markets["X"].derived
+
+
+def test_a_week_holds_a_split_though_the_stock_moved_too():
+    frame = days(periods=60).set_axis(pd.date_range(end="2024-06-24", periods=60, freq="W-MON"))
+    frame = frame.astype(float)
+    frame.iloc[-4] = [100, 100, 74, 75, 1.5]
+    frame.iloc[-3:, :4] = 75
+    derived = seen("2024-07-01T00:00Z", {"1w": frame}).markets["X"].derived
+    assert "holds a split" in derived.warnings[0]
+
+
+@pytest.mark.parametrize(("time", "close", "warns"), [("18:00", 75, False), ("13:30", 100, True)])
+def test_a_small_split_applies_once_a_closed_bar_shows_it(time, close, warns):
+    daily = days().assign(**{"Stock Splits": [0] * 199 + [4 / 3]})
+    opens = [day + pd.Timedelta(hours=h) for day in daily.index[-10:] for h in range(13, 20)]
+    hourly = days(periods=70).set_axis(pd.DatetimeIndex(opens))
+    hourly.iloc[-7:, :4] = 75
+    derived = seen(f"2024-06-28T{time}Z", {"1h": hourly, "1d": daily}, 75).markets["X"].derived
+    assert [one["close"] for one in derived.snapshots] == pytest.approx([close] * 2)
+    assert bool(derived.warnings) == warns
+
+
+def test_no_pnl_is_worked_out_across_the_earlier_of_two_splits():
+    frame = days()
+    frame.loc[["2024-02-01", "2024-06-03"], "Stock Splits"] = 2
+    rows = [("01-10", "buy", 400), ("03-01", "sell", 200), ("03-05", "sell", 200)]
+    fills = [
+        {"time": f"2024-{day}T15:00Z", "symbol": "X", "side": side, "qty": 10, "price": price}
+        for day, side, price in rows
+    ]
+    view = seen("2024-06-29T00:00Z", {"1d": frame}, positions=[], fills=fills)
+    assert {fill.pnl for fill in view.fills} == {None}

@@ -718,6 +718,9 @@ def test_events_of_one_midnight_are_no_daily_series():
         {"totp": "x7Qm"},
         {"keys": {"dex": "0x" + "7a" * 32 + "x7Qm", "broker": "x7Qm_1234-5678.abcd"}},
         {"cookies": {"session": "x7Qm" * 8}},
+        {"keys": {"a": "AB12CD34EF56GH78-IJ90KL12 x7Qm"}},
+        {"token": {"value": "v2.ab_" + "x7Qm" * 5}},
+        {"log": "cookie.secret=Abcdefgh12345678!x7Qm"},
     ],
 )
 def test_a_credential_is_told_by_the_name_around_it(context):
@@ -787,6 +790,12 @@ def test_what_only_resembles_a_credential_is_shown():
             "supply": "420690000000000000",
             "at": "0x" + "a1" * 20,
         },
+        "token": {
+            "mint": "Ab3" * 14,
+            "id": "spx6900-wormhole",
+            "pair": "PT-sUSDe-27MAR2025",
+            "price": "1.2345678901234567e-05",
+        },
         "note": "COOKIE: price=0.12, stop at 0.10",
     }
     shown = text_of(expand(desk(context=context), "/context"))
@@ -827,3 +836,21 @@ def test_a_typed_record_is_known_no_sooner_than_it_happened_and_was_posted(poste
     [done] = fills(("buy", 1, 90))
     rows = [done, done | {"time": "2025-06-12T09:00Z"}]
     assert len(view(fills=[row | {"posted_at": posted} for row in rows]).fills) == count
+
+
+def test_a_fill_of_the_day_that_starts_now_changes_no_figure():
+    late = {"time": "2025-06-11", "symbol": "ACME", "side": "buy", "quantity": 1, "price": 9}
+    rows = [*fills(("buy", 1, 90), ("sell", 1, 95)), late]
+    seen = view(time="2025-06-11T00:00Z", positions=[], fills=rows)
+    assert (seen.fills[-1].pnl, seen.warnings) == (5, [])
+
+
+def test_an_older_filing_does_not_excuse_a_later_position():
+    times = {"opened_at": "2025-07-10T15:00Z", "filing_date": "2025-06-01"}
+    assert view(positions=[{"symbol": "ACME", "quantity": 7, **times}]).holdings == ()
+
+
+def test_expand_keeps_a_level_test_at_midnight():
+    tests = [{"timestamp": f"2025-06-{day}T00:00:00Z", "level": 99} for day in ("09", "10")]
+    made = desk(market(structure={"recent_tests": tests}))
+    assert "2025-06-10T00:00" in text_of(expand(made, "/markets/0/structure"))

@@ -30,6 +30,7 @@ _DESCRIBED_OPTION = re.compile(
     rf"(\S{{1,10}}) +(?:\d{{6}}[CP]\d+|{_EXPIRY} (?:{_STRIKE} {_RIGHT}|{_RIGHT} {_STRIKE}))", re.I
 )
 _STOCK = re.compile(r"stk|stock|equit|etf")
+_QUOTED_IN_HUNDREDTHS = (".L", ".JO", ".TA")  # Yahoo's names for these exchanges.
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
 _YEN_AND_YUAN = ("JPY", "CNY", "CNH")
 _DAY = 86_400
@@ -132,25 +133,34 @@ class Markets:
     def _in_quoted_unit(self, line: Line, market: Mapping[str, Any], currency: str | None) -> Line:
         """A broker may write pounds for a share that is quoted in pence, as its bars are."""
         prices = {name: line.fields[name] for name in PRICES if line.fields.get(name)}
-        whole, share = main_unit(market.get("currency") or self.currency or "")
-        if not prices or (share < 1 and main_unit(currency or "")[1] < 1):
+        if not prices:
             return line
+        whole, share = main_unit(market.get("currency") or "")
+        may_be_whole = share < 1 and (not currency or main_unit(currency) == (whole, 1))
         close, is_current = self._closes.get(market["symbol"]), "mark" in prices
         times = (close or 0) / abs(next(iter(prices.values())))
         is_hundredth = 50 < times < 200
         # With no bars, a value of quantity times price hints at pounds, since values are in those.
-        if share < 1 and (is_hundredth if close else is_near(value_ratio(line) or 0, 1, _SAME)):
+        if may_be_whole and (is_hundredth if close else is_near(value_ratio(line) or 0, 1, _SAME)):
             if not (currency or (close and is_current)):
                 problem = f"its prices may be in {whole} or in hundredths of it"
                 raise InputError(line.place, f"{problem}; add a currency column")
             return line._replace(fields=line.fields | {n: p / share for n, p in prices.items()})
         # An entry may truly be a hundredth of today's price, as a coin's may. A mark may not.
-        is_suspect = is_current or (whole in IN_HUNDREDTHS and whole not in market["symbol"])
+        is_suspect = is_current or (share == 1 and self._may_be_in_hundredths(market))
         if is_suspect and (is_hundredth or 1 / 200 < times < 1 / 50):
             problem = "its price and the close of its bars differ a hundredfold"
             remedy = "give the bars' currency in markets=, as in GBp"
             raise InputError(line.place, f"{problem}; {remedy}")
         return line
+
+    def _may_be_in_hundredths(self, market: Mapping[str, Any]) -> bool:
+        """Whether its bars may be in pence or cents, though nobody has said so."""
+        symbol, currency = market["symbol"], market.get("currency") or self.currency
+        if symbol.endswith(_QUOTED_IN_HUNDREDTHS):
+            return True
+        is_stated = "currency" in self._given.get(symbol, ())
+        return currency in IN_HUNDREDTHS and currency not in symbol and not is_stated
 
     def _signed(self, unit: str | None) -> str | None:
         """The currency of a price's sign. `$` and `¥` stand for several, the account's first."""

@@ -130,7 +130,8 @@ class Record(Model):
             if alias in rest and name not in known:
                 known[name] = rest.pop(alias)
         if rest:
-            when = known.get("known_at") or known_at(known | rest, is_dated=cls.OWN_TIME in known)
+            own = {"timestamp": known[cls.OWN_TIME]} if cls.OWN_TIME in known else {}
+            when = known.get("known_at") or known_at(known | rest | own, is_dated=bool(own))
             known |= {"other": unknown(rest, (), pointer), "known_at": when}
         known["pointer"] = pointer
         return cls.checked(known, pointer)

@@ -14,15 +14,19 @@ _NAME = (
 _VALUE = r"""(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&,;]+)"""
 _ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
 # `token: ETH` and `sort_key=price` are no secrets, so vague names need a value that looks like one.
-_OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,}"
-# Under `tokens`, an amount, a symbol such as 1000PEPE/USDT or a contract's address is no key.
-_RANDOM = rf"(?![\d.]++(?![\w-])|0x[\da-f]{{40}}\b|(?-i:[A-Z\d]+[/-][A-Z\d/-]+)(?!\w)){_OPAQUE}"
+_LOOKS_OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)(?=[\w.~+/=-]{16})"
+_OPAQUE = rf"{_LOOKS_OPAQUE}[\w.~+/=-]+"
+_NO_NUMBER = r"(?![-+]?[\d.]++(?:e[-+]?\d+)?(?![\w-]))"
+# A token is often a coin, so its symbol, slug or address must pass: a key has a long unbroken run.
+_OF_A_TOKEN = r"tokens?\.(?!\w{0,40}(?:mint|address|contract))"
+_RANDOM = r"(?!0x[\da-f]{40}\b)(?=[\w.~+/=-]{0,200}?(?:[a-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}))"
+_FIELD = rf"[\w.-]{{1,80}}{_ASSIGNED}{_NO_NUMBER}{_LOOKS_OPAQUE}"
 
 _AFTER_A_NAME = re.compile(
     "|".join(
         (
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
-            rf"(?P<within>(?:token|key|cookie)s?\.[\w.-]{{1,80}}{_ASSIGNED}){_RANDOM}",
+            rf"(?P<within>(?:key|cookie)s?\.{_FIELD}|{_OF_A_TOKEN}{_FIELD}{_RANDOM}){_VALUE}",
             rf"(?P<cookie>(?-i:[Cc]ookie){_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
             rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",

@@ -12,7 +12,7 @@ from tradebrief.data.dating import is_later, known_at
 from tradebrief.data.errors import InputError
 from tradebrief.data.files import MAX_NESTING, TOO_DEEP
 from tradebrief.data.memo import derive, is_recalled
-from tradebrief.data.pointers import child, is_under, parent
+from tradebrief.data.pointers import child, parent
 from tradebrief.data.reading import Model
 from tradebrief.data.secrets import REDACTED, holds_keys, is_cue, is_secret_name, scrub, scrub_named
 from tradebrief.data.series import (
@@ -186,7 +186,10 @@ class Sieve:
 
     def _today(self, stamps: Mapping[Any, object], place: _Place) -> list[Any]:
         rows = in_an_open_day(stamps, self.now)
-        return [] if rows and any(is_under(_spelled(place), at) for at in self._exact) else rows
+        at = _spelled(place) if rows else ""
+        while at and at not in self._exact:
+            at = parent(at)
+        return [] if at else rows
 
     def _entries(self, entries: Sequence[Any], place: _Place, name: str) -> Any:
         if FIGURES.issuperset(map(type, entries)):

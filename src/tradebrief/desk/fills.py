@@ -39,7 +39,7 @@ def results_of(fills: Iterable[Fill]) -> list[float]:
 def is_in_open_day(fill: Fill, now: datetime | None) -> bool:
     """Whether a fill has a date and no time, and that day has begun and not ended."""
     start, end = fill.timestamp, fill.known_at
-    return bool(start and end and now and start <= now < end and end - start == timedelta(days=1))
+    return bool(start and end and now and start < now < end and end - start == timedelta(days=1))
 
 
 def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
@@ -60,23 +60,23 @@ def each_once(fills: Iterable[Fill], warnings: list[str]) -> list[Fill]:
 
 
 def realized(
-    fills: Sequence[Fill], held: Sequence[Holding], valuer: Valuer, split: datetime | None
+    fills: Sequence[Fill], held: Sequence[Holding], valuer: Valuer, splits: Sequence[datetime]
 ) -> list[Fill]:
     """Those of one symbol's fills whose P&L can be worked out. A long and a short never net."""
     sides = set(map(position_side, fills))
     if sides == {None}:
         is_hedged = len({holding.quantity > 0 for holding in held}) > 1
-        return [] if is_hedged else _with_pnl(fills, main_quantity(held), valuer, split)
+        return [] if is_hedged else _with_pnl(fills, main_quantity(held), valuer, splits)
     done = []
     for side, other in (("long", "short"), ("short", "long")) if sides <= {"long", "short"} else ():
         own = [fill for fill in fills if position_side(fill) == side]
         size = sum([holding.quantity for holding in held if side_of(holding.quantity) != other])
-        done += _with_pnl(own, size, valuer, split) if own else []
+        done += _with_pnl(own, size, valuer, splits) if own else []
     return done
 
 
 def _with_pnl(
-    fills: Sequence[Fill], held: float, valuer: Valuer, split: datetime | None
+    fills: Sequence[Fill], held: float, valuer: Valuer, splits: Sequence[datetime]
 ) -> list[Fill]:
     """The fills, with the P&L that they lack worked out first in, first out.
 
@@ -90,9 +90,10 @@ def _with_pnl(
     sizes = [abs(fill.qty or 0) * (1 if fill.side == "buy" else -1) for fill in fills]
     dust, before = max(map(abs, sizes)) * _NOISE, held - sum(sizes)
     # What was held through a split is in other shares than the fills before it.
-    older = sum([is_later(split, fill.timestamp) for fill in fills])
-    if older and abs(held - sum(sizes[older:])) > dust:
-        return _with_pnl(fills[older:], held, valuer, None) if fills[older:] else []
+    for split in sorted(splits, reverse=True):
+        older = sum([is_later(split, fill.timestamp) for fill in fills])
+        if older and abs(held - sum(sizes[older:])) > dust:
+            return _with_pnl(fills[older:], held, valuer, ()) if fills[older:] else []
     if valuer.terms.kind == "spot" and before < -dust and held >= 0:
         return list(fills)  # Coins left by another way, as a fee or a transfer does.
     lots: deque[tuple[float, float | None]] = deque([(before, None)] if abs(before) > dust else [])

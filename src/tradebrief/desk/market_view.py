@@ -74,11 +74,11 @@ class MarketView:
         return derive(self.symbol, bars, self.now, terms.calendar, place, mark)
 
     @property
-    def last_split(self) -> datetime | None:
-        """When the newest split that its bars declare took effect."""
+    def splits(self) -> list[datetime]:
+        """When the splits that its bars declare took effect."""
         rows = (row for rows in self.given.bars.values() for row in rows if row.get("split"))
         times = (datetime.fromisoformat(row["time"]) for row in rows)
-        return max([time for time in times if not is_later(time, self.now)], default=None)
+        return [time for time in times if not is_later(time, self.now)]
 
     @lazy_property
     def _computed(self) -> dict[str, Close]:

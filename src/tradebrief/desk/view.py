@@ -169,8 +169,8 @@ class View:
         worked: dict[str, Fill] = {}
         for symbol, own in grouped(fills).items():
             if any(f.pnl is None for f in own) and symbol not in self._traded_unseen:
-                split = self.markets[symbol].last_split if symbol in self.markets else None
-                done = realized(own, self.held.get(symbol, ()), self.valuer(symbol), split)
+                splits = self.markets[symbol].splits if symbol in self.markets else []
+                done = realized(own, self.held.get(symbol, ()), self.valuer(symbol), splits)
                 worked |= {fill.pointer: fill for fill in done}
         return [worked.get(fill.pointer, fill) for fill in fills]
 

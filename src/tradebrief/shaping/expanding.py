@@ -71,7 +71,8 @@ def known_document(view: View) -> Sifted:
         *map(view.source.origin, ("fills", "orders")),
         f"{view.source.origin('review')}/equity",
     }
-    exact.update(f"{market.pointer}/bars" for market in view.markets.values())
+    typed = ("bars", "snapshots", "structure")
+    exact.update(f"{market.pointer}/{part}" for market in view.markets.values() for part in typed)
     sieve = Sieve(view.now, view.source.containers, exact - {"/"})
     changes = {**_session_ends(view), **dict.fromkeys(_later_pointers(view), HIDDEN)}
     known = sieve.fields(replaced(raw, changes), "")

@@ -20,8 +20,8 @@ from tradebrief.desk.bars.spans import length, moment_of
 from tradebrief.desk.bars.splits import (
     Split,
     adjusted,
+    can_tell,
     declared,
-    is_unmistakable,
     shown,
     split_within,
     warn_of_jumps,
@@ -41,7 +41,7 @@ class Closed(NamedTuple):
     splits: list[Split]
     unfinished: list[int]
     begun: dict[int, float]
-    """By time, the ratio of each large split in a bar that has opened and not closed."""
+    """By time, the ratio of each split in a bar that has opened and not closed."""
 
 
 def read_closed(
@@ -88,11 +88,7 @@ def read_closed(
     history = History(span, opens[kept], closes, values, own)
     _require_length(opens, span, pointer)
     begun = [row for row in order[count:] if not is_later(moment_of(times[row]), now)]
-    ratios = {
-        times[row]: rows[row]["split"]
-        for row in begun
-        if is_unmistakable(rows[row].get("split") or 1)
-    }
+    ratios = {times[row]: rows[row]["split"] for row in begun if rows[row].get("split")}
     splits = declared(opens, given["split"], history)
     return Closed(name, history, splits, sorted(order[count:]), ratios)
 
@@ -101,10 +97,11 @@ def _require_length(opens: Seconds, span: int, pointer: str) -> None:
     """Days that are given as hours would count as closed too early."""
     if len(gaps := np.diff(opens)) < _TELLING_GAPS:
         return
-    usual = int(np.median(gaps))
-    # A thin market skips bars, but not evenly. A session may fit in one bar of 8 or 12 hours.
-    is_even = (gaps == usual).mean() > 0.6 and not (usual == DAY and span > DAY / 6)
-    if (is_even and usual >= 2 * span) or usual <= span / 2:
+    short, usual = np.quantile(gaps, (0.1, 0.4), method="lower").tolist()
+    is_even = usual < 1.2 * short  # A thin market skips bars, but not evenly.
+    # A stock's session may fit in one bar of 8 or 12 hours, which does not open at midnight.
+    is_session = usual == DAY and span > DAY / 6 and (opens % DAY).any()
+    if (is_even and short >= 2 * span and not is_session) or np.median(gaps) <= span / 2:
         problem = f"its bars are {length(usual)} apart"
         raise InputError(pointer, f"{problem}; give them under their own timeframe")
 
@@ -131,7 +128,13 @@ def timeframes_of(
     mark = mark if mark and 0 < mark < math.inf else None
     price = mark or _last_close(histories.values())
     splits = [split for each in closed for split in each.splits]
-    splits += [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
+    begun = [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
+    for split in begun:
+        if can_tell(split, histories.values()):
+            splits.append(split)
+        else:
+            problem = f"today's split of {split.ratio:g} is too small to tell from a move"
+            warn(f"{symbol}: {problem}, so the closed bars may be in the old shares")
     frames = {}
     for name, bars in histories.items():
         if (mixed := split_within(bars, splits)) is not None:

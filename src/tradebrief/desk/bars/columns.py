@@ -27,8 +27,8 @@ _SPELLINGS = {
 _TURNOVER = re.compile(r"volume[\W_]*(usd[ct]?|eur|gbp|jpy|currency|quote|to)\W*")
 _DECORATION = re.compile(r"^\d\. |\(.*\)|\[.*\]|[^a-z\d]")
 _VENDORS = re.compile(
-    r"adj.*(open|high|low|clos|volume|factor|price|vwap).*|adj(usted)?|ignore|key|timeframe"
-    r"|(unnamed|(ex)?dividend(?!yield|growth)|divcash|capitalgains|repaired).*|"
+    r"adj(usted|ustment)?((open|high|low|clos|volume|factor|vwap).*|price|)|ignore|key|timeframe"
+    r"|(ex)?dividends?(amount|pershare)?|(unnamed|divcash|capitalgains|repaired).*|"
 )
 _DERIVED = re.compile(  # The user's own indicators of volume.
     r"volume(z|zscore|ratio|[se]?ma|mean|avg|std|change|chg|pct|rank|multiple|delta|spike|roc)\d*"

@@ -43,8 +43,8 @@ def shown(history: History, splits: Iterable[Split]) -> dict[int, float]:
         # A daily bar may declare what shorter bars show only when the session opens.
         last = max(int(np.searchsorted(history.opens, split.time + DAY)), first + 1)
         for bar in range(first, min(last, len(history) + (first == len(history)))):
-            fall = math.log(closes[bar - 1] / (opens[bar] if bar < len(history) else split.price))
-            if abs(fall - math.log(split.ratio)) < min(abs(fall), math.log(_JUMP)):
+            after = opens[bar] if bar < len(history) else split.price
+            if _shows(closes[bar - 1], after, split.ratio):
                 found[bar] = split.ratio
                 break
     return dict(sorted(found.items()))
@@ -56,14 +56,25 @@ def split_within(history: History, splits: Iterable[Split]) -> int | None:
     opens, closes = history.values["open"], history.values["close"]
     for split in splits if history.span > DAY else ():
         bar = history.closed_by(split.time)
-        if bar < len(history) and is_unmistakable(split.ratio):
-            fall = math.log(opens[bar] / closes[bar])
-            if abs(fall - math.log(split.ratio)) < abs(fall) / 3:
-                found = max(bar, found or 0)
+        is_telling = bar < len(history) and _is_unmistakable(split.ratio)
+        if is_telling and _shows(opens[bar], closes[bar], split.ratio):
+            found = max(bar, found or 0)
     return found
 
 
-def is_unmistakable(ratio: float) -> bool:
+def can_tell(split: Split, histories: Iterable[History]) -> bool:
+    """Whether today's split can be told from a move: it is large, or closed bars show it."""
+    unpriced = [split._replace(price=math.nan)]
+    return _is_unmistakable(split.ratio) or any(shown(bars, unpriced) for bars in histories)
+
+
+def _shows(before: float, after: float, ratio: float) -> bool:
+    """Whether a move is better explained by a split than by none."""
+    fall = math.log(before / after)
+    return abs(fall - math.log(ratio)) < min(abs(fall), math.log(_JUMP))
+
+
+def _is_unmistakable(ratio: float) -> bool:
     """Whether a split is too large to be confused with an ordinary day's move."""
     return max(ratio, 1 / ratio) > _JUMP
 
