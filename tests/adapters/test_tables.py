@@ -359,3 +359,8 @@ def test_a_stated_currency_lets_an_entry_lie_a_hundredfold_off(quoted, entry):
     markets, rows = [{"symbol": "X", "currency": quoted}], f"Symbol,Qty,Avg Price\nX,1,{entry}"
     made = desk(bars={"X": frame()}, markets=markets, positions=rows)
     assert made.positions[0].entry_price == entry
+
+
+def test_a_stock_stays_one_though_its_row_names_an_option():
+    [market] = desk(positions="Symbol,Asset Class,Qty,Cover\nX,STK,100,X 17APR26 250 C").markets
+    assert (market.symbol, market.kind) == ("X", None)

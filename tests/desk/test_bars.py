@@ -67,7 +67,7 @@ def test_bars_under_another_length_than_their_own_are_refused(timeframe):
 
 def test_the_users_columns_stay_though_they_start_like_a_vendors():
     own = {"dividend_yield": 0.5, "adj_momentum": 0.25, "volume_zscore": -1.0}
-    own |= {"dividend_signal": 1.0, "adj_cashflow": 2.0, "adj_slow_ma": 3.0}
+    own |= {"dividend_signal": 1.0, "adj_cashflow": 2.0, "adj_high_52w": 3.0}
     frame = days().assign(**own, **{"Adj Close": 99, "Dividends": 0})
     [snapshot] = seen("2024-06-29T00:00Z", {"1d": frame}).markets["X"].derived.snapshots
     assert own.items() <= snapshot.items()
@@ -89,20 +89,23 @@ def test_a_days_move_does_not_pass_for_a_small_split():
     assert derived.snapshots[0]["close"] == 100
 
 
-@pytest.mark.parametrize(
-    ("timeframe", "step"), [("1m", lambda n: n * n * 60), ("12h", lambda n: n * 86_400)]
-)
-def test_a_thin_market_and_a_short_session_keep_their_bars(timeframe, step):
-    frame = days(periods=40).set_axis(
-        pd.to_datetime([1.7e9 + step(n + 2) for n in range(40)], unit="s")
-    )
-    assert seen("2024-06-28T15:00Z", {timeframe: frame}).markets["X"].derived.snapshots
+def test_a_thin_market_keeps_its_bars():
+    opens = pd.to_datetime([1.7e9 + n * n * 60 for n in range(2, 42)], unit="s")
+    frame = days(periods=40).set_axis(opens)
+    assert seen("2024-06-28T15:00Z", {"1m": frame}).markets["X"].derived.snapshots
+
+
+def sessions(*hours):
+    opens = days(periods=40 // len(hours)).index
+    return [day + pd.Timedelta(hours=hour) for day in opens for hour in hours]
 
 
 @pytest.mark.parametrize(
     ("timeframe", "opens"),
     [
-        ("1h", [day + pd.Timedelta(hours=h) for day in days(periods=20).index for h in (13, 17)]),
+        ("1h", sessions(13, 17)),
+        ("15m", sessions(13.5, *range(14, 21))),
+        ("12h", sessions(4)),
         ("1d", pd.date_range(end="2024-06-01", periods=40, freq="MS")),
         ("12h", pd.date_range(end="2024-06-28", periods=40)),
     ],
@@ -143,3 +146,13 @@ def test_no_pnl_is_worked_out_across_the_earlier_of_two_splits():
     ]
     view = seen("2024-06-29T00:00Z", {"1d": frame}, positions=[], fills=fills)
     assert {fill.pnl for fill in view.fills} == {None}
+
+
+def test_an_open_week_does_not_doubt_a_split_that_its_days_show():
+    daily = days().astype(float)
+    daily.loc["2024-06-25":, ["Open", "High", "Low", "Close"]] = 80
+    daily.loc["2024-06-25", "Stock Splits"] = 1.25
+    how = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Stock Splits": "max"}
+    weekly = daily.resample("W-MON", label="left", closed="left").agg(how)
+    derived = seen("2024-06-28T15:00Z", {"1d": daily, "1w": weekly}, 80).markets["X"].derived
+    assert ([one["close"] for one in derived.snapshots], list(derived.warnings)) == ([80, 80], [])

@@ -720,6 +720,7 @@ def test_events_of_one_midnight_are_no_daily_series():
         {"cookies": {"session": "x7Qm" * 8}},
         {"keys": {"a": "AB12CD34EF56GH78-IJ90KL12 x7Qm"}},
         {"token": {"value": "v2.ab_" + "x7Qm" * 5}},
+        {"tokens": {"tendermint": "x7Qm" * 5}},
         {"log": "cookie.secret=Abcdefgh12345678!x7Qm"},
     ],
 )
@@ -796,6 +797,7 @@ def test_what_only_resembles_a_credential_is_shown():
             "pair": "PT-sUSDe-27MAR2025",
             "price": "1.2345678901234567e-05",
         },
+        "sort_key": {"field": "realized_pnl_30d"},
         "note": "COOKIE: price=0.12, stop at 0.10",
     }
     shown = text_of(expand(desk(context=context), "/context"))
@@ -854,3 +856,8 @@ def test_expand_keeps_a_level_test_at_midnight():
     tests = [{"timestamp": f"2025-06-{day}T00:00:00Z", "level": 99} for day in ("09", "10")]
     made = desk(market(structure={"recent_tests": tests}))
     assert "2025-06-10T00:00" in text_of(expand(made, "/markets/0/structure"))
+
+
+def test_a_fill_that_was_known_yesterday_is_no_trade_of_today():
+    row = {"known_at": "2025-06-09", "symbol": "ACME", "side": "buy", "quantity": 1, "price": 9}
+    assert view(fills=[row]).trades_today == 0

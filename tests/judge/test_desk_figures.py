@@ -58,7 +58,7 @@ def test_every_role_is_told_of_every_breach(role):
     ("order", "count"),
     [
         *[(none, 2) for none in ("", None, 0, 0.0, -1, "N/A", "<NA>", "market", "STOP_LOSS_LIMIT")],
-        *[(real, 1) for real in (1, "10", "x7", "OQCLML-BWPPA-BUCMWZ")],
+        *[(real, 1) for real in (1, "10", "x7", "kXqPzRtw", "OQCLML-BWPPA-BUCMWZ")],
     ],
 )
 def test_an_id_joins_fills_and_a_placeholder_does_not(order, count):

@@ -103,9 +103,11 @@ class Markets:
         """The row's market, with the terms that it lacked, and the row in that market's unit."""
         fields, symbol = line.fields, str(line.fields["symbol"]).strip()
         # Some brokers list an option under its stock's symbol, and name it in another column.
-        texts = (_DESCRIBED_OPTION.fullmatch(str(cell)) for cell in line.other.values())
+        kind = str(fields.get("kind", "")).lower()
+        cells = () if _STOCK.search(kind) and "opt" not in kind else line.other.values()
+        texts = (_DESCRIBED_OPTION.fullmatch(str(cell)) for cell in cells)
         described = next((found[0] for found in texts if found and found[1] == symbol), None)
-        market, kind = self.at(described or symbol), str(fields.get("kind", "")).lower()
+        market = self.at(described or symbol)
         is_option = described or "opt" in kind or kind == "fop" or _OPTION.fullmatch(symbol)
         terms = {
             "kind": "option" if is_option else "future" if "fut" in kind else None,

@@ -17,8 +17,9 @@ _ASSIGNED = r"""\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}\\?["']?"""
 _LOOKS_OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)(?=[\w.~+/=-]{16})"
 _OPAQUE = rf"{_LOOKS_OPAQUE}[\w.~+/=-]+"
 _NO_NUMBER = r"(?![-+]?[\d.]++(?:e[-+]?\d+)?(?![\w-]))"
-# A token is often a coin, so its symbol, slug or address must pass: a key has a long unbroken run.
-_OF_A_TOKEN = r"tokens?\.(?!\w{0,40}(?:mint|address|contract))"
+# A token is often a coin, and a key a sort key. Their symbols, slugs and addresses must pass, so a
+# credential under them needs a long unbroken run.
+_VAGUE_PARENT = r"(?:tokens?|key|cookie)\.(?!(?:mint|contract|\w{0,40}address)\b)"
 _RANDOM = r"(?!0x[\da-f]{40}\b)(?=[\w.~+/=-]{0,200}?(?:[a-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}))"
 _FIELD = rf"[\w.-]{{1,80}}{_ASSIGNED}{_NO_NUMBER}{_LOOKS_OPAQUE}"
 
@@ -26,7 +27,7 @@ _AFTER_A_NAME = re.compile(
     "|".join(
         (
             r"(?P<header>authorization" + _ASSIGNED + r"(?:(?:bearer|basic|token) +)?)" + _VALUE,
-            rf"(?P<within>(?:key|cookie)s?\.{_FIELD}|{_OF_A_TOKEN}{_FIELD}{_RANDOM}){_VALUE}",
+            rf"(?P<within>(?:keys|cookies)\.{_FIELD}|{_VAGUE_PARENT}{_FIELD}{_RANDOM}){_VALUE}",
             rf"(?P<cookie>(?-i:[Cc]ookie){_ASSIGNED})[\w.-]{{1,80}}=[^\"'\n]+",
             rf"(?P<named>(?:{_NAME}){_ASSIGNED}){_VALUE}",
             rf"(?P<vague>(?:token|key|auth|sign|cookie){_ASSIGNED}|\bbearer +){_OPAQUE}",

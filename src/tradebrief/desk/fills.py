@@ -10,7 +10,8 @@ from tradebrief.desk.account import Fill, position_side, side_of
 from tradebrief.desk.holdings import Holding, Valuer, main_quantity
 
 # Exports fill an empty id with `0`, `-1` or `N/A`, and a column named `order` may hold `stop loss`.
-_NO_ID = re.compile(r"\W*(?:[0.]*|(?<=-)1|n/a|[a-z]{2,}(?:-[a-z]+|(?:[ _][a-z]+)*))\W*", re.I)
+_WORD = r"(?:[A-Za-z][a-z]+|[A-Z]{2,})"
+_NO_ID = re.compile(rf"\W*(?:[0.]*|(?<=-)1|(?i:n/a|nan)|{_WORD}(?:-{_WORD}|(?:[ _]{_WORD})*))\W*")
 _NOISE = 1e-9
 
 

@@ -7,7 +7,7 @@ never a breach and never room.
 import math
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import itemgetter
 
 from tradebrief.data.pointers import child
@@ -20,6 +20,7 @@ from tradebrief.desk.limits import Envelope
 from tradebrief.desk.mandate import Mandate
 
 _NOISE = 1e-12
+_INSTANT = timedelta.resolution  # A bare date is known at the next midnight, but is of its own day.
 _Measure = tuple[str, float | None, int]
 """A symbol, what it uses of a limit, and how many of its positions that leaves out."""
 
@@ -98,7 +99,7 @@ def trades_use(trades: int | None, envelope: Envelope, mandate: Mandate | None) 
 def trades_today(fills: Sequence[Fill], now: datetime | None) -> int | None:
     """The orders filled on `now`'s day in UTC. It is unknown without fills, or their times."""
     # One with no time of its own counts on the day that it became known, so room is not overstated.
-    times = [fill.timestamp or fill.known_at for fill in fills]
+    times = [fill.timestamp or (fill.known_at and fill.known_at - _INSTANT) for fill in fills]
     if now is None or not fills or None in times:
         return None
     dated = zip(fills, times, strict=True)

@@ -71,7 +71,7 @@ def known_document(view: View) -> Sifted:
         *map(view.source.origin, ("fills", "orders")),
         f"{view.source.origin('review')}/equity",
     }
-    typed = ("bars", "snapshots", "structure")
+    typed = ("bars", "structure/recent_tests")
     exact.update(f"{market.pointer}/{part}" for market in view.markets.values() for part in typed)
     sieve = Sieve(view.now, view.source.containers, exact - {"/"})
     changes = {**_session_ends(view), **dict.fromkeys(_later_pointers(view), HIDDEN)}

@@ -98,10 +98,9 @@ def _require_length(opens: Seconds, span: int, pointer: str) -> None:
     if len(gaps := np.diff(opens)) < _TELLING_GAPS:
         return
     short, usual = np.quantile(gaps, (0.1, 0.4), method="lower").tolist()
-    is_even = usual < 1.2 * short  # A thin market skips bars, but not evenly.
-    # A stock's session may fit in one bar of 8 or 12 hours, which does not open at midnight.
-    is_session = usual == DAY and span > DAY / 6 and (opens % DAY).any()
-    if (is_even and short >= 2 * span and not is_session) or np.median(gaps) <= span / 2:
+    # A thin market skips bars too, but not evenly.
+    is_even = usual < 1.2 * short or (gaps == usual).mean() > 0.5
+    if (is_even and gaps.min() >= 2 * span) or np.median(gaps) <= span / 2:
         problem = f"its bars are {length(usual)} apart"
         raise InputError(pointer, f"{problem}; give them under their own timeframe")
 
@@ -130,6 +129,8 @@ def timeframes_of(
     splits = [split for each in closed for split in each.splits]
     begun = [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
     for split in begun:
+        if any(one.time >= split.time and one.ratio == split.ratio for one in splits):
+            continue  # An open week repeats what one of its days has declared.
         if can_tell(split, histories.values()):
             splits.append(split)
         else:

@@ -27,8 +27,9 @@ _SPELLINGS = {
 _TURNOVER = re.compile(r"volume[\W_]*(usd[ct]?|eur|gbp|jpy|currency|quote|to)\W*")
 _DECORATION = re.compile(r"^\d\. |\(.*\)|\[.*\]|[^a-z\d]")
 _VENDORS = re.compile(
-    r"adj(usted|ustment)?((open|high|low|clos|volume|factor|vwap).*|price|)|ignore|key|timeframe"
-    r"|(ex)?dividends?(amount|pershare)?|(unnamed|divcash|capitalgains|repaired).*|"
+    r"adj(usted)?(open|high|low|clos(e|ing)|volume|factor|vwap)?(price)?|adjustmentfactor"
+    r"|(ex)?dividends?(amount|pershare)?|(unnamed|divcash|capitalgains|repaired).*"
+    r"|ignore|key|timeframe|"
 )
 _DERIVED = re.compile(  # The user's own indicators of volume.
     r"volume(z|zscore|ratio|[se]?ma|mean|avg|std|change|chg|pct|rank|multiple|delta|spike|roc)\d*"
