@@ -364,3 +364,12 @@ def test_a_stated_currency_lets_an_entry_lie_a_hundredfold_off(quoted, entry):
 def test_a_stock_stays_one_though_its_row_names_an_option():
     [market] = desk(positions="Symbol,Asset Class,Qty,Cover\nX,STK,100,X 17APR26 250 C").markets
     assert (market.symbol, market.kind) == ("X", None)
+
+
+@pytest.mark.parametrize("part", ["positions", "fills"])
+def test_an_empty_file_is_no_flat_account(part, tmp_path):
+    (path := tmp_path / "export.csv").touch()
+    with pytest.raises(InputError, match="not even a header"):
+        desk(**{part: path})
+    path.write_text("Symbol,Qty\n")
+    assert getattr(desk(**{part: path}), part) == ()

@@ -82,7 +82,11 @@ class Line(NamedTuple):
 def read_export(source: object, part: str, spelling: Spelling, zone: tzinfo) -> Iterator[Line]:
     """The rows of the tables of `positions` or of `fills`. A statement may hold both."""
     spellings = _POSITIONS if part == "positions" else _FILLS
-    tables = [table for table in read_tables(source, f"/{part}") if table.size]
+    if not (every := read_tables(source, f"/{part}")):
+        # A failed export leaves such a file, and it must not read as a flat account.
+        problem = "is empty, with not even a header"
+        raise InputError(f"/{part}", f"{problem}; export it again, or give [] if there are none")
+    tables = [table for table in every if table.size]
     usable = [t for t in tables if {"symbol", "quantity"} <= _find(t, spellings).keys()]
     if tables and not usable:
         has = ", ".join(tables[0].names[:20])
