@@ -102,8 +102,8 @@ class Markets:
     def described(self, line: Line, *, is_held: bool) -> tuple[dict[str, Any], Line]:
         """The row's market, with the terms that it lacked, and the row in that market's unit."""
         fields, symbol = line.fields, str(line.fields["symbol"]).strip()
-        # Some brokers list an option under its stock's symbol, and name it in another column.
         kind = str(fields.get("kind", "")).lower()
+        # Some brokers list an option under its stock's symbol, and name it in another column.
         cells = () if _STOCK.search(kind) and "opt" not in kind else line.other.values()
         texts = (_DESCRIBED_OPTION.fullmatch(str(cell)) for cell in cells)
         described = next((found[0] for found in texts if found and found[1] == symbol), None)

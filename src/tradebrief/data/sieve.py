@@ -187,6 +187,7 @@ class Sieve:
     def _today(self, stamps: Mapping[Any, object], place: _Place) -> list[Any]:
         rows = in_an_open_day(stamps, self.now)
         at = _spelled(place) if rows else ""
+        # `exact` grows with the markets, so look up the parents and do not scan it.
         while at and at not in self._exact:
             at = parent(at)
         return [] if at else rows

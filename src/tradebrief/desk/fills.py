@@ -9,8 +9,8 @@ from tradebrief.data.dating import is_later
 from tradebrief.desk.account import Fill, position_side, side_of
 from tradebrief.desk.holdings import Holding, Valuer, main_quantity
 
-# Exports fill an empty id with `0`, `-1` or `N/A`, and a column named `order` may hold `stop loss`.
 _WORD = r"(?:[A-Za-z][a-z]+|[A-Z]{2,})"
+# Exports fill an empty id with `0`, `-1` or `N/A`, and a column named `order` may hold `stop loss`.
 _NO_ID = re.compile(rf"\W*(?:[0.]*|(?<=-)1|(?i:n/a|nan)|{_WORD}(?:-{_WORD}|(?:[ _]{_WORD})*))\W*")
 _NOISE = 1e-9
 
@@ -24,8 +24,9 @@ def by_order(fills: Iterable[Fill]) -> list[list[Fill]]:
     """The trades. One order may fill in several parts."""
     trades: dict[object, list[Fill]] = {}
     for place, fill in enumerate(fills):
-        order = str(fill.other.get("order_id", fill.other.get("order")))
-        key = place if _NO_ID.fullmatch(order[:80]) else (fill.symbol, fill.side, order)
+        order = fill.other.get("order_id", fill.other.get("order"))
+        is_alone = order is None or _NO_ID.fullmatch(str(order)[:80])
+        key = place if is_alone else (fill.symbol, fill.side, str(order))
         trades.setdefault(key, []).append(fill)
     return list(trades.values())
 

@@ -125,17 +125,7 @@ def timeframes_of(
     if not histories:
         return []
     mark = mark if mark and 0 < mark < math.inf else None
-    price = mark or _last_close(histories.values())
-    splits = [split for each in closed for split in each.splits]
-    begun = [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
-    for split in begun:
-        if any(one.time >= split.time and one.ratio == split.ratio for one in splits):
-            continue  # An open week repeats what one of its days has declared.
-        if can_tell(split, histories.values()):
-            splits.append(split)
-        else:
-            problem = f"today's split of {split.ratio:g} is too small to tell from a move"
-            warn(f"{symbol}: {problem}, so the closed bars may be in the old shares")
+    splits = _splits_of(symbol, closed, mark or _last_close(histories.values()), warn)
     frames = {}
     for name, bars in histories.items():
         if (mixed := split_within(bars, splits)) is not None:
@@ -153,6 +143,22 @@ def timeframes_of(
     parts = [bars for bars in frames.values() if DAY % bars.span == 0]
     days = Days(None, calendar).resample(parts[-1], DAY) if parts else bars[:0]
     return [Timeframe(name, bars[-TAIL:], days) for name, bars in frames.items()]
+
+
+def _splits_of(symbol: str, closed: Sequence[Closed], price: float, warn: Warn) -> list[Split]:
+    """Those that closed bars declare, and those of open bars that can be told from a move."""
+    histories = [each.history for each in closed if len(each.history)]
+    splits = [split for each in closed for split in each.splits]
+    begun = [Split(time, ratio, price) for each in closed for time, ratio in each.begun.items()]
+    for split in begun:
+        if any(one.time >= split.time and one.ratio == split.ratio for one in splits):
+            continue  # An open week repeats what one of its days has declared.
+        if can_tell(split, histories):
+            splits.append(split)
+        else:
+            problem = f"today's split of {split.ratio:g} is too small to tell from a move"
+            warn(f"{symbol}: {problem}, so the closed bars may be in the old shares")
+    return splits
 
 
 def _last_close(histories: Iterable[History]) -> float:
